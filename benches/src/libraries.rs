@@ -1,0 +1,109 @@
+//! One module for each library. Each gives the same few names, and compiles the same workloads
+//! against them.
+#![allow(clippy::duplicate_mod, reason = "a workload is written once and built for each library")]
+
+/// For libraries whose `join` needs no handle.
+macro_rules! plain_join {
+    ($join:path) => {
+        pub type Handle<'a, 's> = ();
+
+        pub fn enter<R>(f: impl FnOnce(Handle) -> R) -> R {
+            f(())
+        }
+
+        #[inline(always)]
+        pub fn join<A: Send, B: Send>(
+            (): Handle,
+            a: impl FnOnce(Handle) -> A + Send,
+            b: impl FnOnce(Handle) -> B + Send,
+        ) -> (A, B) {
+            $join(move || a(()), move || b(()))
+        }
+    };
+}
+
+#[path = "workloads"]
+pub mod serial {
+    pub mod joins;
+    pub mod scopes;
+
+    fn in_turn<A, B>(a: impl FnOnce() -> A, b: impl FnOnce() -> B) -> (A, B) {
+        (a(), b())
+    }
+    plain_join!(in_turn);
+
+    pub struct Scope<'s>(std::marker::PhantomData<fn(&'s ()) -> &'s ()>);
+
+    impl<'s> Scope<'s> {
+        pub fn spawn(&self, task: impl FnOnce(&Scope<'s>) + Send + 's) {
+            task(self);
+        }
+    }
+
+    pub fn scope<'s, R>(body: impl FnOnce(&Scope<'s>) -> R) -> R {
+        body(&Scope(std::marker::PhantomData))
+    }
+}
+
+#[path = "workloads"]
+pub mod leafcutter {
+    pub mod joins;
+    pub mod scopes;
+
+    pub use leafcutter::{Scope, scope};
+    plain_join!(leafcutter::join);
+}
+
+#[path = "workloads"]
+pub mod rayon {
+    pub mod joins;
+    pub mod scopes;
+
+    pub use rayon::{Scope, scope};
+    plain_join!(rayon::join);
+}
+
+#[path = "workloads"]
+pub mod chili {
+    pub mod joins;
+
+    pub type Handle<'a, 's> = &'a mut chili::Scope<'s>;
+
+    pub fn enter<R>(f: impl FnOnce(Handle) -> R) -> R {
+        f(&mut chili::Scope::global())
+    }
+
+    /// chili runs the second half first. Swapping gives every library one visiting order.
+    #[inline(always)]
+    pub fn join<A: Send, B: Send>(
+        handle: Handle,
+        a: impl FnOnce(Handle) -> A + Send,
+        b: impl FnOnce(Handle) -> B + Send,
+    ) -> (A, B) {
+        let (b, a) = handle.join(b, a);
+        (a, b)
+    }
+}
+
+#[cfg(feature = "forte")]
+#[path = "workloads"]
+pub mod forte {
+    pub mod joins;
+
+    pub type Handle<'a, 's> = &'a forte::Worker;
+
+    pub fn enter<R>(f: impl FnOnce(Handle) -> R) -> R {
+        forte::DEFAULT_POOL.with_worker(f)
+    }
+
+    /// Like chili, forte runs the second half first.
+    #[inline(always)]
+    pub fn join<A: Send, B: Send>(
+        handle: Handle,
+        a: impl FnOnce(Handle) -> A + Send,
+        b: impl FnOnce(Handle) -> B + Send,
+    ) -> (A, B) {
+        let (b, a) = handle.join(b, a);
+        (a, b)
+    }
+}

@@ -1,0 +1,64 @@
+//! `join`.
+
+use std::panic;
+
+use crate::raw::frame::{Join, JoinHead};
+use crate::raw::unwind::{self, Payload};
+use crate::sched::{Seat, Waited, current};
+
+/// Offers `b`, runs `a`, and then runs `b` too unless another thread has taken it.
+#[inline(always)]
+pub(crate) fn join_on<A, B, RA, RB>(seat: &Seat, a: A, b: B) -> (RA, RB)
+where
+    A: FnOnce() -> RA,
+    B: FnOnce() -> RB + Send,
+    RB: Send,
+{
+    let join = Join::new(b, seat.top(), current::context_ptr());
+    // SAFETY: the frame stays in place until `take_back`, which both paths below go through.
+    unsafe {
+        seat.push(join.head().cast());
+        let first = match unwind::catch(a) {
+            Ok(first) => first,
+            Err(payload) => finish_and_resume(seat, &join, payload),
+        };
+        if take_back(seat, &join) {
+            (first, join.take_closure()())
+        } else {
+            match join.take_outcome() {
+                Ok(second) => (first, second),
+                Err(payload) => panic::resume_unwind(payload),
+            }
+        }
+    }
+}
+
+/// Ends the offer. True if the closure is this thread's to run, false if another has run it.
+///
+/// # Safety
+/// The join was pushed on `seat`, and all younger frames have ended.
+#[inline(always)]
+unsafe fn take_back<F: FnOnce() -> R + Send, R: Send>(seat: &Seat, join: &Join<F, R>) -> bool {
+    // SAFETY: the caller's promise.
+    unsafe { seat.pop(join.head().cast()) || seat.wait(&(*join.head()).latch) == Waited::Reclaimed }
+}
+
+/// # Safety
+/// As for `take_back`.
+#[cold]
+#[inline(never)]
+unsafe fn finish_and_resume<F, R>(seat: &Seat, join: &Join<F, R>, payload: Payload) -> !
+where
+    F: FnOnce() -> R + Send,
+    R: Send,
+{
+    // SAFETY: the caller's promise. Through `run`, the closure needs no second call site, which
+    // would keep it from being inlined into the first.
+    unsafe {
+        if take_back(seat, join) {
+            JoinHead::run(join.head());
+        }
+        unwind::discard(join.take_outcome());
+    }
+    panic::resume_unwind(payload)
+}

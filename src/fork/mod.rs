@@ -1,0 +1,8 @@
+//! Borrowed work, on a seat that the calling thread already holds.
+
+mod join;
+mod scope;
+
+pub(crate) use self::join::join_on;
+pub use self::scope::Scope;
+pub(crate) use self::scope::scope_on;

@@ -1,0 +1,76 @@
+//! `scope`.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::panic;
+
+use crate::raw::batch::Tally;
+use crate::raw::lane::Lane;
+use crate::raw::latch::Latch;
+use crate::raw::unwind;
+use crate::sched::{Seat, current};
+
+/// Spawns tasks that may borrow anything that outlives `'scope`. See [`scope`](crate::scope).
+#[repr(transparent)]
+pub struct Scope<'scope> {
+    /// Each thread that runs the scope's tasks hands them its own lane.
+    lane: Lane,
+    /// Invariant, or a task could borrow from something shorter-lived.
+    lifetime: PhantomData<fn(&'scope ()) -> &'scope ()>,
+}
+
+// SAFETY: `Seat::spawn` touches the lane's mutable parts only on the thread that owns it.
+unsafe impl Sync for Scope<'_> {}
+
+impl<'scope> Scope<'scope> {
+    #[inline(always)]
+    fn of(lane: &Lane) -> &Scope<'scope> {
+        // SAFETY: `Scope` is a transparent wrapper.
+        unsafe { &*std::ptr::from_ref(lane).cast() }
+    }
+
+    /// Queues `task` to run before the scope returns. It gets the scope, to spawn more.
+    ///
+    /// A thread runs its own tasks newest first, and thieves take the oldest.
+    #[inline]
+    pub fn spawn<F>(&self, task: F)
+    where
+        F: FnOnce(&Scope<'scope>) + Send + 'scope,
+    {
+        // SAFETY: `scope_on` waits for every task, and `'scope` outlives that call.
+        unsafe { Seat::spawn(&self.lane, move |lane: &Lane| task(Scope::of(lane))) }
+    }
+}
+
+impl fmt::Debug for Scope<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scope").finish_non_exhaustive()
+    }
+}
+
+#[inline(always)]
+pub(crate) fn scope_on<'scope, R>(seat: &Seat, body: impl FnOnce(&Scope<'scope>) -> R) -> R {
+    let tally = Tally::new(Latch::new(0, current::context_ptr()));
+    let lane = seat.new_lane(&tally);
+    // SAFETY: nothing here unwinds, so the lane is drained and the latch is open before they go.
+    let (outcome, task_panic) = unsafe {
+        seat.open_lane(&lane);
+        let outcome = seat.in_body(|| unwind::catch(|| body(Scope::of(&lane))));
+        seat.drain(&lane, || false);
+        if !tally.latch.is_open() {
+            seat.wait(&tally.latch);
+        }
+        (outcome, tally.take_panic())
+    };
+    match (outcome, task_panic) {
+        (Ok(result), None) => result,
+        (Ok(result), Some(payload)) => resume_instead_of(payload, result),
+        (Err(payload), other) => resume_instead_of(payload, other),
+    }
+}
+
+#[cold]
+fn resume_instead_of<T>(payload: unwind::Payload, loser: T) -> ! {
+    unwind::discard(loser);
+    panic::resume_unwind(payload)
+}

@@ -1,0 +1,14 @@
+//! A work-stealing scheduler for CPU-bound batch jobs.
+
+mod fork;
+mod pool;
+mod raw;
+mod sched;
+mod sys;
+
+pub use fork::Scope;
+pub use pool::{
+    BuildError, Builder, Pinning, Pool, Stats, current_num_threads, join, scope, spawn, stats,
+    worker_index,
+};
+pub use sys::cpu::unpinned;

@@ -1,0 +1,115 @@
+//! The free functions. They use the pool of the running task or `install`, or else the global one.
+
+use super::global;
+use crate::fork::{Scope, join_on, scope_on};
+use crate::raw::job::Job;
+use crate::sched::{Scheduler, Seat, current};
+
+#[inline]
+pub(crate) fn scheduler<'call>() -> &'call Scheduler {
+    current::scheduler().unwrap_or_else(|| global::pool().scheduler())
+}
+
+/// Runs `f` on a seat, for a thread that has none. Out of line, to keep the forks that run on
+/// a seat small.
+#[cold]
+#[inline(never)]
+fn take_seat_for<R>(f: impl FnOnce(&Seat) -> R) -> R {
+    scheduler().visit(f)
+}
+
+/// Runs `a` and `b`, in parallel if a thread is free, and returns both results.
+///
+/// `a` runs on the calling thread. A join that nobody steals costs a few loads and stores, so
+/// recursion needs no cut-off. While it waits for `b`, the thread runs only what `b` has forked.
+///
+/// # Panics
+/// If either half panics, the other still runs to its end. Then the panic resumes here: that of
+/// `a`, if both did.
+///
+/// ```
+/// fn sum(values: &[u64]) -> u64 {
+///     if values.len() < 2 {
+///         return values.iter().sum();
+///     }
+///     let (left, right) = values.split_at(values.len() / 2);
+///     let (a, b) = leafcutter::join(|| sum(left), || sum(right));
+///     a + b
+/// }
+/// assert_eq!(sum(&[1, 2, 3, 4]), 10);
+/// ```
+#[inline]
+pub fn join<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
+where
+    A: FnOnce() -> RA + Send,
+    B: FnOnce() -> RB + Send,
+    RA: Send,
+    RB: Send,
+{
+    match current::seat() {
+        Some(seat) => join_on(seat, a, b),
+        None => take_seat_for(move |seat| join_on(seat, a, b)),
+    }
+}
+
+/// Runs `body` on the calling thread, and returns once every task spawned in the scope has ended.
+///
+/// Tasks may borrow anything that outlives the call. While it waits, the thread runs only this
+/// scope's tasks and what they have forked.
+///
+/// # Panics
+/// If the body or a task panics, all other tasks still run. Then one of the panics resumes here.
+///
+/// ```
+/// let mut squares = [0; 8];
+/// leafcutter::scope(|s| {
+///     for (i, square) in squares.iter_mut().enumerate() {
+///         s.spawn(move |_| *square = i * i);
+///     }
+/// });
+/// assert_eq!(squares[7], 49);
+/// ```
+#[inline]
+pub fn scope<'scope, F, R>(body: F) -> R
+where
+    F: FnOnce(&Scope<'scope>) -> R,
+{
+    match current::seat() {
+        Some(seat) => scope_on(seat, body),
+        None => take_seat_for(move |seat| scope_on(seat, body)),
+    }
+}
+
+/// Queues a detached task for a worker. It is never refused: a pool without workers runs it at once.
+///
+/// A panic goes to [`Builder::on_panic`](super::Builder::on_panic). The process does not wait for
+/// the global pool's tasks when `main` returns.
+///
+/// ```
+/// let (sender, receiver) = std::sync::mpsc::channel();
+/// leafcutter::spawn(move || sender.send(6 * 7).unwrap());
+/// assert_eq!(receiver.recv(), Ok(42));
+/// ```
+#[inline]
+pub fn spawn(task: impl FnOnce() + Send + 'static) {
+    scheduler().spawn(Job::new(task));
+}
+
+/// The number of threads in the current pool: at least 1.
+#[inline]
+pub fn current_num_threads() -> usize {
+    scheduler().idle.size()
+}
+
+/// The index of the calling thread among the current pool's workers.
+///
+/// It is `None` on any other thread, even while that runs the pool's tasks as their caller.
+#[inline]
+pub fn worker_index() -> Option<usize> {
+    Some(current::seat()?.desk.as_ref()?.index)
+}
+
+/// The counters of the current pool.
+pub fn stats() -> super::Stats {
+    super::Stats::of(scheduler())
+}

@@ -1,0 +1,81 @@
+//! The global pool.
+
+use std::io::Write;
+use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::{Once, OnceLock};
+use std::{io, ptr};
+
+use super::builder::{pinning_from_env, threads_from_env};
+use super::pinning::Placement;
+use super::{BuildError, Pinning, Pool};
+use crate::sched::current;
+use crate::sys::{cpu, process};
+
+/// Null, or a leaked cell. Behind a pointer, so that the child of a `fork()` can start afresh
+/// whatever the parent's threads were doing.
+static CELL: AtomicPtr<OnceLock<Pool>> = AtomicPtr::new(ptr::null_mut());
+
+#[inline]
+fn cell() -> &'static OnceLock<Pool> {
+    // Acquire: pairs with the Release in `new_cell`.
+    // SAFETY: cells are never freed.
+    unsafe { CELL.load(Ordering::Acquire).as_ref() }.unwrap_or_else(new_cell)
+}
+
+#[cold]
+fn new_cell() -> &'static OnceLock<Pool> {
+    extern "C" fn forget_parents_pool() {
+        // Relaxed: the child has one thread.
+        CELL.store(ptr::null_mut(), Ordering::Relaxed);
+        current::forget();
+        cpu::forget_pins();
+    }
+    static HANDLER: Once = Once::new();
+    HANDLER.call_once(|| process::after_fork(forget_parents_pool));
+
+    let fresh = Box::into_raw(Box::default());
+    // Release: pairs with the Acquire in `cell`.
+    if CELL.compare_exchange(ptr::null_mut(), fresh, Ordering::Release, Ordering::Relaxed).is_err()
+    {
+        // SAFETY: the box was not published.
+        drop(unsafe { Box::from_raw(fresh) });
+    }
+    cell()
+}
+
+#[inline]
+pub(super) fn pool() -> &'static Pool {
+    cell().get_or_init(build_implicit)
+}
+
+pub(super) fn set(build: impl FnOnce() -> Result<Pool, BuildError>) -> Result<(), BuildError> {
+    if cell().get().is_some() {
+        return Err(BuildError::GlobalExists);
+    }
+    cell().set(build()?).map_err(|_| BuildError::GlobalExists)
+}
+
+/// Nobody can receive an error here, so each is printed and worked around.
+#[cold]
+fn build_implicit() -> Pool {
+    let warn = |error: &BuildError, instead: &str| {
+        // Bare wasm has no threads to miss, and a closed stderr is no reason to panic.
+        if !cfg!(target_family = "wasm") {
+            let _ = writeln!(io::stderr(), "leafcutter: {error}; the global pool {instead}");
+        }
+    };
+    let placed = |pinning: Option<Pinning>| Placement::new(pinning.unwrap_or(Pinning::Home), false);
+    let placement = pinning_from_env().and_then(placed).or_else(|error| {
+        warn(&error, "uses its default pinning");
+        placed(None)
+    });
+    let placement = placement.expect("`Home` names no CPU");
+    let threads = threads_from_env().inspect_err(|error| warn(error, "uses its default size"));
+    let natural = || placement.natural_size(cpu::parallelism()).min(super::builder::MAX_THREADS);
+    let builder = Pool::builder().threads(threads.ok().flatten().unwrap_or_else(natural));
+    let pool = builder.pinning(placement.pinning).prepare().expect("the settings were checked");
+    if let Err(error) = pool.threads.start_what_can() {
+        warn(&error, "runs on the threads that it has, and its callers");
+    }
+    pool
+}

@@ -1,0 +1,98 @@
+//! The public face of a pool.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::threads::Threads;
+use super::{Builder, Stats};
+use crate::fork::Scope;
+use crate::raw::job::Job;
+use crate::sched::Scheduler;
+
+/// A set of worker threads.
+///
+/// Dropping it finishes all accepted work and joins the threads. Dropped from one of its own
+/// tasks, it returns at once, and the threads leave when the work is done.
+///
+/// ```
+/// let pool = leafcutter::Pool::builder().threads(2).build()?;
+/// let threads = pool.install(leafcutter::current_num_threads);
+/// assert_eq!(threads, 2);
+/// # Ok::<(), leafcutter::BuildError>(())
+/// ```
+pub struct Pool {
+    pub(super) threads: Arc<Threads>,
+}
+
+impl Pool {
+    /// Starts from the default settings.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    #[inline]
+    pub(crate) fn scheduler(&self) -> &Scheduler {
+        &self.threads.scheduler
+    }
+
+    /// Runs `f` on the calling thread. Joins, scopes, loops and spawns inside use this pool.
+    #[inline]
+    pub fn install<R>(&self, f: impl FnOnce() -> R) -> R {
+        self.scheduler().install(f)
+    }
+
+    /// Like [`install`](Self::install), but `f` and all that it forks run only on workers, while
+    /// the caller blocks.
+    ///
+    /// Use it for work that needs the workers' stack size, start hook or CPUs, or that must stay
+    /// off an async runtime's thread.
+    pub fn run<R: Send>(&self, f: impl FnOnce() -> R + Send) -> R {
+        self.scheduler().run(f)
+    }
+
+    /// [`join`](crate::join) in this pool.
+    #[inline]
+    pub fn join<A, B, RA, RB>(&self, a: A, b: B) -> (RA, RB)
+    where
+        A: FnOnce() -> RA + Send,
+        B: FnOnce() -> RB + Send,
+        RA: Send,
+        RB: Send,
+    {
+        self.install(|| super::join(a, b))
+    }
+
+    /// [`scope`](crate::scope) in this pool.
+    #[inline]
+    pub fn scope<'scope, R>(&self, body: impl FnOnce(&Scope<'scope>) -> R) -> R {
+        self.install(|| super::scope(body))
+    }
+
+    /// [`spawn`](crate::spawn) in this pool.
+    #[inline]
+    pub fn spawn(&self, task: impl FnOnce() + Send + 'static) {
+        self.scheduler().spawn(Job::new(task));
+    }
+
+    /// The number of threads.
+    pub fn current_num_threads(&self) -> usize {
+        self.scheduler().idle.size()
+    }
+
+    /// What the pool has done so far.
+    pub fn stats(&self) -> Stats {
+        Stats::of(self.scheduler())
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        self.threads.close_and_join();
+    }
+}
+
+impl fmt::Debug for Pool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pool").field("threads", &self.current_num_threads()).finish_non_exhaustive()
+    }
+}

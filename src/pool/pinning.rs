@@ -1,0 +1,87 @@
+//! Which worker goes on which CPU.
+
+use super::BuildError;
+use crate::sys::cpu::{self, Mask};
+
+/// Whether workers are tied to CPUs. The calling thread never is.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Pinning {
+    /// Pins if the pool has exactly one worker for each allowed CPU. Otherwise the OS places
+    /// them, so that small pools of several processes do not pile on the same cores.
+    ///
+    /// Threads and processes that a task starts inherit its pin: see [`unpinned`](crate::unpinned).
+    #[default]
+    Auto,
+    /// Like `Auto`, but a worker is pinned only while it sleeps. It wakes on its own core, and
+    /// its tasks see the full mask. The implicit global pool uses this.
+    Home,
+    /// Leaves placement to the OS.
+    Off,
+    /// Pins worker `i` to the `i`th of these CPUs, going round if there are more workers. Their
+    /// number is the default thread count.
+    Cpus(Vec<usize>),
+}
+
+impl Pinning {
+    pub(super) const SYNTAX: &str = "auto, home, off, or CPUs such as 0,2-5";
+
+    pub(super) fn parse(text: &str) -> Option<Pinning> {
+        match text.to_ascii_lowercase().as_str() {
+            "auto" => return Some(Pinning::Auto),
+            "home" => return Some(Pinning::Home),
+            "off" => return Some(Pinning::Off),
+            _ => {}
+        }
+        let mut cpus = Vec::new();
+        for range in text.split(',') {
+            let (first, last) = range.split_once('-').unwrap_or((range, range));
+            let (first, last): (u16, u16) = (first.trim().parse().ok()?, last.trim().parse().ok()?);
+            (first <= last).then(|| cpus.extend(usize::from(first)..=usize::from(last)))?;
+        }
+        Some(Pinning::Cpus(cpus))
+    }
+}
+
+/// A `Pinning`, checked against the machine.
+pub(super) struct Placement {
+    pub(super) pinning: Pinning,
+    /// The process's CPUs.
+    pub(super) allowed: Mask,
+    /// The CPUs to pin to.
+    targets: Mask,
+}
+
+impl Placement {
+    pub(super) fn new(pinning: Pinning, physical_cores: bool) -> Result<Placement, BuildError> {
+        let allowed = cpu::allowed();
+        let targets = match &pinning {
+            Pinning::Cpus(cpus) if cpus.is_empty() => return Err(BuildError::NoCpus),
+            Pinning::Cpus(cpus) => match cpus.iter().find(|cpu| !allowed.contains(cpu)) {
+                Some(&cpu) => return Err(BuildError::CpuNotAllowed { cpu, allowed }),
+                None => cpus.clone(),
+            },
+            _ if physical_cores => cpu::one_per_core(&allowed),
+            _ => allowed.clone(),
+        };
+        Ok(Placement { pinning, allowed, targets })
+    }
+
+    /// The thread count that fits, on a machine that runs `parallelism` threads at once.
+    pub(super) fn natural_size(&self, parallelism: usize) -> usize {
+        match (&self.pinning, self.targets.len()) {
+            (Pinning::Cpus(_), listed) => listed,
+            (_, 0) => parallelism,
+            (_, targets) => targets.min(parallelism),
+        }
+    }
+
+    /// The CPU of worker `index` in a pool of `size`.
+    pub(super) fn cpu_of(&self, index: usize, size: usize) -> Option<usize> {
+        match self.pinning {
+            Pinning::Cpus(_) => Some(self.targets[index % self.targets.len()]),
+            Pinning::Off => None,
+            _ => self.targets.get(index).copied().filter(|_| size == self.targets.len()),
+        }
+    }
+}

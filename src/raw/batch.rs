@@ -1,0 +1,169 @@
+//! Tasks of one scope, packed into words, and their journey between threads.
+//!
+//! A task is a record: its closure, padded to whole words, then a pointer to its `Kind`. Closures
+//! are moved in and out unaligned, so any size and alignment fits, and none needs a box.
+
+use std::mem::MaybeUninit;
+use std::ptr;
+
+use super::lane::Lane;
+use super::latch::Latch;
+use super::unwind::{self, Payload};
+use crate::sys::atomic::{AtomicPtr, Ordering};
+
+pub(crate) type Word = MaybeUninit<*const ()>;
+
+/// What the records of one closure type share.
+pub(crate) struct Kind {
+    /// The length of a record.
+    pub(crate) words: usize,
+    /// Pops and runs the record that ends at the given address, the top of the lane.
+    pub(crate) run: unsafe fn(&Lane, *mut Word),
+}
+
+impl Kind {
+    pub(crate) const fn words_for<F>() -> usize {
+        size_of::<F>().div_ceil(size_of::<Word>()) + 1
+    }
+
+    /// # Safety
+    /// A record ends at `end`.
+    #[inline(always)]
+    pub(crate) unsafe fn ending_at(end: *const Word) -> &'static Kind {
+        // SAFETY: a record's last word is a `&'static Kind`.
+        unsafe { end.sub(1).cast::<&'static Kind>().read() }
+    }
+}
+
+/// What all tasks of a scope report to. It lives in the frame of the `scope` call.
+pub(crate) struct Tally {
+    /// Counts the scope's batches, queued or being run.
+    pub(crate) latch: Latch,
+    first_panic: AtomicPtr<Payload>,
+}
+
+impl Tally {
+    #[inline(always)]
+    pub(crate) fn new(latch: Latch) -> Tally {
+        Tally { latch, first_panic: AtomicPtr::new(ptr::null_mut()) }
+    }
+
+    #[cold]
+    pub(crate) fn record_panic(&self, payload: Payload) {
+        let boxed = Box::into_raw(Box::new(payload));
+        // Relaxed: only the waiter follows the pointer, after the latch has opened.
+        let (null, relaxed) = (ptr::null_mut(), Ordering::Relaxed);
+        if self.first_panic.compare_exchange(null, boxed, relaxed, relaxed).is_err() {
+            // SAFETY: the box was not published.
+            unwind::discard(unsafe { Box::from_raw(boxed) });
+        }
+    }
+
+    /// # Safety
+    /// The latch is open for good, and this is the first call.
+    #[inline(always)]
+    pub(crate) unsafe fn take_panic(&self) -> Option<Payload> {
+        // Relaxed: ordered by the latch.
+        let boxed = self.first_panic.load(Ordering::Relaxed);
+        // SAFETY: `record_panic` leaked the box, and nobody else takes it.
+        (!boxed.is_null()).then(|| *unsafe { Box::from_raw(boxed) })
+    }
+}
+
+/// At least one record, oldest first, and one count of their scope's latch.
+pub(crate) struct Batch {
+    pub(crate) tally: *const Tally,
+    /// The records are `words[start..]`.
+    pub(super) words: Vec<Word>,
+    pub(super) start: usize,
+    /// Zero until someone needs it, which keeps the counting off the spawning thread.
+    tasks: usize,
+}
+
+impl Batch {
+    /// # Safety
+    /// `words[start..]` are whole records of the scope, which is still running.
+    pub(crate) unsafe fn new(tally: *const Tally, words: Vec<Word>, start: usize) -> Box<Batch> {
+        // SAFETY: the caller's promise.
+        unsafe { (*tally).latch.add() };
+        Box::new(Batch { tally, words, start, tasks: 0 })
+    }
+
+    pub(crate) fn latch(&self) -> &Latch {
+        // SAFETY: the batch's count keeps the scope running.
+        unsafe { &(*self.tally).latch }
+    }
+
+    /// # Safety
+    /// `record` is one whole record of this batch's scope, and is moved here.
+    pub(crate) unsafe fn append(&mut self, record: &[Word]) {
+        self.words.extend_from_slice(record);
+        self.tasks += usize::from(self.tasks > 0);
+    }
+
+    pub(crate) fn tasks(&mut self) -> usize {
+        if self.tasks == 0 {
+            self.tasks = self.skip_newest(usize::MAX).1;
+        }
+        self.tasks
+    }
+
+    /// Steps over at most `limit` records from the newest. Returns where it stopped, and how
+    /// many it passed.
+    fn skip_newest(&self, limit: usize) -> (usize, usize) {
+        // SAFETY: `at` stays on the boundaries of records, and above `start` when it is read.
+        let kind_at = |at: usize| unsafe { Kind::ending_at(self.words.as_ptr().add(at)) };
+        let (mut at, mut passed) = (self.words.len(), 0);
+        while at > self.start && passed < limit {
+            // Within a stretch of one kind the next address does not wait for a load.
+            let kind = kind_at(at);
+            while at > self.start && passed < limit && ptr::eq(kind_at(at), kind) {
+                at -= kind.words;
+                passed += 1;
+            }
+        }
+        (at, passed)
+    }
+
+    /// Splits off the older or the newer half, rounded up, and returns it with the rest, if any.
+    pub(crate) fn halve(mut self: Box<Self>, older: bool) -> (Box<Batch>, Option<Box<Batch>>) {
+        let total = self.tasks();
+        if total == 1 {
+            return (self, None);
+        }
+        let taken = total.div_ceil(2);
+        let (middle, _) = self.skip_newest(if older { total - taken } else { taken });
+        let words = if older {
+            self.words[std::mem::replace(&mut self.start, middle)..middle].to_vec()
+        } else {
+            self.words.split_off(middle)
+        };
+        // SAFETY: `middle` is a boundary between records, and `self` keeps the scope running.
+        let mut half = unsafe { Batch::new(self.tally, words, 0) };
+        (half.tasks, self.tasks) = (taken, total - taken);
+        (half, Some(self))
+    }
+}
+
+/// One task on its way into a lane or a batch. It must be copied there, or it leaks.
+#[repr(C)]
+pub(crate) struct Record<F> {
+    closure: Unaligned<MaybeUninit<F>>,
+    kind: &'static Kind,
+}
+
+#[repr(C, packed)]
+struct Unaligned<T>(T);
+
+impl<F> Record<F> {
+    #[inline(always)]
+    pub(crate) fn new(closure: F, kind: &'static Kind) -> Record<F> {
+        const { assert!(size_of::<Self>() == Kind::words_for::<F>() * size_of::<Word>()) };
+        Record { closure: Unaligned(MaybeUninit::new(closure)), kind }
+    }
+
+    pub(crate) fn words(&self) -> &[Word] {
+        // SAFETY: `new` checks the size, `kind` gives the alignment, and a word may hold anything.
+        unsafe { std::slice::from_raw_parts(ptr::from_ref(self).cast(), Kind::words_for::<F>()) }
+    }
+}

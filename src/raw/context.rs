@@ -1,0 +1,56 @@
+//! What a running task inherits, and the chain that says who waits for it.
+
+use std::ptr;
+
+use super::latch::Latch;
+
+/// Lives on the stack of a thread that runs a taken task or has changed something inherited.
+///
+/// Invariant: a context outlives every fork made under it, because the forking call waits for
+/// its forks. So the whole chain above a pending or running task is alive.
+#[derive(Clone, Copy)]
+pub(crate) struct Context {
+    parent: *const Context,
+    /// The join or scope whose task runs here, if any. Only its address is used.
+    latch: *const Latch,
+    /// The scheduler that the free functions use, or null for the global one.
+    pub(crate) pool: *const (),
+    /// Set under `Pool::run`: callers may not help.
+    pub(crate) workers_only: bool,
+}
+
+impl Context {
+    pub(crate) const ROOT: Context =
+        Context { parent: ptr::null(), latch: ptr::null(), pool: ptr::null(), workers_only: false };
+
+    /// A context that inherits everything from `parent`.
+    ///
+    /// # Safety
+    /// `parent` is null, or outlives the result.
+    #[inline]
+    pub(crate) unsafe fn under(parent: *const Context) -> Context {
+        // SAFETY: the caller's promise.
+        let inherited = unsafe { parent.as_ref() }.unwrap_or(&Context::ROOT);
+        Context { parent, latch: ptr::null(), ..*inherited }
+    }
+
+    /// The context in which to run a task that `latch` counts.
+    ///
+    /// # Safety
+    /// The caller holds one of the latch's counts for as long as it uses the result.
+    pub(crate) unsafe fn for_task(latch: &Latch) -> Context {
+        // SAFETY: the count keeps the forking call, and so its context, alive.
+        Context { latch, ..unsafe { Context::under(latch.context) } }
+    }
+
+    /// This context and those above it.
+    pub(crate) fn chain(&self) -> impl Iterator<Item = &Context> {
+        // SAFETY: the type's invariant.
+        std::iter::successors(Some(self), |context| unsafe { context.parent.as_ref() })
+    }
+
+    /// The addresses of the latches that cannot open before the task in this context ends.
+    pub(crate) fn latches(&self) -> impl Iterator<Item = *const Latch> {
+        self.chain().map(|context| context.latch)
+    }
+}

@@ -1,0 +1,220 @@
+//! One thread's private tasks of one scope: a stack of records that starts in the lane itself
+//! and spills to the heap.
+//!
+//! The owner pushes and pops with plain stores, and looks at its signal after each. Another
+//! thread only ever copies records out, while `Private` has the owner halted.
+
+use std::cell::{Cell, UnsafeCell};
+use std::mem::MaybeUninit;
+use std::ptr;
+
+use super::batch::{Batch, Record, Tally, Word};
+use super::frame::Frame;
+use super::private::Private;
+use crate::sys::atomic::{AtomicPtr, Ordering};
+
+/// Words kept in the lane itself: a dozen typical tasks, so that most scopes never allocate.
+const INLINE_WORDS: usize = 64;
+
+/// Words from which sharing hands the buffer over instead of copying out of it. Below this,
+/// the copy is cheaper than growing a new buffer.
+const HAND_OVER_WORDS: usize = 8 << 10;
+
+/// Must not move between `open` and its drop.
+#[repr(C)]
+pub(crate) struct Lane {
+    pub(crate) frame: Frame,
+    /// The stack of the one thread that may push here.
+    pub(crate) owner: *const Private,
+    pub(crate) tally: *const Tally,
+    /// The records are `bottom..top`. Only the owner writes `top`.
+    top: AtomicPtr<Word>,
+    /// Written under the stack's lock while the lane is on the stack.
+    bottom: AtomicPtr<Word>,
+    /// The end of the buffer, or null while the lane is off the stack, so that a push fails.
+    limit: Cell<*mut Word>,
+    /// The buffer is its capacity. Its length is unused.
+    heap: UnsafeCell<Option<Vec<Word>>>,
+    inline: UnsafeCell<MaybeUninit<[Word; INLINE_WORDS]>>,
+}
+
+impl Lane {
+    /// An empty lane that is off the stack, and is ready to go on top of `older`.
+    #[inline(always)]
+    pub(crate) fn new(owner: *const Private, older: *const Frame, tally: *const Tally) -> Lane {
+        Lane {
+            frame: Frame::for_lane(older),
+            owner,
+            tally,
+            top: AtomicPtr::new(ptr::null_mut()),
+            bottom: AtomicPtr::new(ptr::null_mut()),
+            limit: Cell::new(ptr::null_mut()),
+            heap: UnsafeCell::new(None),
+            inline: UnsafeCell::new(MaybeUninit::uninit()),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn as_frame(&self) -> *const Frame {
+        ptr::from_ref(self).cast()
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_on_stack(&self) -> bool {
+        !self.limit.get().is_null()
+    }
+
+    #[inline(always)]
+    fn set_records(&self, bottom: *mut Word, words: usize) {
+        // Relaxed: a rescuer is ordered after these by the lock, or by the push of the frame.
+        self.bottom.store(bottom, Ordering::Relaxed);
+        self.top.store(bottom.wrapping_add(words), Ordering::Relaxed);
+    }
+
+    /// Makes `buffer[start..]` the lane's records.
+    ///
+    /// # Safety
+    /// Only the owner calls this, under the lock or with the lane off the stack.
+    unsafe fn use_buffer(&self, buffer: Vec<Word>, start: usize) {
+        // SAFETY: only the owner touches `heap`.
+        let buffer = unsafe { (*self.heap.get()).insert(buffer) };
+        self.set_records(buffer.as_mut_ptr().wrapping_add(start), buffer.len() - start);
+        self.limit.set(buffer.as_mut_ptr().wrapping_add(buffer.capacity()));
+    }
+
+    /// Readies the empty lane for pushes.
+    ///
+    /// # Safety
+    /// Only the owner calls this, just before it puts the lane on the stack.
+    #[inline(always)]
+    pub(super) unsafe fn open(&self) {
+        // SAFETY: only the owner touches `heap`.
+        let (start, words) = match unsafe { &mut *self.heap.get() } {
+            Some(heap) if heap.capacity() > INLINE_WORDS => (heap.as_mut_ptr(), heap.capacity()),
+            _ => (self.inline.get().cast(), INLINE_WORDS),
+        };
+        self.set_records(start, 0);
+        self.limit.set(start.wrapping_add(words));
+    }
+
+    /// Like `open`, but with the records of `batch`, whose count passes to the caller.
+    pub(super) unsafe fn open_with(&self, batch: Batch) {
+        // SAFETY: as for `open`.
+        unsafe { self.use_buffer(batch.words, batch.start) }
+    }
+
+    /// Notes that the owner took the lane off the stack.
+    pub(super) fn close(&self) {
+        self.limit.set(ptr::null_mut());
+    }
+
+    /// Where a record of `words` would go, if it fits. For the owner.
+    #[inline(always)]
+    pub(crate) fn room_for(&self, words: usize) -> Option<*mut Word> {
+        // Relaxed: the owner's own write.
+        let top = self.top.load(Ordering::Relaxed);
+        (top.wrapping_add(words) <= self.limit.get()).then_some(top)
+    }
+
+    /// # Safety
+    /// The owner calls this with what `room_for` just returned, and then checks its signal.
+    #[inline(always)]
+    pub(crate) unsafe fn push<F>(&self, at: *mut Word, record: Record<F>) {
+        let at = at.cast::<Record<F>>();
+        // SAFETY: there is room, and a rescuer reads nothing above `top`.
+        unsafe { at.write(record) };
+        // Release: pairs with the Acquire in `copy_out`, which then reads the record.
+        self.top.store(at.wrapping_add(1).cast(), Ordering::Release);
+    }
+
+    /// The end of the newest record, if there seems to be one. For the owner.
+    #[inline(always)]
+    pub(crate) fn newest(&self) -> Option<*mut Word> {
+        // Relaxed: a stale `bottom` leads to a pop that finds the signal raised.
+        let top = self.top.load(Ordering::Relaxed);
+        (top > self.bottom.load(Ordering::Relaxed)).then_some(top)
+    }
+
+    /// Claims the newest record, which starts at `start`. The claim holds if the owner then
+    /// finds its signal clear, or `settle_pop` says so.
+    #[inline(always)]
+    pub(crate) fn pop(&self, start: *mut Word) {
+        // Release: pairs with the Acquire in `copy_out`, which reads the records below.
+        self.top.store(start, Ordering::Release);
+    }
+
+    /// Whether the owner's last `pop` came before the rescue. Called under the lock.
+    pub(super) fn settle_pop(&self) -> bool {
+        // Relaxed: ordered by the lock.
+        let bottom = self.bottom.load(Ordering::Relaxed);
+        let won = bottom <= self.top.load(Ordering::Relaxed);
+        if !won {
+            self.set_records(bottom, 0);
+        }
+        won
+    }
+
+    /// Moves the records to a buffer with room for `words` more.
+    ///
+    /// # Safety
+    /// The owner calls this under the lock, with the lane on the stack.
+    pub(super) unsafe fn grow(&self, words: usize) {
+        // SAFETY: the caller's promise. The old buffer is dropped only after the copy.
+        unsafe {
+            let records = self.records();
+            // Small buffers grow faster, as their cost is the allocation and not the memory.
+            let factor = if records.len() < HAND_OVER_WORDS { 4 } else { 2 };
+            let mut buffer = Vec::with_capacity((records.len() + words) * factor);
+            buffer.extend_from_slice(records);
+            self.use_buffer(buffer, 0);
+        }
+    }
+
+    /// # Safety
+    /// The caller holds the lock, and is the owner or has halted it.
+    unsafe fn records(&self) -> &[Word] {
+        // Acquire: pairs with the Release in `push` and `pop`. Relaxed: ordered by the lock.
+        let top = self.top.load(Ordering::Acquire);
+        let bottom = self.bottom.load(Ordering::Relaxed);
+        // SAFETY: the owner rewrites nothing below `top` before it has taken the lock.
+        unsafe { std::slice::from_raw_parts(bottom, top.offset_from_unsigned(bottom)) }
+    }
+
+    /// Takes all records, and leaves the buffer in place.
+    ///
+    /// # Safety
+    /// As for `records`.
+    pub(super) unsafe fn copy_out(&self) -> Option<Box<Batch>> {
+        // SAFETY: the caller's promise. A scope runs for as long as it has a lane on a stack.
+        unsafe {
+            let records = self.records();
+            if records.is_empty() {
+                return None;
+            }
+            // Relaxed: ordered by the lock.
+            let bottom = self.bottom.load(Ordering::Relaxed);
+            self.bottom.store(bottom.add(records.len()), Ordering::Relaxed);
+            Some(Batch::new(self.tally, records.to_vec(), 0))
+        }
+    }
+
+    /// Takes all records, with their buffer if they are many.
+    ///
+    /// # Safety
+    /// The owner calls this under the lock, and then closes the lane.
+    pub(super) unsafe fn move_out(&self) -> Option<Box<Batch>> {
+        // SAFETY: the caller's promise. So many records can only be in `heap`, and a word
+        // needs no initialisation.
+        unsafe {
+            let (bottom, words) = (self.records().as_ptr(), self.records().len());
+            if words < HAND_OVER_WORDS {
+                return self.copy_out();
+            }
+            let mut buffer = (*self.heap.get()).take()?;
+            let start = bottom.offset_from_unsigned(buffer.as_ptr());
+            buffer.set_len(start + words);
+            self.set_records(ptr::null_mut(), 0);
+            Some(Batch::new(self.tally, buffer, start))
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! The scheduler's protocols, one to a file, with no policy. Each has a loom model.
+
+pub(crate) mod batch;
+pub(crate) mod context;
+pub(crate) mod frame;
+pub(crate) mod idle;
+pub(crate) mod job;
+pub(crate) mod lane;
+pub(crate) mod latch;
+pub(crate) mod place;
+pub(crate) mod private;
+pub(crate) mod shared;
+pub(crate) mod signal;
+pub(crate) mod table;
+pub(crate) mod unwind;

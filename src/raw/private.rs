@@ -1,0 +1,174 @@
+//! A thread's private stack: the joins and lanes that no other thread has been shown yet.
+//!
+//! The owner links and unlinks frames with plain stores. When its signal is raised it shares
+//! everything and *cuts* the stack, so no frame is walked twice, and a frame that is not on top
+//! when its call ends knows that it was shared. An owner that does not answer is halted, and a
+//! rescuer takes everything in its place.
+
+use std::ptr;
+
+use super::batch::Batch;
+use super::frame::Frame;
+use super::lane::Lane;
+use super::shared::{Fork, Shared};
+use super::signal::Signal;
+use crate::sys::Mutex;
+use crate::sys::atomic::{AtomicPtr, Ordering};
+
+/// Invariant: the frames from `top` down are alive and in order of age. The owner checks the
+/// signal after each change, and answers before it makes another or frees a frame.
+pub(crate) struct Private {
+    top: AtomicPtr<Frame>,
+    pub(crate) signal: Signal,
+    /// The top that a rescuer found, until the owner has answered. Its lock is "the lock".
+    rescued: Mutex<*const Frame>,
+}
+
+/// The change that the owner made just before it found its signal raised.
+#[derive(Clone, Copy)]
+pub(crate) enum Step {
+    Other,
+    PoppedFrame(*const Frame),
+    PoppedTask(*const Lane),
+}
+
+pub(crate) struct Answer {
+    /// What was popped is the owner's to run.
+    pub(crate) kept: bool,
+    /// Work became visible, so sleepers must hear of it.
+    pub(crate) published: bool,
+}
+
+impl Private {
+    pub(crate) fn new() -> Private {
+        Private {
+            top: AtomicPtr::new(ptr::null_mut()),
+            signal: Signal::new(),
+            rescued: Mutex::new(ptr::null()),
+        }
+    }
+
+    /// Exact for the owner, a hint for others.
+    #[inline(always)]
+    pub(crate) fn top(&self) -> *const Frame {
+        // Relaxed: only the owner follows this pointer, and it wrote it.
+        self.top.load(Ordering::Relaxed)
+    }
+
+    /// Pushes a frame whose `older` is the top, or pops the top by naming its `older`.
+    ///
+    /// # Safety
+    /// The caller is the owner, and keeps the type's invariant.
+    #[inline(always)]
+    pub(crate) unsafe fn set_top(&self, frame: *const Frame) {
+        // Release: pairs with the Acquire in `rescue`, which then reads the frames.
+        self.top.store(frame.cast_mut(), Ordering::Release);
+    }
+
+    /// Pushes a new lane, filled from `batch` if there is one.
+    ///
+    /// # Safety
+    /// As for `set_top`, but an empty lane needs no check of the signal.
+    #[inline(always)]
+    pub(crate) unsafe fn push_lane(&self, lane: &Lane, batch: Option<Batch>) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match batch {
+                Some(batch) => lane.open_with(batch),
+                None => lane.open(),
+            }
+            self.set_top(lane.as_frame());
+        }
+    }
+
+    /// Makes room for `words` in a lane of this stack. That fails if the lane was cut off and
+    /// younger frames may be in its way.
+    ///
+    /// # Safety
+    /// The caller is the owner.
+    pub(crate) unsafe fn make_room(&self, lane: &Lane, words: usize) -> bool {
+        if !lane.is_on_stack() {
+            if !self.top().is_null() {
+                return false;
+            }
+            // SAFETY: on an empty stack any frame is in order.
+            unsafe {
+                lane.frame.make_oldest();
+                self.push_lane(lane, None);
+            }
+        }
+        if lane.room_for(words).is_none() {
+            let _lock = self.rescued.lock();
+            // SAFETY: the owner holds the lock, and the lane is on the stack.
+            unsafe { lane.grow(words) };
+        }
+        true
+    }
+
+    /// Settles `step`, moves all private work to `shared`, and cuts the stack.
+    ///
+    /// # Safety
+    /// The caller owns this stack and `shared`, and `step` is the last thing that it did.
+    pub(crate) unsafe fn answer(&self, step: Step, shared: &Shared) -> Answer {
+        let mut lock = self.rescued.lock();
+        let rescued = std::mem::replace(&mut *lock, ptr::null());
+        let (kept, mut joins_gone) = match step {
+            Step::Other => (true, false),
+            Step::PoppedFrame(frame) => (frame != rescued, frame == rescued),
+            // SAFETY: the owner is still draining that lane.
+            Step::PoppedTask(lane) => (unsafe { (*lane).settle_pop() }, false),
+        };
+        let mut forks = Vec::new();
+        // SAFETY: the owner holds the lock, and the frames are alive by the invariant.
+        unsafe {
+            for frame in frames(self.top()) {
+                joins_gone |= frame == rescued;
+                if !(*frame).is_join() {
+                    let lane = &*frame.cast::<Lane>();
+                    forks.extend(lane.move_out().map(Fork::Batch));
+                    lane.close();
+                } else if !joins_gone {
+                    forks.push(Fork::Join(frame.cast()));
+                }
+            }
+            self.set_top(ptr::null());
+        }
+        let satisfied = !forks.is_empty();
+        // SAFETY: the caller owns `shared`.
+        unsafe { shared.push(forks.into_iter().rev()) };
+        self.signal.resume(satisfied);
+        Answer { kept, published: satisfied || !rescued.is_null() }
+    }
+
+    /// Moves all private work to `shared`, unless the owner has answered meanwhile.
+    ///
+    /// # Safety
+    /// The caller found the signal unarmed, halted it and fenced, and no other thread has done
+    /// so since. `shared` belongs to this stack's owner.
+    pub(crate) unsafe fn rescue(&self, shared: &Shared) {
+        let mut rescued = self.rescued.lock();
+        if !self.signal.read().is_halted() {
+            return;
+        }
+        // Acquire: pairs with the Release in `set_top`.
+        *rescued = self.top.load(Ordering::Acquire);
+        // SAFETY: whatever the owner pops from here on, it then waits for the lock.
+        let forks: Vec<Fork> = unsafe {
+            let take = |frame: *const Frame| match (*frame).is_join() {
+                true => Some(Fork::Join(frame.cast())),
+                false => (*frame.cast::<Lane>()).copy_out().map(Fork::Batch),
+            };
+            frames(*rescued).filter_map(take).collect()
+        };
+        shared.shelve_newest(forks.into_iter().rev());
+        self.signal.resume(false);
+    }
+}
+
+/// # Safety
+/// The frames from `top` down stay alive and linked while the result is used.
+unsafe fn frames(top: *const Frame) -> impl Iterator<Item = *const Frame> {
+    let present = |frame: *const Frame| (!frame.is_null()).then_some(frame);
+    // SAFETY: the caller's promise.
+    std::iter::successors(present(top), move |&frame| present(unsafe { (*frame).older() }))
+}

@@ -1,0 +1,32 @@
+//! Keeps panics from crossing the scheduler's frames.
+
+use std::any::Any;
+use std::panic::{self, AssertUnwindSafe};
+
+pub(crate) type Payload = Box<dyn Any + Send>;
+
+/// Catches a panic of `f`. Whoever resumes or reports it keeps the usual unwind safety.
+#[inline(always)]
+pub(crate) fn catch<R>(f: impl FnOnce() -> R) -> Result<R, Payload> {
+    panic::catch_unwind(AssertUnwindSafe(f))
+}
+
+/// Runs `f`, and lets no panic out, not even one from dropping a payload.
+#[inline]
+pub(crate) fn contain(f: impl FnOnce()) {
+    if let Err(payload) = catch(f)
+        && let Err(again) = catch(|| drop(payload))
+    {
+        // A payload whose destructor panics may throw another of its kind for ever.
+        if again.is::<&str>() || again.is::<String>() {
+            drop(again);
+        } else {
+            std::mem::forget(again);
+        }
+    }
+}
+
+/// Drops a value that lost to a panic, whatever its destructor does.
+pub(crate) fn discard<T>(value: T) {
+    contain(|| drop(value));
+}

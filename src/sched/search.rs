@@ -1,0 +1,129 @@
+//! How a thread without work gets forks out of the other seats.
+
+use std::ptr;
+
+use super::tuning::{ASK_DELAY, PAUSES_PER_LOOK, RESCUE_DELAY};
+use super::{Scheduler, Seat};
+use crate::raw::shared::{Fork, Shared};
+use crate::raw::signal::Signal;
+use crate::sys::clock::{self, Nanos};
+use crate::sys::{self, thread};
+
+/// A fork that this thread now holds.
+pub(super) struct Taken<'a> {
+    pub(super) fork: Fork,
+    /// Where it was stolen, unless it comes from the thread's own seat or from `Pool::run`.
+    pub(super) victim: Option<&'a Seat>,
+}
+
+impl From<Fork> for Taken<'_> {
+    fn from(fork: Fork) -> Self {
+        Taken { fork, victim: None }
+    }
+}
+
+impl Seat {
+    /// The other seats. Each thread starts after its own, which spreads the thieves.
+    pub(super) fn others(&self) -> impl Iterator<Item = &Seat> {
+        self.scheduler().seats.iter_from(self.index + 1).filter(move |&seat| !ptr::eq(seat, self))
+    }
+
+    pub(super) fn steal_fork(&self, take: impl Fn(&Shared) -> Option<Fork>) -> Option<Taken<'_>> {
+        let mut victims = self.others().filter(|victim| !victim.shared.is_empty());
+        victims.find_map(|victim| Some(Taken { fork: take(&victim.shared)?, victim: Some(victim) }))
+    }
+
+    /// Whether the seat may have private forks that it would not share by itself.
+    fn may_hide_forks(&self) -> bool {
+        !self.place.is_free() && !self.private.signal.read().is_armed()
+    }
+
+    /// Calls `look` for up to `budget`, and meanwhile presses the other seats to share.
+    pub(super) fn spin<T>(&self, budget: Nanos, mut look: impl FnMut() -> Option<T>) -> Option<T> {
+        let mut pressed_at = 0;
+        self.scheduler().spin(budget, |now| {
+            look().or_else(|| {
+                if now - pressed_at >= ASK_DELAY {
+                    pressed_at = now;
+                    self.press_others(now);
+                }
+                None
+            })
+        })
+    }
+
+    /// Takes the next step against each seat that hides work: note it, ask it, or rescue it.
+    pub(super) fn press_others(&self, now: Nanos) {
+        let mut overdue = false;
+        for seat in self.others().filter(|seat| seat.may_hide_forks()) {
+            let notes = &*seat.notes;
+            let visit = seat.visit.get();
+            if notes.visit.get() != visit {
+                notes.visit.set(visit);
+                notes.visit_seen_at.set(now);
+            } else if seat.private.signal.read().wants_work() {
+                overdue |= now >= notes.asked_at.get() + RESCUE_DELAY && !seat.top().is_null();
+            } else if now >= notes.visit_seen_at.get() + ASK_DELAY && seat.shared.is_empty() {
+                notes.asked_at.set(now);
+                seat.private.signal.ask();
+            }
+        }
+        if overdue {
+            self.scheduler().sweep();
+        }
+    }
+}
+
+impl Scheduler {
+    /// Calls `look`, with the time, until it finds something or `budget` is spent.
+    pub(super) fn spin<T>(
+        &self,
+        budget: Nanos,
+        mut look: impl FnMut(Nanos) -> Option<T>,
+    ) -> Option<T> {
+        if !sys::SPINS {
+            return None;
+        }
+        let start = clock::now();
+        let mut now = start;
+        while now - start < budget {
+            if let Some(found) = look(now) {
+                return Some(found);
+            }
+            let counts = self.idle.counts();
+            if counts.awake() + counts.callers() > self.cpus + counts.waiters() {
+                thread::yield_now();
+            } else {
+                (0..PAUSES_PER_LOOK).for_each(|_| std::hint::spin_loop());
+            }
+            now = clock::now();
+        }
+        None
+    }
+
+    /// Whether any seat has forks, or may come to have some without saying so.
+    pub(super) fn may_have_forks(&self) -> bool {
+        // The signal first: a seat is armed only after its forks were shared.
+        self.seats.iter().any(|seat| seat.may_hide_forks() || !seat.shared.is_empty())
+    }
+
+    pub(super) fn has_shared_forks(&self) -> bool {
+        self.seats.iter().any(|seat| !seat.shared.is_empty())
+    }
+
+    /// Leaves every seat either armed, with its private forks shared, or about to announce them.
+    pub(super) fn sweep(&self) {
+        if !self.seats.iter().any(Seat::may_hide_forks) {
+            return;
+        }
+        let _sole_rescuer = self.sweeping.lock();
+        let halted: Vec<&Seat> = self.seats.iter().filter(|seat| seat.may_hide_forks()).collect();
+        let heavy = halted.iter().fold(false, |heavy, seat| seat.private.signal.halt() | heavy);
+        self.barriers.bump(u64::from(heavy));
+        Signal::fence_halted(heavy);
+        for seat in halted {
+            // SAFETY: found unarmed, halted and fenced above, under the lock that all rescuers take.
+            unsafe { seat.private.rescue(&seat.shared) };
+        }
+    }
+}

@@ -1,0 +1,244 @@
+//! A seat: one thread's two tiers of forks, and the operations of their owner.
+
+use std::ptr;
+use std::sync::Arc;
+
+use super::jobs::Desk;
+use super::{Scheduler, current};
+use crate::raw::batch::{Kind, Record, Tally, Word};
+use crate::raw::frame::Frame;
+use crate::raw::idle::Bed;
+use crate::raw::lane::Lane;
+use crate::raw::place::Place;
+use crate::raw::private::{Private, Step};
+use crate::raw::shared::Shared;
+use crate::sys::{CachePadded, Hint};
+
+/// A worker keeps its seat. A caller holds one for the length of its outermost join or scope.
+///
+/// Methods that take `&self` as the acting thread's seat are for its owner: they are reached
+/// only through `current::seat` and `current::home`, or by the worker loop.
+#[repr(C)]
+pub(crate) struct Seat {
+    /// First, so that a lane's owner is also its seat.
+    pub(super) private: Private,
+    pub(super) place: Place,
+    /// Odd while the owner is in the body of a scope, and different for each outermost body.
+    pub(super) body: Hint,
+    /// Different for each caller's visit.
+    pub(super) visit: Hint,
+    scheduler: *const Scheduler,
+    pub(super) shared: CachePadded<Shared>,
+    pub(super) notes: CachePadded<Notes>,
+    pub(super) index: usize,
+    pub(super) bed: Arc<Bed>,
+    pub(crate) desk: Option<Box<Desk>>,
+    pub(crate) steals: Hint,
+    pub(crate) tasks_stolen: Hint,
+    pub(crate) parks: Hint,
+}
+
+/// What other threads have observed about a seat, and when.
+#[derive(Default)]
+pub(super) struct Notes {
+    pub(super) visit: Hint,
+    pub(super) visit_seen_at: Hint,
+    pub(super) asked_at: Hint,
+    pub(super) body: Hint,
+    pub(super) probed_at: Hint,
+}
+
+// SAFETY: the parts that are for the owner alone are behind `unsafe` methods, and `place`
+// hands them from one owner to the next.
+unsafe impl Send for Seat {}
+// SAFETY: as above.
+unsafe impl Sync for Seat {}
+
+impl Seat {
+    pub(super) fn new(scheduler: &Scheduler, index: usize, desk: Option<Box<Desk>>) -> Seat {
+        Seat {
+            private: Private::new(),
+            place: if desk.is_some() { Place::held_by_worker() } else { Place::held_by_caller() },
+            body: Hint::default(),
+            visit: Hint::default(),
+            scheduler,
+            shared: CachePadded::new(Shared::new()),
+            notes: CachePadded::default(),
+            index,
+            bed: Arc::new(Bed::new()),
+            desk,
+            steals: Hint::default(),
+            tasks_stolen: Hint::default(),
+            parks: Hint::default(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn scheduler(&self) -> &Scheduler {
+        // SAFETY: the scheduler owns its seats, and does not move.
+        unsafe { &*self.scheduler }
+    }
+
+    #[inline]
+    pub(crate) fn is_in(&self, scheduler: &Scheduler) -> bool {
+        ptr::eq(self.scheduler, scheduler)
+    }
+
+    #[inline(always)]
+    pub(crate) fn top(&self) -> *const Frame {
+        self.private.top()
+    }
+
+    /// Offers a join to other threads.
+    ///
+    /// # Safety
+    /// The frame's `older` is the top. It stays in place until `pop` or `wait` has ended its offer.
+    #[inline(always)]
+    pub(crate) unsafe fn push(&self, frame: *const Frame) {
+        // SAFETY: the caller's promise, and the signal is checked next.
+        unsafe { self.private.set_top(frame) };
+        if self.private.signal.is_raised() {
+            self.attend(Step::Other);
+        }
+    }
+
+    /// Takes the newest frame off the stack. False if it has been shared.
+    ///
+    /// # Safety
+    /// The frame was pushed on this seat, and all younger ones have ended.
+    #[inline(always)]
+    pub(crate) unsafe fn pop(&self, frame: *const Frame) -> bool {
+        if self.top() != frame {
+            return false;
+        }
+        // SAFETY: the caller's promise, and the signal is checked next.
+        unsafe { self.private.set_top((*frame).older()) };
+        !self.private.signal.is_raised() || self.attend(Step::PoppedFrame(frame))
+    }
+
+    /// The slow path of every push and pop. Says whether what was popped is still the owner's.
+    #[cold]
+    #[inline(never)]
+    fn attend(&self, step: Step) -> bool {
+        let reading = self.private.signal.confirm();
+        if reading.is_probed() {
+            self.private.signal.set_probe(false);
+            if self.body.get().is_multiple_of(2) {
+                self.take_place_back();
+            }
+        }
+        !reading.wants_work() || self.share(step)
+    }
+
+    /// Shares all private work. Says whether what `step` popped is still the owner's.
+    pub(super) fn share(&self, step: Step) -> bool {
+        // SAFETY: this is the owner, and `step` is passed straight from where it was made.
+        let answer = unsafe { self.private.answer(step, &self.shared) };
+        if answer.published {
+            self.scheduler().announce_forks(current::context());
+        }
+        answer.kept
+    }
+
+    #[inline]
+    pub(super) fn share_if_any(&self) {
+        if !self.top().is_null() {
+            self.share(Step::Other);
+        }
+    }
+
+    /// A lane for `open_lane`.
+    #[inline(always)]
+    pub(crate) fn new_lane(&self, tally: *const Tally) -> Lane {
+        Lane::new(ptr::from_ref(self).cast(), self.top(), tally)
+    }
+
+    /// # Safety
+    /// The lane has just come from `new_lane`, and stays in place until `drain` has returned.
+    #[inline(always)]
+    pub(crate) unsafe fn open_lane(&self, lane: &Lane) {
+        // SAFETY: the caller's promise.
+        unsafe { self.private.push_lane(lane, None) }
+    }
+
+    /// Runs a scope's body, in which the standby may find a caller lingering.
+    #[inline(always)]
+    pub(crate) fn in_body<R>(&self, never_unwinds: impl FnOnce() -> R) -> R {
+        let before = self.body.get();
+        self.body.set(before | 1);
+        let result = never_unwinds();
+        if before.is_multiple_of(2) {
+            self.body.set(before + 2);
+            if self.place.is_lent() {
+                self.take_place_back();
+            }
+        }
+        result
+    }
+
+    #[cold]
+    fn take_place_back(&self) {
+        if self.place.take_back() {
+            self.scheduler().idle.add_caller();
+        }
+    }
+
+    /// Adds a task to the scope of `lane`, from any thread.
+    ///
+    /// # Safety
+    /// What the task borrows outlives the scope.
+    #[inline(always)]
+    pub(crate) unsafe fn spawn<F: FnOnce(&Lane) + Send>(lane: &Lane, task: F) {
+        let kind = const { &Kind { words: Kind::words_for::<F>(), run: Seat::run_newest::<F> } };
+        let owner = current::seat().filter(|&seat| ptr::addr_eq(seat, lane.owner));
+        if let Some(seat) = owner
+            && let Some(at) = lane.room_for(kind.words).or_else(|| seat.make_room(lane, kind.words))
+        {
+            // SAFETY: this is the owner, there is room, and the signal is checked next.
+            unsafe { lane.push(at, Record::new(task, kind)) };
+            if seat.private.signal.is_raised() {
+                seat.attend(Step::Other);
+            }
+        } else {
+            // SAFETY: the record is of this scope, and is not used again.
+            unsafe { Seat::spawn_shared(lane, Record::new(task, kind).words()) }
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn make_room(&self, lane: &Lane, words: usize) -> Option<*mut Word> {
+        // SAFETY: this is the owner.
+        unsafe { self.private.make_room(lane, words) }.then(|| lane.room_for(words))?
+    }
+
+    /// Adds a task that cannot go into the lane, as that is another thread's or out of reach.
+    #[cold]
+    #[inline(never)]
+    unsafe fn spawn_shared(lane: &Lane, record: &[Word]) {
+        // SAFETY: `new_lane` made the owner from a seat. The borrowed lane keeps its scope running.
+        unsafe {
+            let lanes_seat = &*lane.owner.cast::<Seat>();
+            let scheduler = lanes_seat.scheduler();
+            let seat = current::seat().filter(|seat| seat.is_in(scheduler)).unwrap_or(lanes_seat);
+            if seat.shared.shelve_task(lane.tally, record) {
+                scheduler.announce_fork_of(&(*lane.tally).latch);
+            }
+        }
+    }
+
+    /// `Kind::run` for closures of type `F`.
+    unsafe fn run_newest<F: FnOnce(&Lane)>(lane: &Lane, end: *mut Word) {
+        // SAFETY: the owner calls this with its newest record, which holds an `F`. Only the owner
+        // writes records, so the early read is no race. The copy is used only if the pop holds.
+        unsafe {
+            let start = end.sub(Kind::words_for::<F>());
+            let task = start.cast::<std::mem::MaybeUninit<F>>().read_unaligned();
+            lane.pop(start);
+            let seat = &*lane.owner.cast::<Seat>();
+            if !seat.private.signal.is_raised() || seat.attend(Step::PoppedTask(lane)) {
+                task.assume_init()(lane);
+            }
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Tells sleeping threads about new work and finished latches.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::Scheduler;
+use crate::raw::context::Context;
+use crate::raw::idle::{Bed, Counts, Work};
+use crate::raw::latch::Latch;
+use crate::sys::Mutex;
+
+/// The threads that may be asleep on a latch, by its address.
+#[derive(Default)]
+pub(super) struct Waiters(Mutex<BTreeMap<usize, Waiter>>);
+
+struct Waiter {
+    bed: Arc<Bed>,
+    /// Whether new work under the latch should wake it. Cleared once it has.
+    wants_work: bool,
+}
+
+impl Waiters {
+    pub(super) fn insert(&self, latch: &Latch, bed: &Arc<Bed>, wants_work: bool) {
+        let waiter = Waiter { bed: Arc::clone(bed), wants_work };
+        self.0.lock().insert(std::ptr::from_ref(latch).addr(), waiter);
+    }
+
+    pub(super) fn remove(&self, latch: &Latch) {
+        self.0.lock().remove(&std::ptr::from_ref(latch).addr());
+    }
+
+    /// How many of the threads that sleep in `beds` are waiting.
+    pub(super) fn count_among<'a>(&self, beds: impl Iterator<Item = &'a Arc<Bed>>) -> usize {
+        let waiters = self.0.lock();
+        beds.filter(|bed| waiters.values().any(|waiter| Arc::ptr_eq(&waiter.bed, bed))).count()
+    }
+
+    /// Wakes every thread that waits for the task in `context`. Each of them then finds work,
+    /// or arms the seats again.
+    #[cold]
+    fn wake_above(&self, context: &Context) {
+        let mut beds = Vec::new();
+        let mut waiters = self.0.lock();
+        for latch in context.latches() {
+            if let Some(waiter) = waiters.get_mut(&latch.addr())
+                && std::mem::take(&mut waiter.wants_work)
+            {
+                beds.push(Arc::clone(&waiter.bed));
+            }
+        }
+        drop(waiters);
+        beds.iter().for_each(|bed| bed.parker.unpark());
+    }
+}
+
+impl Scheduler {
+    /// Follows the sharing of forks that were made in or above `context`.
+    pub(super) fn announce_forks(&self, context: &Context) {
+        let counts = self.idle.counts_after_publishing();
+        self.wake_waiters(counts, context);
+        if counts.needs_wake(Work::Fork) {
+            self.idle.wake(Work::Fork);
+        }
+    }
+
+    /// Follows the sharing of a fork of `latch`, which the caller keeps closed.
+    pub(super) fn announce_fork_of(&self, latch: &Latch) {
+        // SAFETY: a closed latch keeps its context alive.
+        self.announce_forks(&unsafe { Context::for_task(latch) });
+    }
+
+    #[inline]
+    pub(super) fn wake_waiters(&self, counts: Counts, context: &Context) {
+        if counts.waiters() > 0 {
+            self.waiters.wake_above(context);
+        }
+    }
+
+    /// Gives up one count of `latch`.
+    ///
+    /// # Safety
+    /// As for `Latch::finish`.
+    pub(super) unsafe fn finish(&self, latch: *const Latch) {
+        // SAFETY: the caller's promise. Afterwards the latch is only a key: if another has taken
+        // its address, that one's waiter wakes for nothing.
+        if unsafe { Latch::finish(latch) } {
+            let bed =
+                self.waiters.0.lock().get(&latch.addr()).map(|waiter| Arc::clone(&waiter.bed));
+            if let Some(bed) = bed {
+                bed.parker.unpark();
+            }
+        }
+    }
+}

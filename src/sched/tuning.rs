@@ -1,0 +1,41 @@
+//! The scheduler's tuning constants.
+
+use crate::sys::clock::Nanos;
+
+/// How long a call runs before a thief asks it for work. Moving a task between cores costs
+/// about this much, so shorter calls finish sooner undisturbed.
+pub(super) const ASK_DELAY: Nanos = 1_000;
+
+/// How long a request may go unanswered before the thief takes the work itself. That interrupts
+/// every running thread for a few microseconds, so it must not happen for shorter leaves.
+pub(super) const RESCUE_DELAY: Nanos = 4_000;
+
+/// How long a thread that has just worked searches before it sleeps. It bridges the serial gap
+/// between two parallel phases, at about the cost of two wake-ups.
+pub(super) const SPIN_AFTER_WORK: Nanos = 100_000;
+
+/// How long a woken thread that finds nothing searches. It exceeds `ASK_DELAY`, and is otherwise
+/// as short as can be: with sparse calls, this is all wasted.
+pub(super) const SPIN_AFTER_WAKE: Nanos = 3_000;
+
+/// Spin-loop hints between two looks: about 100 ns, the time that a cache line takes to move.
+pub(super) const PAUSES_PER_LOOK: u32 = 4;
+
+/// The standby's first and longest naps. A body that stays open for a whole nap lingers. Each
+/// waking takes about 10 µs from a busy core, which the doubling keeps under 0.5%.
+pub(super) const FIRST_NAP: Nanos = 1_000_000;
+pub(super) const LONGEST_NAP: Nanos = 4_000_000;
+
+/// How long one of several callers may sit in a single leaf before a worker fills its place.
+/// Long enough to rule out a mere wait for the CPU.
+pub(super) const STALL_LIMIT: Nanos = 20_000_000;
+
+/// How long a worker's `run` on another pool may stay unstarted before it suspects a cycle.
+pub(super) const CYCLE_PATIENCE: Nanos = 50_000_000;
+
+/// Tasks that a busy worker runs between two looks at its oldest local job and at other
+/// threads' forks. Prime, so that it does not fall in step with a workload.
+pub(super) const FAIRNESS_PERIOD: u32 = 61;
+
+/// Jobs in a local deque above which its buffer is worth shrinking before a sleep: 16 KiB.
+pub(super) const SHRINK_ABOVE_JOBS: usize = 512;

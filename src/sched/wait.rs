@@ -1,0 +1,118 @@
+//! The waiting rule: a thread that waits for a latch runs only forks that the latch waits for.
+
+use std::ptr;
+use std::time::Duration;
+
+use super::Seat;
+use super::search::Taken;
+use super::tuning::{SPIN_AFTER_WAKE, SPIN_AFTER_WORK};
+use crate::raw::context::Context;
+use crate::raw::latch::Latch;
+use crate::raw::shared::{End, Fork};
+
+#[derive(PartialEq)]
+pub(crate) enum Waited {
+    Open,
+    /// The latch's own join was still queued. The caller now holds it, and runs its closure.
+    Reclaimed,
+    TimedOut,
+}
+
+impl Seat {
+    /// Helps until `latch` opens. Never unwinds.
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn wait(&self, latch: &Latch) -> Waited {
+        self.wait_for(latch, None)
+    }
+
+    /// Like `wait`, but gives up after one sleep of at most `timeout`.
+    pub(super) fn wait_for(&self, latch: &Latch, timeout: Option<Duration>) -> Waited {
+        let mut budget = SPIN_AFTER_WORK;
+        while !latch.is_open() {
+            // What lies below this wait is out of this thread's reach, so let others have it.
+            self.share_if_any();
+            let taken = self.find(latch).or_else(|| {
+                self.private.signal.arm();
+                let look = || if latch.is_open() { Some(None) } else { self.find(latch).map(Some) };
+                self.spin(budget, look).unwrap_or_else(|| self.sleep_on(latch, timeout))
+            });
+            match taken {
+                Some(Taken { fork: fork @ Fork::Join(_), .. }) if ptr::eq(fork.latch(), latch) => {
+                    return Waited::Reclaimed;
+                }
+                Some(taken) => {
+                    self.execute(taken, || false);
+                    budget = SPIN_AFTER_WORK;
+                }
+                None if timeout.is_some() && !latch.is_open() => return Waited::TimedOut,
+                None => budget = SPIN_AFTER_WAKE,
+            }
+        }
+        Waited::Open
+    }
+
+    fn may_run(&self, fork: &Fork, awaited: &Latch) -> bool {
+        // SAFETY: the fork is held, or is under the lock of its shelf.
+        let context = unsafe { Context::for_task(fork.latch()) };
+        (self.desk.is_some() || !context.workers_only)
+            && context.latches().any(|latch| ptr::eq(latch, awaited))
+    }
+
+    fn find(&self, latch: &Latch) -> Option<Taken<'_>> {
+        self.take_own(latch).or_else(|| self.steal_under(latch))
+    }
+
+    fn take_own(&self, latch: &Latch) -> Option<Taken<'_>> {
+        if self.shared.is_empty() {
+            return None;
+        }
+        // SAFETY: this is the owner.
+        match unsafe { self.shared.pop() } {
+            Some(fork) if self.may_run(&fork, latch) => return Some(fork.into()),
+            Some(fork) => self.set_aside(fork),
+            None => {}
+        }
+        self.shared.take_if(End::Newest, |fork| self.may_run(fork, latch)).map(Taken::from)
+    }
+
+    /// Returns a fork that this thread popped but may not run.
+    #[cold]
+    fn set_aside(&self, fork: Fork) {
+        let latch: *const Latch = fork.latch();
+        // SAFETY: the extra count keeps the latch closed after the fork has left this thread.
+        unsafe {
+            (*latch).add();
+            self.shared.shelve_newest(std::iter::once(fork));
+            self.scheduler().announce_fork_of(&*latch);
+            self.scheduler().finish(latch);
+        }
+    }
+
+    fn steal_under(&self, latch: &Latch) -> Option<Taken<'_>> {
+        let wanted = |fork: &Fork| self.may_run(fork, latch);
+        let calls = &self.scheduler().calls;
+        self.steal_fork(|shared| shared.take_if(End::Oldest, wanted)).or_else(|| {
+            let may_take = self.desk.is_some() && !calls.is_empty();
+            may_take.then(|| calls.take_if(End::Oldest, wanted))?.map(Taken::from)
+        })
+    }
+
+    /// Sleeps until the latch opens or gets new work, unless a last look finds some.
+    fn sleep_on(&self, latch: &Latch, timeout: Option<Duration>) -> Option<Taken<'_>> {
+        let scheduler = self.scheduler();
+        scheduler.waiters.insert(latch, &self.bed, true);
+        scheduler.idle.add_waiter();
+        latch.expect_wake();
+        scheduler.sweep();
+        let taken = self.find(latch);
+        if taken.is_none() && !latch.is_open() {
+            self.parks.bump(1);
+            self.bed.parker.park(timeout);
+        }
+        latch.cancel_wake();
+        scheduler.idle.remove_waiter();
+        scheduler.waiters.remove(latch);
+        taken
+    }
+}

@@ -1,0 +1,204 @@
+//! CPU masks, topology and pinning.
+
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use super::Mutex;
+
+/// The CPUs that a thread may run on, in ascending order. Empty where the OS does not tell.
+pub(crate) type Mask = Vec<usize>;
+
+/// Each live pin, with the mask that it replaced. Threads inherit a pin, and this is how one
+/// that did finds its way back.
+static PINS: Mutex<Vec<(usize, Mask)>> = Mutex::new(Vec::new());
+/// The length of `PINS`, so that a process without pins never takes its lock.
+static PIN_COUNT: AtomicUsize = AtomicUsize::new(0);
+
+/// The mask that the calling thread had before leafcutter pinned it or one of its ancestors.
+fn mask_before_pin(own: &[usize]) -> Option<Mask> {
+    let &[cpu] = own else { return None };
+    if PIN_COUNT.load(Relaxed) == 0 {
+        return None;
+    }
+    let pins = PINS.lock();
+    let (_, original) = pins.iter().find(|(pinned, _)| *pinned == cpu)?;
+    Some(original.clone())
+}
+
+/// The CPUs that the calling thread may use, leafcutter's own pins aside.
+pub(crate) fn allowed() -> Mask {
+    let own = os::own_mask();
+    mask_before_pin(&own).unwrap_or(own)
+}
+
+/// Runs `f` with the process's full CPU mask, even on a pinned worker.
+///
+/// Threads and child processes inherit the mask of the thread that starts them, so start them,
+/// and first use libraries that count CPUs, inside this call. The global pool's tasks always
+/// have the full mask. Only Linux can undo a pin; elsewhere this just calls `f`.
+///
+/// ```
+/// let cpus = leafcutter::unpinned(std::thread::available_parallelism);
+/// # let _ = cpus;
+/// ```
+pub fn unpinned<R>(f: impl FnOnce() -> R) -> R {
+    struct Repin(Mask);
+    impl Drop for Repin {
+        fn drop(&mut self) {
+            os::set_own_mask(&self.0);
+        }
+    }
+
+    let own = os::own_mask();
+    let _repin = mask_before_pin(&own).map(|original| {
+        os::set_own_mask(&original);
+        Repin(own)
+    });
+    f()
+}
+
+/// How many threads can run at once, within the CPU mask and the cgroup quota.
+pub(crate) fn parallelism() -> usize {
+    unpinned(std::thread::available_parallelism).map_or(1, usize::from)
+}
+
+/// One CPU of `mask` for each physical core in it.
+pub(crate) fn one_per_core(mask: &[usize]) -> Mask {
+    let siblings = |cpu| {
+        let path = format!("/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list");
+        std::fs::read_to_string(path).ok()
+    };
+    first_of_each_core(mask, siblings).unwrap_or_else(|| {
+        let per_core = (num_cpus::get() / num_cpus::get_physical()).max(1);
+        mask.iter().copied().step_by(per_core).collect()
+    })
+}
+
+fn first_of_each_core(mask: &[usize], core_of: impl Fn(usize) -> Option<String>) -> Option<Mask> {
+    let mut seen = HashSet::new();
+    let mut firsts = Vec::new();
+    for &cpu in mask {
+        if seen.insert(core_of(cpu)?) {
+            firsts.push(cpu);
+        }
+    }
+    Some(firsts)
+}
+
+/// The CPU that the calling thread is on, where the OS tells cheaply.
+pub(crate) fn current() -> Option<usize> {
+    os::current()
+}
+
+/// Gives the calling thread `mask`, and so drops a pin that it inherited.
+pub(crate) fn release(mask: &[usize]) {
+    os::set_own_mask(mask);
+}
+
+/// A lasting pin of the thread that made it.
+pub(crate) struct Pin(usize);
+
+impl Pin {
+    /// Pins the calling thread, which could use `original` before. `None` if the OS refuses.
+    pub(crate) fn new(cpu: usize, original: &[usize]) -> Option<Pin> {
+        pin(cpu).then(|| {
+            PINS.lock().push((cpu, original.to_vec()));
+            PIN_COUNT.fetch_add(1, Relaxed);
+            Pin(cpu)
+        })
+    }
+}
+
+impl Drop for Pin {
+    fn drop(&mut self) {
+        let mut pins = PINS.lock();
+        if let Some(at) = pins.iter().rposition(|(cpu, _)| *cpu == self.0) {
+            let (_, original) = pins.remove(at);
+            PIN_COUNT.fetch_sub(1, Relaxed);
+            os::set_own_mask(&original);
+        }
+    }
+}
+
+/// Forgets the pins of threads that a `fork()` left behind.
+pub(crate) fn forget_pins() {
+    PIN_COUNT.store(0, Relaxed);
+}
+
+fn pin(cpu: usize) -> bool {
+    !cfg!(miri) && core_affinity::set_for_current(core_affinity::CoreId { id: cpu })
+}
+
+pub(crate) use os::pinned_during;
+
+#[cfg(all(target_os = "linux", not(miri)))]
+mod os {
+    use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
+
+    pub(super) fn own_mask() -> super::Mask {
+        let cores = core_affinity::get_core_ids().unwrap_or_default();
+        cores.iter().map(|core| core.id).collect()
+    }
+
+    pub(super) fn set_own_mask(mask: &[usize]) {
+        let mut set = CpuSet::new();
+        mask.iter().for_each(|&cpu| set.set(cpu));
+        // A refusal leaves the mask as it was, which only costs speed.
+        let _ = sched_setaffinity(None, &set);
+    }
+
+    pub(super) fn current() -> Option<usize> {
+        Some(sched_getcpu())
+    }
+
+    /// Pins the calling thread to `cpu` for the length of `sleep`. A mask that someone else
+    /// sets meanwhile, as `taskset -a` does, is kept.
+    pub(crate) fn pinned_during<R>(cpu: usize, sleep: impl FnOnce() -> R) -> R {
+        let before = sched_getaffinity(None).ok();
+        let Some(before) = before.filter(|set| set.is_set(cpu) && super::pin(cpu)) else {
+            return sleep();
+        };
+        let result = sleep();
+        let only_home =
+            |thread| sched_getaffinity(thread).is_ok_and(|set| set.count() == 1 && set.is_set(cpu));
+        // Our pin cannot be told from a new mask of that one CPU, but the main thread's can.
+        if only_home(None) && !only_home(Some(rustix::process::getpid())) {
+            let _ = sched_setaffinity(None, &before);
+        }
+        result
+    }
+}
+
+#[cfg(not(all(target_os = "linux", not(miri))))]
+mod os {
+    pub(super) fn own_mask() -> super::Mask {
+        if cfg!(miri) {
+            return Vec::new();
+        }
+        let cores = core_affinity::get_core_ids().unwrap_or_default();
+        cores.iter().map(|core| core.id).collect()
+    }
+
+    pub(super) fn set_own_mask(_: &[usize]) {}
+
+    pub(super) fn current() -> Option<usize> {
+        None
+    }
+
+    /// A pin cannot be undone here, so the thread sleeps unpinned.
+    pub(crate) fn pinned_during<R>(_: usize, sleep: impl FnOnce() -> R) -> R {
+        sleep()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::first_of_each_core;
+
+    #[test]
+    fn siblings_count_once_and_only_inside_the_mask() {
+        let core_of = |cpu: usize| Some(format!("{},{}", cpu % 4, cpu % 4 + 4));
+        assert_eq!(first_of_each_core(&[1, 2, 4, 5, 6], core_of), Some(vec![1, 2, 4]));
+        assert_eq!(first_of_each_core(&[0, 1], |_| None), None);
+    }
+}

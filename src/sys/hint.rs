@@ -1,0 +1,30 @@
+//! A number that threads share without ordering anything.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// A statistic or a heuristic's input. A stale value costs time at most, so loom leaves it alone.
+#[derive(Debug, Default)]
+pub(crate) struct Hint(AtomicU64);
+
+impl Hint {
+    #[inline]
+    pub(crate) fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn set(&self, value: u64) {
+        self.0.store(value, Relaxed);
+    }
+
+    /// Adds to a counter that has one writer at a time.
+    #[inline]
+    pub(crate) fn bump(&self, amount: u64) {
+        self.set(self.get().wrapping_add(amount));
+    }
+
+    /// Adds to a counter that any thread may write.
+    pub(crate) fn add(&self, amount: u64) {
+        self.0.fetch_add(amount, Relaxed);
+    }
+}

@@ -1,0 +1,40 @@
+//! Everything that talks to the OS or synchronises threads. The loom package swaps this
+//! module for its own, so the layers above name no atomic, lock or clock from elsewhere.
+
+pub(crate) mod barrier;
+pub(crate) mod clock;
+pub(crate) mod cpu;
+mod hint;
+mod parker;
+pub(crate) mod process;
+mod sync;
+
+pub(crate) use crossbeam_deque as deque;
+pub(crate) use crossbeam_utils::{Backoff, CachePadded};
+pub(crate) use std::sync::atomic;
+pub(crate) use std::thread;
+
+pub(crate) use self::hint::Hint;
+pub(crate) use self::parker::Parker;
+pub(crate) use self::sync::{Condvar, Mutex, SharedCell};
+
+/// Whether threads look for work repeatedly before they sleep. Spinning only saves time,
+/// and a model checker cannot bound it.
+pub(crate) const SPINS: bool = true;
+
+/// Declares a thread-local without a destructor, which stays usable while others are destroyed.
+macro_rules! local {
+    ($(#[$doc:meta])* static $name:ident: $type:ty = $init:expr;) => {
+        std::thread_local!($(#[$doc])* static $name: $type = const { $init });
+    };
+}
+pub(crate) use local;
+
+/// Frees the buffers that this thread's deques have outgrown.
+pub(crate) fn free_retired_buffers() {
+    // Each flush advances one epoch and frees at most 8 buffers that are two epochs old. Growing
+    // and shrinking a deque retires fewer than 64.
+    for _ in 0..12 {
+        crossbeam_epoch::pin().flush();
+    }
+}

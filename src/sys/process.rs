@@ -1,0 +1,11 @@
+//! Process-wide events.
+
+/// Calls `reset` in the child of every later `fork()`, where only the forking thread exists.
+pub(crate) fn after_fork(reset: extern "C" fn()) {
+    #[cfg(all(unix, not(miri), not(target_family = "wasm")))]
+    // SAFETY: the handler is a plain function, valid for as long as this code is loaded.
+    unsafe {
+        libc::pthread_atfork(None, None, Some(reset));
+    }
+    let _ = reset;
+}
