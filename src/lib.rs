@@ -1,11 +1,15 @@
 //! A work-stealing scheduler for CPU-bound batch jobs.
 
+mod flow;
 mod fork;
+pub mod iter;
 mod pool;
+pub mod prelude;
 mod raw;
 mod sched;
 mod sys;
 
+pub use flow::*;
 pub use fork::Scope;
 pub use pool::{
     BuildError, Builder, Pinning, Pool, Stats, current_num_threads, join, scope, spawn, stats,

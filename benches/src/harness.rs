@@ -71,7 +71,8 @@ impl<'a> Case<'a> {
                 thread::sleep(SETTLE);
                 let (wall, cpu) = (Instant::now(), ProcessTime::now());
                 let answer = run(calls[at]);
-                let times = [wall.elapsed(), cpu.elapsed()].map(|t| t.as_secs_f64() / calls[at] as f64);
+                let times =
+                    [wall.elapsed(), cpu.elapsed()].map(|t| t.as_secs_f64() / calls[at] as f64);
                 assert_eq!(answer, *expected.get_or_insert(answer), "{}: {library}", self.name);
                 calls[at] = (SAMPLE.as_secs_f64() / times[0]).clamp(1.0, 1e6) as u32;
                 if round >= 2 {
@@ -93,8 +94,12 @@ pub struct Bench {
 impl Bench {
     pub fn new(filters: Vec<String>) -> Bench {
         let rounds = std::env::var("ROUNDS").map(|text| text.parse().expect("ROUNDS is a number"));
-        println!("Times are µs per call, with CPU time in brackets. Ratios are leafcutter's speed.\n");
-        println!("| group | workload | serial | leafcutter | rayon | others | vs rayon | vs others | floor |");
+        println!(
+            "Times are µs per call, with CPU time in brackets. Ratios are leafcutter's speed.\n"
+        );
+        println!(
+            "| group | workload | serial | leafcutter | rayon | others | vs rayon | vs others | floor |"
+        );
         println!("|---|---|--:|--:|--:|---|--:|---|---|");
         Bench { filters, rounds: rounds.unwrap_or(DEFAULT_ROUNDS), group: "", misses: vec![] }
     }
@@ -121,7 +126,8 @@ impl Bench {
         let of = |library: &str| samples.iter().find(|entry| entry.0 == library).map(|e| &e.1);
         let times = |library: &str| {
             let Some(rounds) = of(library) else { return String::new() };
-            let [wall, cpu] = [0, 1].map(|kind| median(rounds.iter().map(|round| round[kind] * 1e6)));
+            let [wall, cpu] =
+                [0, 1].map(|kind| median(rounds.iter().map(|round| round[kind] * 1e6)));
             if cpu == 0.0 { short(wall) } else { format!("{} ({})", short(wall), short(cpu)) }
         };
         // Within each round, so that the machine's drift cancels.
@@ -139,7 +145,11 @@ impl Bench {
         let floors = case.floors.iter().map(|&(rival, floor)| {
             let met = ratio(rival).is_some_and(|ratio| ratio >= floor);
             if !met {
-                self.misses.push(format!("{}: {} of {rival}, not {floor}x", case.name, versus(rival)));
+                self.misses.push(format!(
+                    "{}: {} of {rival}, not {floor}x",
+                    case.name,
+                    versus(rival)
+                ));
             }
             let rival = if rival == "rayon" { String::new() } else { format!(" {rival}") };
             format!("{floor}x{rival}{}", if met { "" } else { " **missed**" })

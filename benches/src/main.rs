@@ -17,6 +17,9 @@ fn main() {
     }
     let mut bench = harness::Bench::new(arguments);
     suites::fork_join::run(&mut bench);
+    suites::loops::run(&mut bench);
+    suites::streams::run(&mut bench);
+    suites::submit::run(&mut bench);
     suites::shared_machine::run(&mut bench);
     bench.finish();
 }

@@ -40,7 +40,11 @@ where
 #[inline(always)]
 unsafe fn take_back<F: FnOnce() -> R + Send, R: Send>(seat: &Seat, join: &Join<F, R>) -> bool {
     // SAFETY: the caller's promise.
-    unsafe { seat.pop(join.head().cast()) || seat.wait(&(*join.head()).latch) == Waited::Reclaimed }
+    unsafe {
+        let latch = &(*join.head()).latch;
+        (!latch.is_marked_shared() && seat.pop(join.head().cast()))
+            || seat.wait(latch) == Waited::Reclaimed
+    }
 }
 
 /// # Safety

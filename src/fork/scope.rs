@@ -50,7 +50,7 @@ impl fmt::Debug for Scope<'_> {
 
 #[inline(always)]
 pub(crate) fn scope_on<'scope, R>(seat: &Seat, body: impl FnOnce(&Scope<'scope>) -> R) -> R {
-    let tally = Tally::new(Latch::new(0, current::context_ptr()));
+    let tally = Tally::new(Latch::new(current::context_ptr()));
     let lane = seat.new_lane(&tally);
     // SAFETY: nothing here unwinds, so the lane is drained and the latch is open before they go.
     let (outcome, task_panic) = unsafe {

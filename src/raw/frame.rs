@@ -75,7 +75,7 @@ impl<F: FnOnce() -> R + Send, R: Send> Join<F, R> {
     pub(crate) fn new(closure: F, older: *const Frame, context: *const Context) -> Self {
         let frame = Frame { older: SharedCell::new(older), run: Some(Self::run) };
         Join {
-            head: JoinHead { frame, latch: Latch::new(1, context) },
+            head: JoinHead { frame, latch: Latch::new(context) },
             stage: SharedCell::new(Stage { closure: ManuallyDrop::new(closure) }),
         }
     }

@@ -5,7 +5,9 @@ use crate::sys::atomic::{AtomicUsize, Ordering};
 
 /// Set while the one thread that waits for the latch may be asleep.
 const ASLEEP: usize = 1;
-const ONE: usize = 2;
+/// Set for good once a join has left its private stack.
+const SHARED: usize = 2;
+const ONE: usize = 4;
 
 /// Open when its count is zero. The waiter may free it the moment that it sees so.
 pub(crate) struct Latch {
@@ -16,8 +18,21 @@ pub(crate) struct Latch {
 
 impl Latch {
     #[inline(always)]
-    pub(crate) fn new(count: usize, context: *const Context) -> Latch {
-        Latch { state: AtomicUsize::new(count * ONE), context }
+    pub(crate) fn new(context: *const Context) -> Latch {
+        Latch { state: AtomicUsize::new(0), context }
+    }
+
+    /// Counts the one piece of a join, which is about to be published.
+    pub(crate) fn mark_shared(&self) {
+        // Relaxed: as in `add`.
+        self.state.store(ONE | SHARED, Ordering::Relaxed);
+    }
+
+    /// For a join's owner. If it misses a rescuer's mark, it finds its signal raised.
+    #[inline(always)]
+    pub(crate) fn is_marked_shared(&self) -> bool {
+        // Relaxed: the owner goes on to take its stack's lock, or made the mark itself.
+        self.state.load(Ordering::Relaxed) != 0
     }
 
     /// Counts one more piece. The caller is the waiter, or keeps the latch closed meanwhile.
@@ -34,7 +49,7 @@ impl Latch {
     pub(crate) unsafe fn finish(this: *const Latch) -> bool {
         // Release: pairs with the Acquire in `is_open`, which shows the piece's writes to the waiter.
         // SAFETY: the count keeps the latch alive up to this operation.
-        unsafe { (*this).state.fetch_sub(ONE, Ordering::Release) == ONE | ASLEEP }
+        unsafe { (*this).state.fetch_sub(ONE, Ordering::Release) & !SHARED == ONE | ASLEEP }
     }
 
     #[inline]

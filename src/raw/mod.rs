@@ -13,3 +13,4 @@ pub(crate) mod shared;
 pub(crate) mod signal;
 pub(crate) mod table;
 pub(crate) mod unwind;
+pub(crate) mod window;

@@ -1,8 +1,8 @@
 //! A thread's private stack: the joins and lanes that no other thread has been shown yet.
 //!
 //! The owner links and unlinks frames with plain stores. When its signal is raised it shares
-//! everything and *cuts* the stack, so no frame is walked twice, and a frame that is not on top
-//! when its call ends knows that it was shared. An owner that does not answer is halted, and a
+//! everything and *cuts* the stack, so no frame is walked twice, and a frame that was shared is
+//! not popped. An owner that does not answer is halted, and a
 //! rescuer takes everything in its place.
 
 use std::ptr;
@@ -27,6 +27,7 @@ pub(crate) struct Private {
 /// The change that the owner made just before it found its signal raised.
 #[derive(Clone, Copy)]
 pub(crate) enum Step {
+    PushedTask,
     Other,
     PoppedFrame(*const Frame),
     PoppedTask(*const Lane),
@@ -113,7 +114,7 @@ impl Private {
         let mut lock = self.rescued.lock();
         let rescued = std::mem::replace(&mut *lock, ptr::null());
         let (kept, mut joins_gone) = match step {
-            Step::Other => (true, false),
+            Step::PushedTask | Step::Other => (true, false),
             Step::PoppedFrame(frame) => (frame != rescued, frame == rescued),
             // SAFETY: the owner is still draining that lane.
             Step::PoppedTask(lane) => (unsafe { (*lane).settle_pop() }, false),
@@ -128,7 +129,7 @@ impl Private {
                     forks.extend(lane.move_out().map(Fork::Batch));
                     lane.close();
                 } else if !joins_gone {
-                    forks.push(Fork::Join(frame.cast()));
+                    forks.push(Fork::of_join(frame.cast()));
                 }
             }
             self.set_top(ptr::null());
@@ -155,7 +156,7 @@ impl Private {
         // SAFETY: whatever the owner pops from here on, it then waits for the lock.
         let forks: Vec<Fork> = unsafe {
             let take = |frame: *const Frame| match (*frame).is_join() {
-                true => Some(Fork::Join(frame.cast())),
+                true => Some(Fork::of_join(frame.cast())),
                 false => (*frame.cast::<Lane>()).copy_out().map(Fork::Batch),
             };
             frames(*rescued).filter_map(take).collect()

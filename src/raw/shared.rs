@@ -22,6 +22,14 @@ pub(crate) enum Fork {
 unsafe impl Send for Fork {}
 
 impl Fork {
+    /// # Safety
+    /// The join is alive, and is not a fork yet.
+    pub(crate) unsafe fn of_join(head: *const JoinHead) -> Fork {
+        // SAFETY: the caller's promise.
+        unsafe { (*head).latch.mark_shared() };
+        Fork::Join(head)
+    }
+
     pub(crate) fn latch(&self) -> &Latch {
         match self {
             // SAFETY: the fork's count keeps the join waiting.

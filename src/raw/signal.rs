@@ -17,6 +17,8 @@ const HALTED: u32 = 4;
 const PROBED: u32 = 8;
 /// The heavy fence is not available, so the owner pays for a real one.
 const FENCED: u32 = 16;
+/// The owner's leaves have kept a thief waiting, so for a while it shares without being asked.
+const EAGER: u32 = 32;
 
 const WANTED: u32 = ASKED | ARMED | HALTED;
 
@@ -38,6 +40,10 @@ impl Reading {
 
     pub(crate) fn is_probed(self) -> bool {
         self.0 & PROBED != 0
+    }
+
+    pub(crate) fn is_eager(self) -> bool {
+        self.0 & EAGER != 0
     }
 
     pub(super) fn is_halted(self) -> bool {
@@ -83,16 +89,23 @@ impl Signal {
     }
 
     pub(crate) fn ask(&self) {
-        // Relaxed: a hint.
-        self.0.fetch_or(ASKED, Ordering::Relaxed);
+        self.set_hint(ASKED, true);
     }
 
     pub(crate) fn set_probe(&self, on: bool) {
-        // Relaxed: a hint.
+        self.set_hint(PROBED, on);
+    }
+
+    pub(crate) fn set_eager(&self, on: bool) {
+        self.set_hint(EAGER, on);
+    }
+
+    fn set_hint(&self, bit: u32, on: bool) {
+        // Relaxed: no guarantee rests on these bits.
         if on {
-            self.0.fetch_or(PROBED, Ordering::Relaxed);
+            self.0.fetch_or(bit, Ordering::Relaxed);
         } else {
-            self.0.fetch_and(!PROBED, Ordering::Relaxed);
+            self.0.fetch_and(!bit, Ordering::Relaxed);
         }
     }
 

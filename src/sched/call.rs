@@ -24,7 +24,7 @@ impl Scheduler {
         let call = Join::new(f, ptr::null(), &context);
         // SAFETY: `await_call` returns only once the call has run or is this thread's again.
         unsafe {
-            if self.await_call(Fork::Join(call.head()), &(*call.head()).latch) {
+            if self.await_call(Fork::of_join(call.head()), &(*call.head()).latch) {
                 call.take_outcome().unwrap_or_else(|payload| panic::resume_unwind(payload))
             } else {
                 self.install(call.take_closure())

@@ -82,7 +82,9 @@ impl Seat {
             // SAFETY: a scope runs for as long as one of its lanes is drained.
             unsafe { (*lane.tally).record_panic(payload) };
         }
-        // SAFETY: the caller's promise. A lane that was shared is off the stack already.
-        unsafe { self.pop(lane.as_frame()) };
+        if lane.is_on_stack() {
+            // SAFETY: the caller's promise.
+            unsafe { self.pop(lane.as_frame()) };
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Scheduling policy: who looks where, who may run what, and when to sleep.
 
+mod assist;
 mod call;
 pub(crate) mod current;
 mod execute;

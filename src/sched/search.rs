@@ -2,7 +2,7 @@
 
 use std::ptr;
 
-use super::tuning::{ASK_DELAY, PAUSES_PER_LOOK, RESCUE_DELAY};
+use super::tuning::{ASK_DELAY, PAUSES_PER_LOOK, RESCUE_COST, RESCUE_DELAY};
 use super::{Scheduler, Seat};
 use crate::raw::shared::{Fork, Shared};
 use crate::raw::signal::Signal;
@@ -62,7 +62,14 @@ impl Seat {
                 notes.visit.set(visit);
                 notes.visit_seen_at.set(now);
             } else if seat.private.signal.read().wants_work() {
-                overdue |= now >= notes.asked_at.get() + RESCUE_DELAY && !seat.top().is_null();
+                if !seat.top().is_null() {
+                    // Sharing unasked may cost the owner as much as not sharing has cost this thread.
+                    let waited = now.saturating_sub(notes.asked_at.get());
+                    let is_overdue = waited >= RESCUE_DELAY;
+                    seat.eagerness.set(if is_overdue { RESCUE_COST } else { waited });
+                    seat.private.signal.set_eager(true);
+                    overdue |= is_overdue;
+                }
             } else if now >= notes.visit_seen_at.get() + ASK_DELAY && seat.shared.is_empty() {
                 notes.asked_at.set(now);
                 seat.private.signal.ask();

@@ -4,6 +4,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use super::jobs::Desk;
+use super::tuning::{SHARE_COST, SLOW_PATH_COST};
 use super::{Scheduler, current};
 use crate::raw::batch::{Kind, Record, Tally, Word};
 use crate::raw::frame::Frame;
@@ -27,6 +28,8 @@ pub(crate) struct Seat {
     pub(super) body: Hint,
     /// Different for each caller's visit.
     pub(super) visit: Hint,
+    /// Nanoseconds that the owner may still spend on sharing unasked.
+    pub(super) eagerness: Hint,
     scheduler: *const Scheduler,
     pub(super) shared: CachePadded<Shared>,
     pub(super) notes: CachePadded<Notes>,
@@ -61,6 +64,7 @@ impl Seat {
             place: if desk.is_some() { Place::held_by_worker() } else { Place::held_by_caller() },
             body: Hint::default(),
             visit: Hint::default(),
+            eagerness: Hint::default(),
             scheduler,
             shared: CachePadded::new(Shared::new()),
             notes: CachePadded::default(),
@@ -102,15 +106,12 @@ impl Seat {
         }
     }
 
-    /// Takes the newest frame off the stack. False if it has been shared.
+    /// Takes the newest frame off the stack. False if a rescuer had it first.
     ///
     /// # Safety
-    /// The frame was pushed on this seat, and all younger ones have ended.
+    /// The frame is the top.
     #[inline(always)]
     pub(crate) unsafe fn pop(&self, frame: *const Frame) -> bool {
-        if self.top() != frame {
-            return false;
-        }
         // SAFETY: the caller's promise, and the signal is checked next.
         unsafe { self.private.set_top((*frame).older()) };
         !self.private.signal.is_raised() || self.attend(Step::PoppedFrame(frame))
@@ -127,7 +128,25 @@ impl Seat {
                 self.take_place_back();
             }
         }
-        !reading.wants_work() || self.share(step)
+        let shares = reading.wants_work() || (reading.is_eager() && self.spend_eagerness(step));
+        !shares || self.share(step)
+    }
+
+    /// Whether to share unasked after `step`. Spawns wait for the next pop, and go as one batch.
+    fn spend_eagerness(&self, step: Step) -> bool {
+        let shares = match step {
+            Step::Other => true,
+            // SAFETY: the owner is draining that lane.
+            Step::PoppedTask(lane) => unsafe { (*lane).newest() }.is_some(),
+            Step::PushedTask | Step::PoppedFrame(_) => false,
+        };
+        let cost = if shares { SHARE_COST } else { SLOW_PATH_COST };
+        let left = self.eagerness.get().saturating_sub(cost);
+        self.eagerness.set(left);
+        if left == 0 {
+            self.private.signal.set_eager(false);
+        }
+        shares
     }
 
     /// Shares all private work. Says whether what `step` popped is still the owner's.
@@ -197,7 +216,7 @@ impl Seat {
             // SAFETY: this is the owner, there is room, and the signal is checked next.
             unsafe { lane.push(at, Record::new(task, kind)) };
             if seat.private.signal.is_raised() {
-                seat.attend(Step::Other);
+                seat.attend(Step::PushedTask);
             }
         } else {
             // SAFETY: the record is of this scope, and is not used again.

@@ -10,6 +10,12 @@ pub(super) const ASK_DELAY: Nanos = 1_000;
 /// every running thread for a few microseconds, so it must not happen for shorter leaves.
 pub(super) const RESCUE_DELAY: Nanos = 4_000;
 
+/// Rough costs of a rescue, of sharing once, and of a push or pop that leaves the fast path.
+/// Their ratios say how long an owner shares unasked after a thief had to wait.
+pub(super) const RESCUE_COST: Nanos = 16_000;
+pub(super) const SHARE_COST: Nanos = 150;
+pub(super) const SLOW_PATH_COST: Nanos = 4;
+
 /// How long a thread that has just worked searches before it sleeps. It bridges the serial gap
 /// between two parallel phases, at about the cost of two wake-ups.
 pub(super) const SPIN_AFTER_WORK: Nanos = 100_000;

@@ -29,9 +29,12 @@ impl Seat {
     /// Like `wait`, but gives up after one sleep of at most `timeout`.
     pub(super) fn wait_for(&self, latch: &Latch, timeout: Option<Duration>) -> Waited {
         let mut budget = SPIN_AFTER_WORK;
-        while !latch.is_open() {
-            // What lies below this wait is out of this thread's reach, so let others have it.
+        loop {
+            // This answers a rescue, and lets others have what lies below, out of this wait's reach.
             self.share_if_any();
+            if latch.is_open() {
+                return Waited::Open;
+            }
             let taken = self.find(latch).or_else(|| {
                 self.private.signal.arm();
                 let look = || if latch.is_open() { Some(None) } else { self.find(latch).map(Some) };
@@ -49,7 +52,6 @@ impl Seat {
                 None => budget = SPIN_AFTER_WAKE,
             }
         }
-        Waited::Open
     }
 
     fn may_run(&self, fork: &Fork, awaited: &Latch) -> bool {

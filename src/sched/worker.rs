@@ -149,7 +149,9 @@ impl<'a> Worker<'a> {
             if found.is_some() || !self.sleep() {
                 return found;
             }
-            budget = SPIN_AFTER_WAKE;
+            // The call that woke this worker has often ended by now, and left nobody to wait for.
+            let counts = self.scheduler.idle.counts();
+            budget = if counts.awake() + counts.callers() > 1 { SPIN_AFTER_WAKE } else { 0 };
         }
     }
 

@@ -54,8 +54,13 @@ fn flat(bench: &mut Bench) {
 fn recursion(bench: &mut Bench) {
     bench.group("real recursion");
     let keys = kernels::random_keys(500_000);
-    bench.run(case!("11 queens", |lib| lib::scopes::queens(black_box(11), 0, 0, 0)).floor("rayon", 2.0));
-    bench.run(join_case!("quicksort, 500,000 keys", |lib| lib::joins::quicksort(&keys)).floor("rayon", 1.2));
+    bench.run(
+        case!("11 queens", |lib| lib::scopes::queens(black_box(11), 0, 0, 0)).floor("rayon", 2.0),
+    );
+    bench.run(
+        join_case!("quicksort, 500,000 keys", |lib| lib::joins::quicksort(&keys))
+            .floor("rayon", 1.2),
+    );
 }
 
 fn short_and_coarse(bench: &mut Bench) {
@@ -88,8 +93,12 @@ fn wide(bench: &mut Bench) {
     let mut run = |name, widths: &[usize], nap: fn(u64) -> u64, floor| {
         let case = Case::new(name)
             .with("serial", || serial::scopes::sleeping_leaves(widths, 1, nap))
-            .with("leafcutter", || our_pool.install(|| ours::scopes::sleeping_leaves(widths, 1, nap)))
-            .with("rayon", || their_pool.install(|| theirs::scopes::sleeping_leaves(widths, 1, nap)));
+            .with("leafcutter", || {
+                our_pool.install(|| ours::scopes::sleeping_leaves(widths, 1, nap))
+            })
+            .with("rayon", || {
+                their_pool.install(|| theirs::scopes::sleeping_leaves(widths, 1, nap))
+            });
         bench.run(case.floor("rayon", floor));
     };
     run("32 threads, 128 even sleeps", &[128], |_| 1000, 0.9);

@@ -32,3 +32,6 @@ pub fn pools(threads: usize) -> (leafcutter::Pool, rayon::ThreadPool) {
     let ours = leafcutter::Pool::builder().threads(threads).build().expect("a pool");
     (ours, rayon::ThreadPoolBuilder::new().num_threads(threads).build().expect("a pool"))
 }
+pub mod loops;
+pub mod streams;
+pub mod submit;

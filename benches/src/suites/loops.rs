@@ -1,0 +1,5 @@
+//! loops
+
+use crate::harness::Bench;
+
+pub fn run(_: &mut Bench) {}

@@ -1,0 +1,5 @@
+//! streams
+
+use crate::harness::Bench;
+
+pub fn run(_: &mut Bench) {}

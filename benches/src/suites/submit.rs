@@ -1,0 +1,5 @@
+//! submit
+
+use crate::harness::Bench;
+
+pub fn run(_: &mut Bench) {}

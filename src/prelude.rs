@@ -1,0 +1,1 @@
+//! The traits that put `par_iter` and its relatives in scope.

@@ -1,0 +1,1 @@
+//! The results that a stream has in flight.

@@ -1,0 +1,1 @@
+//! Lets the body of a scope help with its tasks.
