@@ -8,6 +8,7 @@ pub mod prelude;
 mod raw;
 mod sched;
 mod sys;
+mod task;
 
 pub use flow::*;
 pub use fork::Scope;
@@ -16,3 +17,4 @@ pub use pool::{
     worker_index,
 };
 pub use sys::cpu::unpinned;
+pub use task::{CancelToken, Cancelled, checkpoint};

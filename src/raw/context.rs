@@ -17,11 +17,27 @@ pub(crate) struct Context {
     pub(crate) pool: *const (),
     /// Set under `Pool::run`: callers may not help.
     pub(crate) workers_only: bool,
+    /// The scheduler whose job or call this work is part of, if any.
+    pub(crate) job_of: *const (),
+    /// The innermost reason to stop early, or null. It outlives this context.
+    pub(crate) watch: *const Watch<'static>,
+}
+
+/// One condition under which the work in a context is cancelled.
+pub(crate) struct Watch<'a> {
+    pub(crate) is_cancelled: &'a (dyn Fn() -> bool + Sync),
+    pub(crate) outer: *const Watch<'static>,
 }
 
 impl Context {
-    pub(crate) const ROOT: Context =
-        Context { parent: ptr::null(), latch: ptr::null(), pool: ptr::null(), workers_only: false };
+    pub(crate) const ROOT: Context = Context {
+        parent: ptr::null(),
+        latch: ptr::null(),
+        pool: ptr::null(),
+        workers_only: false,
+        job_of: ptr::null(),
+        watch: ptr::null(),
+    };
 
     /// A context that inherits everything from `parent`.
     ///
@@ -41,6 +57,14 @@ impl Context {
     pub(crate) unsafe fn for_task(latch: &Latch) -> Context {
         // SAFETY: the count keeps the forking call, and so its context, alive.
         Context { latch, ..unsafe { Context::under(latch.context) } }
+    }
+
+    #[inline]
+    pub(crate) fn is_cancelled(&self) -> bool {
+        // SAFETY: each watch outlives the contexts that name it, and the watches inside it.
+        let at = |watch: *const Watch<'static>| unsafe { watch.as_ref() };
+        std::iter::successors(at(self.watch), |watch| at(watch.outer))
+            .any(|watch| (watch.is_cancelled)())
     }
 
     /// This context and those above it.

@@ -17,6 +17,7 @@ impl Scheduler {
         let mut context = current::child_context();
         context.pool = self.id();
         context.workers_only = true;
+        context.job_of = self.id();
         if let Some(home) = current::home().filter(|home| home.is_in(self)) {
             self.wake_waiters(self.idle.counts(), &context);
             return current::enter(Some(home), &context, f);

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ptr;
 
 use super::{Scheduler, Seat};
-use crate::raw::context::Context;
+use crate::raw::context::{Context, Watch};
 use crate::sys;
 
 /// Invariant: each pointer is null or alive. Whoever sets one restores it before its target goes.
@@ -105,6 +105,19 @@ impl Drop for Restore {
 pub(crate) fn enter<R>(seat: Option<&Seat>, context: &Context, f: impl FnOnce() -> R) -> R {
     let _restore = Restore::after(seat, context);
     f()
+}
+
+/// Runs `f` in `context`, where it and its forks also count as cancelled when `is_cancelled` says so.
+#[inline]
+pub(crate) fn watching<R>(
+    seat: Option<&Seat>,
+    mut context: Context,
+    is_cancelled: &(dyn Fn() -> bool + Sync),
+    f: impl FnOnce() -> R,
+) -> R {
+    let watch = Watch { is_cancelled, outer: context.watch };
+    context.watch = ptr::from_ref(&watch).cast();
+    enter(seat, &context, f)
 }
 
 /// Runs `f` as the worker that holds `seat`.

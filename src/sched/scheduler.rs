@@ -60,6 +60,7 @@ impl Scheduler {
     pub(crate) fn root_context(&self) -> Context {
         let mut context = Context::ROOT;
         context.pool = self.id();
+        context.job_of = self.id();
         context
     }
 

@@ -1,10 +1,19 @@
 //! A monotonic clock whose readings fit in an atomic.
 
 use std::sync::LazyLock;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// Nanoseconds: a span, or a moment counted from the first reading.
 pub(crate) type Nanos = u64;
+
+pub(crate) fn nanos(span: Duration) -> Nanos {
+    span.as_nanos().try_into().unwrap_or(Nanos::MAX)
+}
+
+/// The moment at which `span` will have passed.
+pub(crate) fn after(span: Duration) -> Nanos {
+    now().saturating_add(nanos(span))
+}
 
 pub(crate) fn now() -> Nanos {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
