@@ -1,0 +1,220 @@
+//! What a calling thread does, what it costs the pool, and how work from outside gets in.
+
+mod common;
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Barrier, mpsc};
+use std::time::Duration;
+use std::{hint, thread};
+
+use common::work::{Count, SHAPES, check_forks, join_leaves, on_each_worker, scope_leaves};
+use common::{Gate, SIZES, Stuck, at_each_size, let_sleep, pool, watchdog};
+use leafcutter::{Pool, Scope, current_num_threads, join, scope, spawn, worker_index};
+
+#[test]
+fn a_caller_finishes_alone_when_every_worker_is_stuck() {
+    at_each_size(|pool, threads| {
+        let (_stuck, caller) = (Stuck::workers(pool, threads), thread::current().id());
+        pool.install(check_forks);
+        let leaf = |_| assert_eq!((thread::current().id(), worker_index()), (caller, None));
+        SHAPES.into_iter().for_each(|shape| pool.install(|| shape(0..100, &leaf)));
+    });
+}
+
+#[test]
+fn hundreds_of_callers_are_inside_one_pool_at_once() {
+    const CALLERS: usize = 300;
+    at_each_size(|pool, _| {
+        let (inside, finished) = (Barrier::new(CALLERS), Count::default());
+        let call = || {
+            pool.join(|| inside.wait(), check_forks);
+            pool.run(|| finished.bump());
+        };
+        thread::scope(|callers| (0..CALLERS).for_each(|_| _ = callers.spawn(call)));
+        assert_eq!(finished.get(), CALLERS);
+    });
+}
+
+#[test]
+fn a_run_comes_back_to_its_own_pool() {
+    at_each_size(|a, threads| {
+        let b = pool(threads);
+        let _stuck = (Stuck::workers(a, threads - 1), Stuck::workers(&b, threads - 1));
+        let id = || thread::current().id();
+        let (outer, inner) = a.run(|| (id(), b.run(|| a.run(|| b.run(|| a.run(id))))));
+        assert_eq!(outer, inner);
+        assert_eq!(a.run(|| a.run(id)), outer);
+    });
+}
+
+/// Has every worker of each pool `run` into the next pool, all at once.
+fn run_in_a_ring(pools: usize, threads: usize) {
+    let pools: Vec<Pool> = (0..pools).map(|_| pool(threads)).collect();
+    let (all_busy, ran) = (&Barrier::new(pools.len() * threads), &Count::default());
+    thread::scope(|callers| {
+        for (own, next) in pools.iter().zip(pools.iter().cycle().skip(1)) {
+            let cross = move || {
+                all_busy.wait();
+                next.run(|| worker_index().map(|_| ran.bump()));
+            };
+            (0..threads).for_each(|_| _ = callers.spawn(move || own.run(cross)));
+        }
+    });
+    assert_eq!(ran.get(), pools.len() * threads);
+}
+
+#[test]
+fn the_workers_of_two_pools_run_into_each_other_at_once() {
+    watchdog(|| SIZES.into_iter().for_each(|threads| run_in_a_ring(2, threads)));
+}
+
+#[test]
+fn the_workers_of_three_pools_run_round_a_ring_at_once() {
+    watchdog(|| SIZES.into_iter().for_each(|threads| run_in_a_ring(3, threads)));
+}
+
+#[test]
+fn a_working_caller_counts_as_one_of_the_threads() {
+    at_each_size(|pool, threads| {
+        for shape in [join_leaves, scope_leaves] {
+            let (running, crowded) = (AtomicUsize::new(0), Count::default());
+            let leaf = |_| {
+                if running.fetch_add(1, SeqCst) >= threads {
+                    crowded.bump();
+                }
+                thread::sleep(Duration::from_micros(500));
+                running.fetch_sub(1, SeqCst);
+            };
+            let leaves = 100 * threads;
+            pool.install(|| shape(0..leaves, &leaf));
+            // A body that loses its CPU lingers, so a worker may stand in for a moment.
+            assert!(crowded.get() < leaves / 10, "{} of {leaves} were one too many", crowded.get());
+        }
+    });
+}
+
+#[test]
+fn a_body_blocks_until_its_tasks_have_run() {
+    at_each_size(|pool, _| {
+        let_sleep(pool);
+        pool.scope(|s| {
+            for value in 0..20 {
+                let (sender, receiver) = mpsc::channel();
+                s.spawn(move |_| sender.send(value).unwrap());
+                assert_eq!(receiver.recv(), Ok(value));
+            }
+        });
+    });
+}
+
+#[test]
+fn a_body_spins_until_its_tasks_have_run() {
+    at_each_size(|pool, _| {
+        for _ in 0..5 {
+            let ran = Count::default();
+            pool.scope(|s| {
+                (0..10).for_each(|_| s.spawn(|s| s.spawn(|_| _ = ran.bump())));
+                while ran.get() < 10 {
+                    hint::spin_loop();
+                }
+            });
+        }
+    });
+}
+
+#[test]
+fn a_lingering_body_leaves_all_workers_to_its_tasks() {
+    at_each_size(|pool, threads| {
+        let barrier = Barrier::new(threads + 1);
+        let linger = || {
+            scope(|s| {
+                (0..threads).for_each(|_| s.spawn(|_| _ = barrier.wait()));
+                barrier.wait();
+            });
+        };
+        pool.install(linger);
+        pool.join(linger, || ());
+    });
+}
+
+#[test]
+fn detached_tasks_use_all_workers_beside_a_working_caller() {
+    at_each_size(|pool, threads| {
+        let (seen, ()) = pool.join(|| on_each_worker(pool, current_num_threads), || ());
+        assert_eq!(seen, vec![threads; threads]);
+    });
+}
+
+#[test]
+fn run_stays_on_workers_with_their_hook_and_stack() {
+    thread_local!(static IS_PREPARED: Cell<bool> = const { Cell::new(false) });
+    fn use_stack(mebibytes: usize) {
+        let block = [0u8; 1 << 20];
+        if mebibytes > 1 {
+            use_stack(mebibytes - 1);
+        }
+        hint::black_box(&block);
+    }
+    for threads in SIZES {
+        watchdog(move || {
+            let builder = Pool::builder().threads(threads).stack_size(96 << 20);
+            let pool = builder.on_thread_start(|_| IS_PREPARED.set(true)).build().unwrap();
+            let leaf = |_| {
+                assert!(IS_PREPARED.get() && worker_index() < Some(threads));
+                thread::sleep(Duration::from_micros(100));
+            };
+            let work = || SHAPES.into_iter().for_each(|shape| shape(0..50, &leaf));
+            pool.run(work);
+            pool.run(|| use_stack(24));
+            // Here the caller waits above the `run`, and still may not help.
+            let stolen = Gate::default();
+            pool.scope(|s| {
+                s.spawn(|_| {
+                    stolen.open();
+                    pool.run(work);
+                });
+                stolen.wait();
+            });
+            pool.join(|| pool.run(work), || pool.run(work));
+        });
+    }
+}
+
+fn respawn(stop: Arc<AtomicBool>) {
+    if !stop.load(SeqCst) {
+        spawn(|| respawn(stop));
+    }
+}
+
+/// Sends detached tasks and a `run` into a pool whose workers stay busy until those have run.
+fn get_in(pool: &Pool, stop: &AtomicBool) {
+    let ran = Count::default();
+    for ran in vec![ran.clone(); 100] {
+        pool.spawn(move || _ = ran.bump());
+    }
+    ran.wait_for(100);
+    pool.run(|| stop.store(true, SeqCst));
+}
+
+#[test]
+fn outside_work_gets_past_endless_scope_tasks() {
+    fn respawn<'a>(s: &Scope<'a>, stop: &'a AtomicBool) {
+        if !stop.load(SeqCst) {
+            join(|| (), || s.spawn(|s| respawn(s, stop)));
+        }
+    }
+    at_each_size(|pool, threads| {
+        let (stop, busy) = (AtomicBool::new(false), Barrier::new(threads + 1));
+        pool.scope(|s| {
+            for _ in 0..threads {
+                s.spawn(|s| {
+                    busy.wait();
+                    (0..4).for_each(|_| respawn(s, &stop));
+                });
+            }
+            busy.wait();
+            get_in(pool, &stop);
+        });
+    });
+}

@@ -1,0 +1,86 @@
+//! An idle pool uses no CPU and no timers.
+#![cfg(target_os = "linux")]
+
+mod common;
+
+use std::thread;
+use std::time::Duration;
+
+use common::child::in_child_at_each_size;
+use common::linux::{status, thread_file, workers};
+use common::work::{check_everything, meet};
+use common::{Gate, Stuck, pool};
+use leafcutter::Pool;
+use rustix::process::Pid;
+
+/// Sixty times the longest timer that a busy pool uses for its standby.
+const QUIET_TIME: Duration = Duration::from_millis(250);
+
+/// A thread's context switches, and its state and CPU time.
+fn activity(thread: Pid) -> (u64, Vec<String>) {
+    let switches = ["voluntary_ctxt_switches:", "nonvoluntary_ctxt_switches:"];
+    let stat = thread_file(thread, "stat");
+    let fields: Vec<&str> = stat.rsplit(')').next().unwrap().split_whitespace().collect();
+    let (state, user_time, system_time) = (fields[0], fields[11], fields[12]);
+    let figures = [state, user_time, system_time].map(String::from).to_vec();
+    (switches.iter().map(|field| status(thread, field)).sum(), figures)
+}
+
+/// Fails unless the threads soon sleep through a whole `QUIET_TIME`.
+fn assert_quiet(threads: &[Pid]) {
+    assert!(!threads.is_empty());
+    let look = || threads.iter().copied().map(activity).collect::<Vec<_>>();
+    let is_quiet = |_| {
+        thread::sleep(Duration::from_millis(20));
+        let before = look();
+        thread::sleep(QUIET_TIME);
+        look() == before && before.iter().all(|(_, figures)| figures[0] == "S")
+    };
+    assert!((0..20).any(is_quiet), "the threads keep running: {:?}", look());
+}
+
+#[test]
+fn a_new_pool_is_quiet() {
+    in_child_at_each_size(|threads| {
+        let _pool = pool(threads);
+        assert_quiet(&workers());
+    });
+}
+
+#[test]
+fn a_pool_falls_quiet_after_every_kind_of_work() {
+    in_child_at_each_size(|threads| {
+        Pool::builder().threads(threads).build_global().unwrap();
+        let pool = pool(threads);
+        let work = || {
+            check_everything();
+            meet(threads);
+            leafcutter::scope(|_| thread::sleep(Duration::from_millis(10)));
+        };
+        work();
+        pool.run(|| meet(threads));
+        pool.install(work);
+        assert_quiet(&workers());
+    });
+}
+
+#[test]
+fn workers_and_a_caller_are_quiet_behind_a_blocked_task() {
+    in_child_at_each_size(|threads| {
+        let (pool, blocked, release) = (pool(threads), Gate::default(), Gate::default());
+        let _stuck = Stuck::workers(&pool, threads / 2);
+        let watched = [workers(), vec![rustix::thread::gettid()]].concat();
+        thread::scope(|watcher| {
+            watcher.spawn(|| {
+                blocked.wait();
+                let outcome = std::panic::catch_unwind(|| assert_quiet(&watched));
+                release.open();
+                outcome.unwrap();
+            });
+            pool.run(|| {
+                blocked.open();
+                release.wait();
+            });
+        });
+    });
+}

@@ -1,0 +1,152 @@
+//! Which CPUs workers, callers and their offspring may use.
+#![cfg(target_os = "linux")]
+
+mod common;
+
+use std::collections::BTreeSet;
+use std::process::Command;
+use std::{fs, thread};
+
+use common::child::{Child, in_child};
+use common::linux::{mask_of, own_mask, workers};
+use common::work::{caught, check_everything, on_each_current_worker, on_each_worker, throw};
+use common::{SIZES, until};
+use leafcutter::{Pinning, Pool, unpinned};
+
+fn pool(threads: usize, pinning: Pinning) -> Pool {
+    Pool::builder().threads(threads).pinning(pinning).build().unwrap()
+}
+
+/// The masks of workers that have one of `cpus` each.
+fn one_each(cpus: &[usize]) -> Vec<Vec<usize>> {
+    cpus.iter().map(|&cpu| vec![cpu]).collect()
+}
+
+#[test]
+fn auto_pins_only_with_one_worker_for_each_cpu() {
+    in_child(|| {
+        let cpus = own_mask();
+        for threads in SIZES.into_iter().chain([cpus.len(), cpus.len() + 1]) {
+            let pool = common::pool(threads);
+            let pins = threads == cpus.len();
+            let expected = if pins { one_each(&cpus) } else { vec![cpus.clone(); threads] };
+            assert_eq!(on_each_worker(&pool, own_mask), expected);
+        }
+    });
+}
+
+#[test]
+fn off_never_pins_and_a_list_goes_round() {
+    in_child(|| {
+        let cpus = own_mask();
+        let masks = on_each_worker(&pool(cpus.len(), Pinning::Off), own_mask);
+        assert_eq!(masks, vec![cpus.clone(); cpus.len()]);
+        let listed: Vec<usize> = cpus.iter().rev().copied().collect();
+        for threads in SIZES {
+            let masks = on_each_worker(&pool(threads, Pinning::Cpus(listed.clone())), own_mask);
+            assert!(masks.into_iter().eq(one_each(&listed).into_iter().cycle().take(threads)));
+        }
+    });
+}
+
+#[test]
+fn the_variable_sets_the_pinning() {
+    let last = *own_mask().last().unwrap();
+    Child::new().env("LEAFCUTTER_PINNING", last).run_warning_of(&[], move || {
+        assert_eq!(on_each_worker(&Pool::builder().build().unwrap(), own_mask), [[last]]);
+        assert_eq!(on_each_current_worker(own_mask), [[last]]);
+    });
+    Child::new().env("LEAFCUTTER_PINNING", "Off").run_warning_of(&[], || {
+        let masks = on_each_worker(&common::pool(own_mask().len()), own_mask);
+        assert!(masks.iter().all(|mask| *mask == own_mask()));
+    });
+}
+
+#[test]
+fn global_workers_are_pinned_only_while_they_sleep() {
+    Child::new().env("LEAFCUTTER_THREADS", own_mask().len()).run_warning_of(&[], || {
+        let cpus = own_mask();
+        for _ in 0..3 {
+            assert_eq!(on_each_current_worker(own_mask), vec![cpus.clone(); cpus.len()]);
+            let masks = || workers().into_iter().map(Some).map(mask_of).collect::<BTreeSet<_>>();
+            until(|| masks().into_iter().eq(one_each(&cpus)));
+        }
+    });
+}
+
+#[test]
+fn the_callers_mask_never_changes() {
+    in_child(|| {
+        let cpus = own_mask();
+        for pinning in [Pinning::Auto, Pinning::Home, Pinning::Cpus(vec![cpus[0]])] {
+            let pool = pool(cpus.len(), pinning);
+            pool.install(check_everything);
+            assert_eq!(pool.join(own_mask, || ()).0, cpus);
+            assert_eq!(pool.scope(|_| own_mask()), cpus);
+            pool.run(|| ());
+            drop(pool);
+            assert_eq!(own_mask(), cpus);
+        }
+    });
+}
+
+#[test]
+fn unpinned_lends_the_full_mask_to_threads_and_processes() {
+    in_child(|| {
+        let cpus = own_mask();
+        let of_a_process = || {
+            let mut grep = Command::new("grep");
+            grep.args(["Cpus_allowed:", "/proc/self/status"]).output().unwrap().stdout
+        };
+        let full = of_a_process();
+        pool(1, Pinning::Cpus(vec![cpus[0]])).run(|| {
+            assert_eq!(unpinned(|| thread::spawn(own_mask)).join().unwrap(), cpus);
+            assert_eq!(unpinned(|| unpinned(of_a_process)), full);
+            caught::<(), _>(|| unpinned(|| throw(())));
+            assert_eq!(own_mask(), [cpus[0]]);
+        });
+        assert_eq!((unpinned(own_mask), own_mask()), (cpus.clone(), cpus));
+    });
+}
+
+#[test]
+fn a_pool_built_in_a_pinned_task_sees_the_original_mask() {
+    in_child(|| {
+        let (cpus, available) = (own_mask(), thread::available_parallelism().unwrap().get());
+        let check = || {
+            assert_eq!(Pool::builder().build().unwrap().current_num_threads(), available);
+            assert_eq!(on_each_worker(&pool(2, Pinning::Off), own_mask), vec![cpus.clone(); 2]);
+            assert_eq!(on_each_worker(&pool(cpus.len(), Pinning::Auto), own_mask), one_each(&cpus));
+        };
+        pool(1, Pinning::Cpus(vec![cpus[0]])).run(|| {
+            check();
+            thread::scope(|heirs| {
+                heirs.spawn(check);
+                // This thread is in no pool, so it starts the global one.
+                heirs.spawn(|| {
+                    assert_eq!(on_each_current_worker(own_mask), vec![cpus.clone(); available]);
+                });
+            });
+            assert_eq!(own_mask(), [cpus[0]]);
+        });
+    });
+}
+
+#[test]
+fn physical_cores_get_one_worker_each() {
+    in_child(|| {
+        let core_of = |cpu: &usize| {
+            let path = format!("/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list");
+            fs::read_to_string(path).unwrap_or_else(|_| cpu.to_string())
+        };
+        let cores: BTreeSet<String> = own_mask().iter().map(core_of).collect();
+        let available = thread::available_parallelism().unwrap().get();
+        let sized = Pool::builder().physical_cores().build().unwrap();
+        assert_eq!(sized.current_num_threads(), cores.len().min(available));
+
+        let pool = Pool::builder().physical_cores().threads(cores.len()).build().unwrap();
+        let pins = on_each_worker(&pool, own_mask).concat();
+        assert_eq!(pins.len(), cores.len());
+        assert_eq!(pins.iter().map(core_of).collect::<BTreeSet<_>>(), cores);
+    });
+}
