@@ -1,5 +1,7 @@
 //! A work-stealing scheduler for CPU-bound batch jobs.
 
+#[cfg(doctest)]
+mod compile_fail;
 mod flow;
 mod fork;
 pub mod iter;

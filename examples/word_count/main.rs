@@ -26,6 +26,7 @@ fn main() -> ExitCode {
     run(&args, &mut io::stdout(), &mut io::stderr()).unwrap_or(ExitCode::FAILURE)
 }
 
+/// The whole program, with its arguments, stdout and stderr.
 pub fn run(args: &[OsString], out: &mut impl Write, log: &mut impl Write) -> io::Result<ExitCode> {
     let root = match args {
         [] => Path::new("."),
