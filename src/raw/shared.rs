@@ -129,7 +129,7 @@ impl Shared {
 
     /// Takes a fork that `wanted` accepts, wherever it lies.
     pub(crate) fn take_if(&self, end: End, wanted: impl Fn(&Fork) -> bool) -> Option<Fork> {
-        self.count_out(self.with_shelf(|shelf| {
+        let taken = self.with_shelf(|shelf| {
             let at = match end {
                 End::Oldest => shelf.iter().position(&wanted),
                 End::Newest => shelf.iter().rposition(&wanted),
@@ -143,7 +143,13 @@ impl Shared {
                     fork => shelf.push_back(fork),
                 }
             }
-        }))
+        });
+        if taken.is_none() && self.shelved.get() == 0 {
+            // A fork that `len` counts is on its way in or out. A worker cannot sleep until it has
+            // arrived, so this is a spin-wait, and loom must know.
+            Backoff::new().spin();
+        }
+        self.count_out(taken)
     }
 
     /// Whether a fork on the shelf is `wanted`.
