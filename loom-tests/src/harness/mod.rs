@@ -1,0 +1,9 @@
+//! What the models share: a runner, tasks that loom watches, threads and a pool.
+
+mod pool;
+mod runner;
+mod task;
+
+pub(crate) use self::pool::{Pool, join, scope};
+pub(crate) use self::runner::{Model, race, unexplored};
+pub(crate) use self::task::{Gate, Task, fail_on_purpose};

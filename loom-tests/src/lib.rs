@@ -1,0 +1,25 @@
+//! Runs leafcutter's own source files under loom. Only `sys` is swapped.
+//! See docs/verification.md.
+
+#![cfg(test)]
+
+#[cfg(not(crossbeam_loom))]
+compile_error!("run cargo inside loom-tests, and add `--cfg crossbeam_loom` to RUSTFLAGS if set");
+
+#[allow(dead_code, unused_imports)]
+#[path = "../../src/fork/mod.rs"]
+mod fork;
+#[allow(dead_code, unused_imports)]
+#[path = "../../src/raw/mod.rs"]
+mod raw;
+#[allow(dead_code, unused_imports)]
+#[path = "../../src/sched/mod.rs"]
+mod sched;
+#[allow(dead_code, unused_imports)]
+mod sys;
+#[allow(dead_code, unused_imports)]
+#[path = "../../src/task/mod.rs"]
+mod task;
+
+mod harness;
+mod models;

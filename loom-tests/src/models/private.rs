@@ -1,0 +1,234 @@
+//! The private stack, its lanes and its signal: an owner against a request and against a rescue.
+//!
+//! `Stack` calls them in the order that a seat does. The models in `pool` go through real seats.
+
+use std::ptr;
+
+use loom::thread::yield_now;
+
+use crate::harness::{Model, Task, race};
+use crate::raw::batch::{Batch, Kind, Record, Tally};
+use crate::raw::frame::{Join, JoinHead};
+use crate::raw::lane::Lane;
+use crate::raw::latch::Latch;
+use crate::raw::private::{Private, Step};
+use crate::raw::shared::{Fork, Shared};
+use crate::raw::signal::Signal;
+use crate::sys::barrier::{self, Mode};
+
+const BARRIERS: &[Mode] = &[Mode::SeqCst, Mode::Fenced, Mode::Paired];
+
+/// A record is a task and enough padding that three of them outgrow a new lane.
+type Padded = (Task, [usize; 24]);
+const KIND: &Kind = &Kind { words: Kind::words_for::<Padded>(), run: |_, _| unreachable!() };
+
+struct Stack {
+    private: Private,
+    shared: Shared,
+}
+
+impl Stack {
+    fn unarmed() -> Stack {
+        let stack = Stack { private: Private::new(), shared: Shared::new() };
+        stack.private.signal.disarm();
+        stack
+    }
+
+    /// Whether what `step` popped is the owner's.
+    fn check_signal(&self, step: Step) -> bool {
+        let signal = &self.private.signal;
+        !(signal.is_raised() && signal.confirm().wants_work()) || self.answer(step)
+    }
+
+    fn answer(&self, step: Step) -> bool {
+        unsafe { self.private.answer(step, &self.shared).kept }
+    }
+
+    fn join(&self, first: impl FnOnce()) {
+        let task = Task::new();
+        let join = Join::new(task.runner(), self.private.top(), ptr::null());
+        unsafe {
+            let (frame, latch) = (join.head().cast(), &(*join.head()).latch);
+            self.private.set_top(frame);
+            self.check_signal(Step::Other);
+            first();
+            let pop = || {
+                self.private.set_top((*frame).older());
+                self.check_signal(Step::PoppedFrame(frame))
+            };
+            if !latch.is_marked_shared() && pop() {
+                join.take_closure()();
+            } else {
+                self.wait(latch);
+                join.take_outcome().unwrap();
+            }
+        }
+        task.assert_done();
+    }
+
+    /// Spawns `tasks`, of which the last `late` only after the first pop.
+    fn scope(&self, tasks: usize, late: usize) {
+        let tally = Tally::new(Latch::new(ptr::null()));
+        let lane = Lane::new(&self.private, self.private.top(), &tally);
+        unsafe { self.private.push_lane(&lane, None) };
+        let mut spawned: Vec<Task> = (late..tasks).map(|_| self.spawn(&lane)).collect();
+        self.run_newest(&lane);
+        spawned.extend((0..late).map(|_| self.spawn(&lane)));
+        while self.run_newest(&lane) {}
+        if lane.is_on_stack() {
+            unsafe { self.private.set_top(lane.frame.older()) };
+            self.check_signal(Step::PoppedFrame(lane.as_frame()));
+        }
+        if !tally.latch.is_open() {
+            self.wait(&tally.latch);
+        }
+        spawned.iter().for_each(Task::assert_done);
+    }
+
+    fn spawn(&self, lane: &Lane) -> Task {
+        unsafe {
+            assert!(self.private.make_room(lane, KIND.words));
+            let (at, task) = (lane.room_for(KIND.words).unwrap(), Task::new());
+            lane.push(at, Record::<Padded>::new((task.clone(), [0; 24]), KIND));
+            self.check_signal(Step::PushedTask);
+            task
+        }
+    }
+
+    fn run_newest(&self, lane: &Lane) -> bool {
+        let Some(end) = lane.newest() else { return false };
+        unsafe {
+            let start = end.sub(KIND.words);
+            let record = start.cast::<std::mem::MaybeUninit<Padded>>().read();
+            lane.pop(start);
+            if self.check_signal(Step::PoppedTask(lane)) {
+                record.assume_init().0.run();
+            }
+        }
+        true
+    }
+
+    fn wait(&self, latch: &Latch) {
+        if !self.private.top().is_null() {
+            self.answer(Step::Other);
+        }
+        self.run_shared();
+        while !latch.is_open() {
+            yield_now();
+        }
+    }
+
+    fn run_shared(&self) {
+        while !self.shared.is_empty()
+            && let Some(fork) = self.shared.steal()
+        {
+            let latch: *const Latch = fork.latch();
+            match fork {
+                Fork::Join(head) => unsafe { JoinHead::run(head) },
+                Fork::Batch(batch) => run_batch(*batch),
+            }
+            _ = unsafe { Latch::finish(latch) };
+        }
+    }
+
+    fn ask_and_steal(&self) {
+        self.private.signal.ask();
+        self.run_shared();
+    }
+
+    fn rescue(&self) {
+        if !self.private.signal.read().is_armed() {
+            Signal::fence_halted(self.private.signal.halt());
+            unsafe { self.private.rescue(&self.shared) };
+        }
+    }
+
+    fn rescue_and_steal(&self) {
+        self.rescue();
+        self.run_shared();
+    }
+}
+
+fn run_batch(batch: Batch) {
+    let private = Private::new();
+    let lane = Lane::new(&private, ptr::null(), batch.tally);
+    unsafe {
+        private.push_lane(&lane, Some(batch));
+        while let Some(end) = lane.newest() {
+            let start = end.sub(KIND.words);
+            start.cast::<Padded>().read().0.run();
+            lane.pop(start);
+        }
+    }
+}
+
+fn against(thief: fn(&Stack), owner: fn(&Stack)) {
+    let stack = Stack::unarmed();
+    race(&[&|| owner(&stack), &|| thief(&stack)]);
+    assert!(stack.private.top().is_null() && stack.shared.is_empty());
+}
+
+#[test]
+fn joins_against_a_request() {
+    Model::bounded(4).check(|| against(Stack::ask_and_steal, |s| s.join(|| s.join(|| ()))));
+}
+
+#[test]
+fn lane_against_a_request() {
+    Model::unbounded().check(|| against(Stack::ask_and_steal, |s| s.scope(2, 1)));
+}
+
+#[test]
+fn join_against_a_rescue() {
+    Model::bounded(4)
+        .barriers(BARRIERS)
+        .check(|| against(Stack::rescue_and_steal, |s| s.join(|| ())));
+}
+
+#[test]
+fn nested_joins_against_a_rescue() {
+    Model::bounded(2).barriers(BARRIERS).check(|| {
+        against(Stack::rescue_and_steal, |s| s.join(|| (0..2).for_each(|_| s.join(|| ()))));
+    });
+}
+
+#[test]
+fn lane_against_a_rescue() {
+    Model::bounded(2)
+        .barriers(BARRIERS)
+        .check(|| against(Stack::rescue_and_steal, |s| s.scope(3, 1)));
+}
+
+#[test]
+fn growing_lane_in_a_join_against_a_rescue() {
+    Model::bounded(2).check(|| against(Stack::rescue_and_steal, |s| s.join(|| s.scope(3, 0))));
+}
+
+#[test]
+fn heavy_fence_arrives_during_a_rescue() {
+    Model::bounded(3).barriers(&[Mode::Late]).check(|| {
+        against(Stack::rescue_and_steal, |s| {
+            s.join(barrier::register);
+            s.join(|| ());
+        });
+    });
+}
+
+/// A thread that goes to sleep looks no further into a seat that it finds armed.
+#[test]
+fn armed_signal_shows_what_was_shared() {
+    let model = |share: fn(&Stack)| {
+        let stack = Stack::unarmed();
+        let join = Join::new(|| (), ptr::null(), ptr::null());
+        unsafe { stack.private.set_top(join.head().cast()) };
+        let look = || assert!(!stack.private.signal.read().is_armed() || !stack.shared.is_empty());
+        race(&[&|| share(&stack), &look]);
+    };
+    Model::unbounded().check(move || {
+        model(Stack::rescue);
+        model(|stack| {
+            stack.answer(Step::Other);
+            stack.private.signal.arm();
+        });
+    });
+}

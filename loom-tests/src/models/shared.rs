@@ -1,0 +1,38 @@
+//! A seat's shared forks: the deque and the shelf behind it.
+
+use std::ptr;
+
+use crate::harness::{Model, Task, race};
+use crate::raw::frame::{Join, JoinHead};
+use crate::raw::shared::{End, Fork, Shared};
+
+fn run(fork: Fork) {
+    let Fork::Join(head) = fork else { unreachable!("only joins are queued") };
+    unsafe { JoinHead::run(head) }
+}
+
+/// The waiter moves the older fork to the shelf to reach its own, and `other` must still find it.
+fn waiter_against(other: fn(&Shared) -> Option<Fork>) {
+    let (shared, tasks) = (Shared::new(), Task::many::<2>());
+    let joins = tasks.each_ref().map(|task| Join::new(task.runner(), ptr::null(), ptr::null()));
+    unsafe { shared.push(joins.iter().map(|join| Fork::of_join(join.head()))) };
+    let is_awaited = |fork: &Fork| matches!(fork, Fork::Join(head) if *head == joins[1].head());
+    let take_all = || std::iter::from_fn(|| other(&shared)).for_each(run);
+    race(&[&take_all, &|| shared.take_if(End::Oldest, is_awaited).into_iter().for_each(run)]);
+    tasks.iter().for_each(Task::assert_done);
+    assert!(shared.is_empty());
+}
+
+#[test]
+fn waiter_hides_nothing_from_a_thief() {
+    Model::unbounded().check(|| waiter_against(Shared::steal));
+}
+
+#[test]
+fn waiter_hides_nothing_from_the_owner() {
+    Model::bounded(4).check(|| {
+        waiter_against(|shared| {
+            unsafe { shared.pop() }.or_else(|| shared.take_if(End::Newest, |_| true))
+        });
+    });
+}

@@ -1,0 +1,78 @@
+//! Publishing against a waiter that goes to sleep, and the waiting rule.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use crate::harness::{Gate, Model, Pool, Task, join, scope};
+use crate::sys::barrier::Mode;
+
+/// Has the pool's only worker run `stolen` while the caller waits for it.
+fn while_the_caller_waits(stolen: impl FnOnce() + Send) {
+    let (pool, started) = (Pool::asleep(2, 1), Gate::default());
+    let second = || {
+        started.open();
+        stolen();
+    };
+    pool.install(|| join(|| started.wait(), second));
+    pool.finish();
+}
+
+/// Blocks until another thread has taken a fork.
+fn need_help() {
+    let (gate, task) = (Gate::default(), Task::new());
+    join(
+        || gate.wait(),
+        || {
+            task.run();
+            gate.open();
+        },
+    );
+    task.assert_done();
+}
+
+#[test]
+fn finish_against_a_waiter_lying_down() {
+    Model::bounded(3).check(|| while_the_caller_waits(|| ()));
+}
+
+#[test]
+fn shared_fork_against_a_waiter_lying_down() {
+    Model::bounded(2).check(|| while_the_caller_waits(need_help));
+}
+
+/// The first join disarms the thief's seat, so the second stays private unless the waiter acts.
+#[test]
+fn private_fork_against_a_waiter_lying_down() {
+    Model::bounded(2).barriers(&[Mode::Fenced, Mode::Paired]).check(|| {
+        while_the_caller_waits(|| _ = join(need_help, || ()));
+    });
+}
+
+/// The inner scope's task lies between two of the outer scope's, which its waiter must not run.
+#[test]
+fn waiter_passes_over_foreign_tasks() {
+    Model::bounded(1).check(|| {
+        let (pool, tasks) = (Pool::asleep(2, 1), Task::many::<3>());
+        // Std's, so that it orders nothing in loom's eyes.
+        let is_waiting = AtomicBool::new(false);
+        let caller = loom::thread::current().id();
+        let foreign = |task: &Task| {
+            assert!(!(is_waiting.load(Relaxed) && loom::thread::current().id() == caller));
+            task.run();
+        };
+        pool.install(|| {
+            scope(|outer| {
+                outer.spawn(|_| foreign(&tasks[0]));
+                is_waiting.store(true, Relaxed);
+                scope(|inner| {
+                    inner.spawn(|_| {
+                        tasks[1].run();
+                        outer.spawn(|_| foreign(&tasks[2]));
+                    });
+                });
+                is_waiting.store(false, Relaxed);
+            });
+        });
+        tasks.iter().for_each(Task::assert_done);
+        pool.finish();
+    });
+}

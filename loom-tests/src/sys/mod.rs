@@ -1,0 +1,51 @@
+//! The stand-in for leafcutter's `sys`: the same names, on loom.
+//!
+//! All of a model's threads share one OS thread, so a std thread-local here is a global of that
+//! model which loom does not see.
+
+pub(crate) mod atomic;
+pub(crate) mod barrier;
+pub(crate) mod clock;
+pub(crate) mod deque;
+#[path = "../../../src/sys/hint.rs"]
+mod hint;
+pub(crate) mod mutant;
+#[path = "../../../src/sys/parker.rs"]
+mod parker;
+mod readers;
+mod sync;
+
+pub(crate) use crossbeam_utils::CachePadded;
+pub(crate) use loom::thread;
+
+pub(crate) use self::hint::Hint;
+pub(crate) use self::parker::Parker;
+pub(crate) use self::sync::{Backoff, Condvar, Mutex, SharedCell};
+
+pub(crate) const SPINS: bool = false;
+
+macro_rules! local {
+    ($(#[$doc:meta])* static $name:ident: $type:ty = $init:expr;) => {
+        loom::thread_local!($(#[$doc])* static $name: $type = $init);
+    };
+}
+pub(crate) use local;
+
+pub(crate) fn free_retired_buffers() {}
+
+pub(crate) mod cpu {
+    pub(crate) fn current() -> Option<usize> {
+        None
+    }
+
+    pub(crate) fn pinned_during<R>(_: usize, sleep: impl FnOnce() -> R) -> R {
+        sleep()
+    }
+}
+
+/// Starts an execution.
+pub(crate) fn reset(barrier: barrier::Mode) {
+    barrier::reset(barrier);
+    clock::reset();
+    deque::reset();
+}
