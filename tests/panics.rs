@@ -11,15 +11,13 @@ use common::work::{Count, SHAPES, caught, check_forks, meet, on_each_worker, thr
 use common::{Gate, SIZES, from_each_side, pool, watchdog};
 use leafcutter::{Pool, join, scope};
 
-/// Panics when dropped, with another of its kind for as long as the number lasts.
-struct Bomb(u8);
+/// Panics when dropped: with a message, or for ever with another of its kind. The scheduler can
+/// only forget the latter, which leaks nothing as it has no size.
+struct Bomb<const ENDLESS: bool>;
 
-impl Drop for Bomb {
+impl<const ENDLESS: bool> Drop for Bomb<ENDLESS> {
     fn drop(&mut self) {
-        match self.0 {
-            0 => throw("the last of the bombs"),
-            left => throw(Bomb(left - 1)),
-        }
+        if ENDLESS { throw(Self) } else { throw("a bomb") }
     }
 }
 
@@ -111,30 +109,32 @@ fn run_and_install_resume_a_panic_and_restore_the_pool() {
 
 #[test]
 fn payloads_that_panic_when_dropped_cut_nothing_short() {
-    from_each_side(|_, threads| {
-        for (shape, fuse) in SHAPES.into_iter().flat_map(|shape| [(shape, 0), (shape, 3)]) {
+    fn check<const ENDLESS: bool>(_: &Pool, threads: usize) {
+        for shape in SHAPES {
             let ran = Count::default();
             let leaf = |_| {
                 thread::sleep(Duration::from_micros(100));
                 ran.bump();
-                throw(Bomb(fuse));
+                throw(Bomb::<ENDLESS>);
             };
-            std::mem::forget(caught::<Bomb, _>(|| shape(0..20, &leaf)));
+            std::mem::forget(caught::<Bomb<ENDLESS>, _>(|| shape(0..20, &leaf)));
             assert_eq!(ran.get(), 20);
         }
         meet(threads);
-    });
+    }
+    from_each_side(check::<false>);
+    from_each_side(check::<true>);
 }
 
 #[test]
 fn a_result_that_panics_when_dropped_loses_to_the_other_half() {
     unstolen_and_stolen(|barrier| {
-        let bomb = || (barrier.wait(), Bomb(0)).1;
+        let bomb = || (barrier.wait(), Bomb::<false>).1;
         let fail = || (barrier.wait(), throw(5u8)).1;
         assert_eq!(caught::<u8, _>(|| join(fail, bomb)), 5);
         let body = |s: &leafcutter::Scope<'_>| {
             s.spawn(|_| throw(6u8));
-            Bomb(0)
+            Bomb::<false>
         };
         assert_eq!(caught::<u8, _>(|| scope(body)), 6);
     });
@@ -186,7 +186,10 @@ fn workers_outlive_panicking_payloads_handlers_and_hooks() {
             let throwing = Pool::builder().on_panic(|payload| std::panic::resume_unwind(payload));
             for builder in [Pool::builder(), Pool::builder().on_panic(drop), throwing, hooked] {
                 let pool = builder.threads(threads).build().unwrap();
-                (0..4 * threads).for_each(|i| pool.spawn(move || throw(Bomb(i as u8 % 3))));
+                for _ in 0..2 * threads {
+                    pool.spawn(|| throw(Bomb::<false>));
+                    pool.spawn(|| throw(Bomb::<true>));
+                }
                 assert_eq!(on_each_worker(&pool, || ()).len(), threads);
             }
         });

@@ -163,14 +163,28 @@ fn a_sleeping_waiter_gets_a_task_from_a_foreign_thread() {
 #[test]
 fn a_sleeping_waiter_gets_forks_that_came_back_through_another_pool() {
     at_each_size(|own, threads| {
-        let other = pool(1);
+        let (other, _stuck) = (pool(1), Stuck::workers(own, threads - 1));
         let come_back = || {
             let_sleep(own);
-            own.install(|| meet(threads.min(2)));
+            own.install(|| meet(2));
         };
-        let _stuck = Stuck::workers(own, threads.saturating_sub(2));
         own.run(|| other.run(come_back));
-        own.run(|| other.install(come_back));
+    });
+}
+
+#[test]
+fn a_sleeping_waiter_gets_forks_that_its_task_makes_inside_other_calls() {
+    common::watchdog(|| {
+        let (own, other) = (pool(2), pool(1));
+        let stolen = Gate::default();
+        let held = || {
+            stolen.open();
+            let_sleep(&own);
+            other.install(|| own.install(|| meet(2)));
+            let_sleep(&own);
+            other.scope(|_| own.run(|| meet(2)));
+        };
+        own.run(|| join(|| stolen.wait(), held));
     });
 }
 
