@@ -15,8 +15,12 @@ mod task;
 pub use flow::*;
 pub use fork::Scope;
 pub use pool::{
-    BuildError, Builder, Pinning, Pool, Stats, current_num_threads, join, scope, spawn, stats,
-    worker_index,
+    Autoscale, BuildError, Builder, Pinning, Pool, ShutdownReport, State, Stats,
+    current_num_threads, join, scope, spawn, stats, worker_index,
 };
+pub use sched::Priority;
 pub use sys::cpu::unpinned;
-pub use task::{CancelToken, Cancelled, checkpoint};
+pub use task::{
+    CancelToken, Cancelled, CircuitBreaker, Fallible, Fate, Histogram, Infallible, Judge, Panic,
+    Refusal, Submission, SubmitError, Task, TaskError, TaskInfo, WhenFull, checkpoint,
+};

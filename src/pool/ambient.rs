@@ -1,6 +1,10 @@
 //! The free functions. They use the pool of the running task or `install`, or else the global one.
 
-use super::global;
+use std::any::Any;
+use std::sync::Arc;
+
+use super::threads::Threads;
+use super::{Stats, global};
 use crate::fork::{Scope, join_on, scope_on};
 use crate::raw::job::Job;
 use crate::sched::{Scheduler, Seat, current};
@@ -110,6 +114,8 @@ pub fn worker_index() -> Option<usize> {
 }
 
 /// The counters of the current pool.
-pub fn stats() -> super::Stats {
-    super::Stats::of(scheduler())
+pub fn stats() -> Stats {
+    let host = scheduler().host().map(|host| -> Arc<dyn Any + Send + Sync> { host });
+    let threads = host.and_then(|host| host.downcast::<Threads>().ok());
+    threads.map_or_else(Stats::default, |threads| Stats::of(&threads.service))
 }

@@ -1,14 +1,16 @@
 //! A pool's settings.
 
 use std::any::Any;
+use std::fmt;
 use std::sync::Arc;
-use std::{env, fmt};
+use std::time::Duration;
 
 use super::pinning::Placement;
-use super::threads::{Hook, ThreadSettings, Threads};
-use super::{BuildError, Pinning, Pool, global};
-use crate::sched::{PanicHandler, Scheduler};
-use crate::sys::cpu;
+use super::threads::{Hook, Namer, ThreadSettings, Threads};
+use super::{Autoscale, BuildError, Pinning, Pool, env, global};
+use crate::sched::{PanicHandler, Settings};
+use crate::sys::{Mutex, clock, cpu};
+use crate::task::{CircuitBreaker, Fate, Policy, Refusal, Service, TaskInfo, WhenFull};
 
 pub(super) const MAX_THREADS: usize = 4096;
 
@@ -16,7 +18,11 @@ pub(super) const MAX_THREADS: usize = 4096;
 /// should allow the same depth. Untouched pages cost nothing.
 const DEFAULT_STACK_SIZE: usize = 8 << 20;
 
-/// Configures a [`Pool`].
+/// How long a spare worker of an elastic pool sleeps before it leaves.
+const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Configures a [`Pool`]. Hooks of one kind are chained in the order given, and a hook that panics
+/// loses no task.
 ///
 /// ```
 /// use leafcutter::{Pinning, Pool};
@@ -36,10 +42,15 @@ pub struct Builder {
     physical_cores: bool,
     pinning: Option<Pinning>,
     stack_size: Option<usize>,
-    thread_name: Option<Box<dyn FnMut(usize) -> String + Send>>,
-    on_thread_start: Option<Hook>,
-    on_thread_stop: Option<Hook>,
+    thread_name: Option<Namer>,
+    on_thread_start: Vec<Hook>,
+    on_thread_stop: Vec<Hook>,
     on_panic: Option<PanicHandler>,
+    min_threads: Option<usize>,
+    idle_timeout: Option<Duration>,
+    autoscale: Option<Autoscale>,
+    queue_capacity: Option<usize>,
+    policy: Policy,
 }
 
 impl Builder {
@@ -77,30 +88,106 @@ impl Builder {
 
     /// Runs on each worker, with its index, before its first task. `build` waits for it.
     pub fn on_thread_start(mut self, hook: impl Fn(usize) + Send + Sync + 'static) -> Self {
-        self.on_thread_start = Some(Box::new(hook));
+        self.on_thread_start.push(Box::new(hook));
         self
     }
 
     /// Runs on each worker, with its index, after its last task.
     pub fn on_thread_stop(mut self, hook: impl Fn(usize) + Send + Sync + 'static) -> Self {
-        self.on_thread_stop = Some(Box::new(hook));
+        self.on_thread_stop.push(Box::new(hook));
         self
     }
 
-    /// Receives the panics that no caller or handle will: those of detached tasks and hooks.
+    /// Receives the panics that no caller or handle will: those of hooks, and of tasks that
+    /// are detached or whose handle is gone.
     /// Without it they only print the usual message. The worker lives on either way.
     pub fn on_panic(
         mut self,
         handler: impl Fn(Box<dyn Any + Send>) + Send + Sync + 'static,
     ) -> Self {
-        self.on_panic = Some(Box::new(handler));
+        self.on_panic = Some(Arc::new(handler));
+        self
+    }
+
+    /// Makes the pool elastic: it keeps this many workers, which may be 0, and starts more on
+    /// demand, up to [`threads`](Self::threads).
+    pub fn min_threads(mut self, threads: usize) -> Self {
+        self.min_threads = Some(threads);
+        self
+    }
+
+    /// How long a worker beyond [`min_threads`](Self::min_threads), or beyond none if that is not
+    /// set, sleeps before it leaves. The default for an elastic pool is 10 s.
+    pub fn idle_timeout(mut self, timeout: Duration) -> Self {
+        self.idle_timeout = Some(timeout);
+        self
+    }
+
+    /// Resizes the pool by its load. It starts at its usual size, moved into the autoscaler's range.
+    pub fn autoscale(mut self, autoscale: Autoscale) -> Self {
+        self.autoscale = Some(autoscale);
+        self
+    }
+
+    /// How many submitted tasks may be accepted but not started: at least 1. The default is 1,024
+    /// for each thread that the pool is built with.
+    pub fn queue_capacity(mut self, capacity: usize) -> Self {
+        self.queue_capacity = Some(capacity);
+        self
+    }
+
+    /// What [`Pool::submit`] does when the queue is full. The default is to wait.
+    pub fn when_full(mut self, policy: WhenFull) -> Self {
+        self.policy.when_full = policy;
+        self
+    }
+
+    /// How many submitters may wait for room at once. Any more get `SubmitError::Full`.
+    pub fn max_blocked_submitters(mut self, submitters: usize) -> Self {
+        self.policy.max_blocked = Some(submitters);
+        self
+    }
+
+    /// Refuses submissions for a while after most recent tasks have failed.
+    pub fn circuit_breaker(mut self, breaker: CircuitBreaker) -> Self {
+        self.policy.breaker = Some(breaker);
+        self
+    }
+
+    /// Runs on the submitter before each submission, which it vetoes by returning false.
+    pub fn on_submit(mut self, hook: impl Fn(&TaskInfo) -> bool + Send + Sync + 'static) -> Self {
+        self.policy.hooks.on_submit.push(Box::new(hook));
+        self
+    }
+
+    /// Runs just before each submitted task, on the same thread.
+    pub fn before_task(mut self, hook: impl Fn(&TaskInfo) + Send + Sync + 'static) -> Self {
+        self.policy.hooks.before_task.push(Box::new(hook));
+        self
+    }
+
+    /// Runs just after each submitted task that started, on the same thread, before its handle resolves.
+    pub fn after_task(mut self, hook: impl Fn(&TaskInfo, Fate) + Send + Sync + 'static) -> Self {
+        self.policy.hooks.after_task.push(Box::new(hook));
+        self
+    }
+
+    /// Runs on the submitter for each refusal.
+    pub fn on_reject(mut self, hook: impl Fn(&TaskInfo, Refusal) + Send + Sync + 'static) -> Self {
+        self.policy.hooks.on_reject.push(Box::new(hook));
+        self
+    }
+
+    /// Runs when a shutdown or drop has ended the last worker.
+    pub fn on_terminate(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
+        self.policy.hooks.on_terminate.push(Box::new(hook));
         self
     }
 
     /// Starts the pool.
     pub fn build(self) -> Result<Pool, BuildError> {
         let pool = self.prepare()?;
-        pool.threads.start_and_wait()?;
+        pool.finish_start(pool.threads.staff())?;
         Ok(pool)
     }
 
@@ -111,31 +198,55 @@ impl Builder {
 
     /// Checks the settings, and makes a pool whose workers have yet to start.
     pub(super) fn prepare(self) -> Result<Pool, BuildError> {
+        global::prepare_for_fork();
+        let faults = [
+            self.autoscale.as_ref().map(Autoscale::fault),
+            self.policy.breaker.as_ref().map(CircuitBreaker::fault),
+        ];
+        if let Some(fault) = faults.into_iter().flatten().flatten().next() {
+            return Err(BuildError::Setting(fault));
+        }
         let pinning = match self.pinning {
             Some(pinning) => pinning,
-            None => pinning_from_env()?.unwrap_or_default(),
+            None => env::pinning()?.unwrap_or_default(),
         };
         let placement = Placement::new(pinning, self.physical_cores)?;
-        let parallelism = cpu::parallelism();
-        let size = match self.threads {
+        let (parallelism, keep) = (cpu::parallelism(), self.min_threads.unwrap_or(0));
+        let mut size = check_size(match self.threads {
+            Some(threads) if threads < keep && threads > 0 => {
+                return Err(BuildError::Setting("min_threads must not exceed threads"));
+            }
             Some(threads) => threads,
-            None => threads_from_env()?
-                .unwrap_or_else(|| placement.natural_size(parallelism).min(MAX_THREADS)),
-        };
-        if !(1..=MAX_THREADS).contains(&size) {
-            return Err(BuildError::ThreadCount(size));
+            None => {
+                env::threads()?.unwrap_or_else(|| placement.natural_size(parallelism)).max(keep)
+            }
+        })?;
+        if let Some(autoscale) = &self.autoscale {
+            size = size.clamp(autoscale.min_threads, autoscale.max_threads);
+        }
+
+        let mut settings = Settings::new(size, parallelism);
+        settings.queue_capacity =
+            check_capacity(self.queue_capacity.unwrap_or(settings.queue_capacity))?;
+        settings.on_panic = self.on_panic;
+        if self.min_threads.is_some() || self.idle_timeout.is_some() {
+            settings.expiry =
+                Some((keep, clock::nanos(self.idle_timeout.unwrap_or(DEFAULT_IDLE_TIMEOUT))));
         }
         // std reads the variable itself.
-        let default_stack = env::var_os("RUST_MIN_STACK").is_none().then_some(DEFAULT_STACK_SIZE);
-        let settings = ThreadSettings {
+        let default_stack =
+            std::env::var_os("RUST_MIN_STACK").is_none().then_some(DEFAULT_STACK_SIZE);
+        let namer = self.thread_name.unwrap_or_else(|| Box::new(|i| format!("leafcutter-{i}")));
+        let thread_settings = ThreadSettings {
             placement,
             stack_size: self.stack_size.or(default_stack),
+            namer: Mutex::new(namer),
             on_start: self.on_thread_start,
             on_stop: self.on_thread_stop,
         };
-        let name = self.thread_name.unwrap_or_else(|| Box::new(|i| format!("leafcutter-{i}")));
-        let scheduler = Scheduler::new(size, parallelism, self.on_panic);
-        Ok(Pool { threads: Arc::new(Threads::new(scheduler, settings, name)) })
+        let threads = Threads::new(Service::new(settings, self.policy), thread_settings);
+        threads.name_workers(size)?;
+        Ok(Pool { threads, autoscale: self.autoscale })
     }
 }
 
@@ -149,24 +260,12 @@ impl fmt::Debug for Builder {
     }
 }
 
-pub(super) fn threads_from_env() -> Result<Option<usize>, BuildError> {
-    let parse = |text: &str| text.parse().ok().filter(|count| (1..=MAX_THREADS).contains(count));
-    from_env("LEAFCUTTER_THREADS", "a whole number from 1 to 4096", parse)
+pub(super) fn check_size(threads: usize) -> Result<usize, BuildError> {
+    (1..=MAX_THREADS).contains(&threads).then_some(threads).ok_or(BuildError::ThreadCount(threads))
 }
 
-pub(super) fn pinning_from_env() -> Result<Option<Pinning>, BuildError> {
-    from_env("LEAFCUTTER_PINNING", Pinning::SYNTAX, Pinning::parse)
-}
-
-/// An empty variable counts as unset.
-fn from_env<T>(
-    name: &'static str,
-    expected: &'static str,
-    parse: impl FnOnce(&str) -> Option<T>,
-) -> Result<Option<T>, BuildError> {
-    let value = env::var_os(name).unwrap_or_default().to_string_lossy().into_owned();
-    match value.trim() {
-        "" => Ok(None),
-        text => parse(text).map(Some).ok_or(BuildError::Variable { name, value, expected }),
-    }
+pub(super) fn check_capacity(capacity: usize) -> Result<usize, BuildError> {
+    (capacity > 0)
+        .then_some(capacity)
+        .ok_or(BuildError::Setting("queue_capacity must be at least 1"))
 }

@@ -4,7 +4,7 @@ use std::{error, fmt, io};
 
 use super::builder::MAX_THREADS;
 
-/// Why a pool could not be built. No thread is left behind.
+/// Why a pool could not be built, resized or restarted. A failed build leaves no thread behind.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum BuildError {
@@ -39,6 +39,10 @@ pub enum BuildError {
         /// The OS's error.
         source: io::Error,
     },
+    /// Another setting is out of its range, as the text says.
+    Setting(&'static str),
+    /// [`Pool::restart`](super::Pool::restart) was called before the shutdown had ended.
+    ShuttingDown,
     /// The global pool was already built or used.
     GlobalExists,
 }
@@ -65,6 +69,8 @@ impl fmt::Display for BuildError {
                 "could not start worker thread {index} ({source}): ask for fewer threads or a \
                  smaller stack, or raise the limit"
             ),
+            Self::Setting(rule) => f.write_str(rule),
+            Self::ShuttingDown => write!(f, "the pool is still shutting down: wait for that first"),
             Self::GlobalExists => write!(
                 f,
                 "the global pool already exists: call build_global once, before its first use"

@@ -5,9 +5,8 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 use std::sync::{Once, OnceLock};
 use std::{io, ptr};
 
-use super::builder::{pinning_from_env, threads_from_env};
 use super::pinning::Placement;
-use super::{BuildError, Pinning, Pool};
+use super::{BuildError, Pinning, Pool, env};
 use crate::sched::current;
 use crate::sys::{cpu, process};
 
@@ -22,17 +21,20 @@ fn cell() -> &'static OnceLock<Pool> {
     unsafe { CELL.load(Ordering::Acquire).as_ref() }.unwrap_or_else(new_cell)
 }
 
-#[cold]
-fn new_cell() -> &'static OnceLock<Pool> {
-    extern "C" fn forget_parents_pool() {
+/// Makes the child of any later `fork()` start without the parent's pools.
+pub(super) fn prepare_for_fork() {
+    extern "C" fn forget_pools() {
         // Relaxed: the child has one thread.
         CELL.store(ptr::null_mut(), Ordering::Relaxed);
         current::forget();
-        cpu::forget_pins();
     }
     static HANDLER: Once = Once::new();
-    HANDLER.call_once(|| process::after_fork(forget_parents_pool));
+    HANDLER.call_once(|| process::after_fork(forget_pools));
+}
 
+#[cold]
+fn new_cell() -> &'static OnceLock<Pool> {
+    prepare_for_fork();
     let fresh = Box::into_raw(Box::default());
     // Release: pairs with the Acquire in `cell`.
     if CELL.compare_exchange(ptr::null_mut(), fresh, Ordering::Release, Ordering::Relaxed).is_err()
@@ -65,17 +67,30 @@ fn build_implicit() -> Pool {
         }
     };
     let placed = |pinning: Option<Pinning>| Placement::new(pinning.unwrap_or(Pinning::Home), false);
-    let placement = pinning_from_env().and_then(placed).or_else(|error| {
+    let placement = env::pinning().and_then(placed).or_else(|error| {
         warn(&error, "uses its default pinning");
         placed(None)
     });
     let placement = placement.expect("`Home` names no CPU");
-    let threads = threads_from_env().inspect_err(|error| warn(error, "uses its default size"));
-    let natural = || placement.natural_size(cpu::parallelism()).min(super::builder::MAX_THREADS);
+    let threads = env::threads().inspect_err(|error| warn(error, "uses its default size"));
+    let natural = || placement.natural_size(cpu::parallelism());
     let builder = Pool::builder().threads(threads.ok().flatten().unwrap_or_else(natural));
+    let names_cpus = matches!(placement.pinning, Pinning::Cpus(_));
     let pool = builder.pinning(placement.pinning).prepare().expect("the settings were checked");
-    if let Err(error) = pool.threads.start_what_can() {
-        warn(&error, "runs on the threads that it has, and its callers");
+    match pool.threads.staff() {
+        // Only a named CPU can be refused, so otherwise the first caller need not wait.
+        Ok(reports) if names_cpus => {
+            pool.finish_start(Ok(reports)).unwrap_or_else(|error| warn(&error, "runs unpinned"));
+        }
+        Ok(_) => {}
+        Err(error) => {
+            let started = pool.scheduler().idle.workers();
+            pool.scheduler().idle.resize(started.max(1));
+            if started == 0 {
+                pool.shutdown();
+            }
+            warn(&error, "runs on the threads that it has, and its callers");
+        }
     }
     pool
 }

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::threads::Threads;
-use super::{Builder, Stats};
+use super::threads::{Reports, Threads};
+use super::{Autoscale, BuildError, Builder, Stats, autoscale};
 use crate::fork::Scope;
 use crate::raw::job::Job;
 use crate::sched::Scheduler;
@@ -22,6 +22,7 @@ use crate::sched::Scheduler;
 /// ```
 pub struct Pool {
     pub(super) threads: Arc<Threads>,
+    pub(super) autoscale: Option<Autoscale>,
 }
 
 impl Pool {
@@ -32,7 +33,19 @@ impl Pool {
 
     #[inline]
     pub(crate) fn scheduler(&self) -> &Scheduler {
-        &self.threads.scheduler
+        self.threads.scheduler()
+    }
+
+    /// Waits for the workers that `staff` started.
+    pub(super) fn finish_start(
+        &self,
+        reports: Result<Reports, BuildError>,
+    ) -> Result<(), BuildError> {
+        reports?.into_iter().collect::<Result<(), _>>()?;
+        if let Some(settings) = &self.autoscale {
+            autoscale::start(&self.threads, settings.clone());
+        }
+        Ok(())
     }
 
     /// Runs `f` on the calling thread. Joins, scopes, loops and spawns inside use this pool.
@@ -81,13 +94,13 @@ impl Pool {
 
     /// What the pool has done so far.
     pub fn stats(&self) -> Stats {
-        Stats::of(self.scheduler())
+        Stats::of(&self.threads.service)
     }
 }
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        self.threads.close_and_join();
+        self.threads.close_and_join(false, None);
     }
 }
 

@@ -1,17 +1,23 @@
 //! Pools: their settings, threads and lifetime, and the free functions that pick one.
 
 mod ambient;
+mod autoscale;
 mod builder;
+mod env;
 mod error;
 mod global;
 mod handle;
+mod lifecycle;
 mod pinning;
 mod stats;
+mod submit;
 mod threads;
 
 pub use self::ambient::{current_num_threads, join, scope, spawn, stats, worker_index};
+pub use self::autoscale::Autoscale;
 pub use self::builder::Builder;
 pub use self::error::BuildError;
 pub use self::handle::Pool;
+pub use self::lifecycle::{ShutdownReport, State};
 pub use self::pinning::Pinning;
 pub use self::stats::Stats;

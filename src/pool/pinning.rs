@@ -1,6 +1,7 @@
 //! Which worker goes on which CPU.
 
 use super::BuildError;
+use super::builder::MAX_THREADS;
 use crate::sys::cpu::{self, Mask};
 
 /// Whether workers are tied to CPUs. The calling thread never is.
@@ -69,11 +70,12 @@ impl Placement {
 
     /// The thread count that fits, on a machine that runs `parallelism` threads at once.
     pub(super) fn natural_size(&self, parallelism: usize) -> usize {
-        match (&self.pinning, self.targets.len()) {
+        let size = match (&self.pinning, self.targets.len()) {
             (Pinning::Cpus(_), listed) => listed,
             (_, 0) => parallelism,
             (_, targets) => targets.min(parallelism),
-        }
+        };
+        size.min(MAX_THREADS)
     }
 
     /// The CPU of worker `index` in a pool of `size`.

@@ -1,96 +1,122 @@
-//! Starts and joins a pool's threads.
+//! A pool's threads, from their start to the pool's termination.
 
+use std::cell::{Cell, RefCell};
+use std::io;
 use std::sync::{Arc, mpsc};
 
 use super::pinning::Placement;
 use super::{BuildError, Pinning};
-use crate::sched::{Scheduler, Worker, current};
+use crate::sched::{Host, Scheduler, Spot, Worker};
 use crate::sys::cpu::{self, Pin};
 use crate::sys::thread::{self, JoinHandle};
-use crate::sys::{Mutex, barrier};
+use crate::sys::{Event, Mutex, barrier};
+use crate::task::Service;
 
 pub(super) type Hook = Box<dyn Fn(usize) + Send + Sync>;
-type Namer = Box<dyn FnMut(usize) -> String + Send>;
+pub(super) type Namer = Box<dyn FnMut(usize) -> String + Send>;
 
-/// How a worker's start went.
-type Report = mpsc::Sender<Result<(), BuildError>>;
+type Start = Result<(), BuildError>;
+pub(super) type Reports = mpsc::Receiver<Start>;
 
 pub(super) struct ThreadSettings {
     pub(super) placement: Placement,
     pub(super) stack_size: Option<usize>,
-    pub(super) on_start: Option<Hook>,
-    pub(super) on_stop: Option<Hook>,
+    pub(super) namer: Mutex<Namer>,
+    pub(super) on_start: Vec<Hook>,
+    pub(super) on_stop: Vec<Hook>,
+}
+
+/// Never held while the scheduler is called, which takes it under a lock of its own.
+#[derive(Default)]
+pub(super) struct Roster {
+    /// Made ahead, so that starting a thread runs no user code.
+    names: Vec<String>,
+    handles: Vec<JoinHandle<()>>,
+    running: usize,
+    /// Where new workers say how their start went, while someone waits for that.
+    reports: Option<mpsc::Sender<Start>>,
+    /// The workers are dismissed, and whoever sees the last one leave terminates the pool.
+    is_closed: bool,
+    pub(super) is_terminated: bool,
+    /// How often the pool has been restarted.
+    pub(super) life: u64,
 }
 
 /// What a pool's handle and its threads share.
 pub(super) struct Threads {
-    pub(super) scheduler: Scheduler,
+    pub(super) service: Arc<Service>,
     settings: ThreadSettings,
-    name: Mutex<Namer>,
-    handles: Mutex<Vec<JoinHandle<()>>>,
+    pub(super) roster: Mutex<Roster>,
+    pub(super) terminated: Event,
+    /// Held to resize, close or restart, which must not interleave.
+    pub(super) control: Mutex<()>,
 }
 
 impl Threads {
-    pub(super) fn new(scheduler: Scheduler, settings: ThreadSettings, name: Namer) -> Threads {
-        Threads { scheduler, settings, name: Mutex::new(name), handles: Mutex::default() }
+    pub(super) fn new(service: Service, settings: ThreadSettings) -> Arc<Threads> {
+        let (service, roster, control) = (Arc::new(service), Mutex::default(), Mutex::default());
+        let threads =
+            Arc::new(Threads { service, settings, roster, terminated: Event::new(), control });
+        threads.scheduler().host.get_or_init(|| Arc::<Threads>::downgrade(&threads));
+        threads
     }
 
-    /// Starts all workers, and waits until they are pinned and have run their start hook.
-    pub(super) fn start_and_wait(self: &Arc<Self>) -> Result<(), BuildError> {
-        let (report, reports) = mpsc::channel();
-        (0..self.scheduler.idle.size())
-            .try_for_each(|index| self.start(index, Some(report.clone())))?;
-        drop(report);
-        reports.into_iter().collect()
+    #[inline]
+    pub(super) fn scheduler(&self) -> &Scheduler {
+        &self.service.scheduler
     }
 
-    /// Starts as many workers as the OS allows, and shrinks the pool to those.
-    pub(super) fn start_what_can(self: &Arc<Self>) -> Result<(), BuildError> {
-        (0..self.scheduler.idle.size()).try_for_each(|index| {
-            self.start(index, None).inspect_err(|_| {
-                self.scheduler.idle.set_size(index.max(1));
-                if index == 0 {
-                    self.scheduler.close();
-                }
-            })
-        })
-    }
-
-    fn start(self: &Arc<Self>, index: usize, report: Option<Report>) -> Result<(), BuildError> {
-        let name = self.name.lock()(index);
-        if name.contains('\0') {
-            return Err(BuildError::ThreadName(name));
+    /// Makes the names of the first `size` workers.
+    pub(super) fn name_workers(&self, size: usize) -> Start {
+        let mut namer = self.settings.namer.lock();
+        let named = self.roster.lock().names.len();
+        for name in (named..size).map(&mut *namer) {
+            if name.contains('\0') {
+                return Err(BuildError::ThreadName(name));
+            }
+            self.roster.lock().names.push(name);
         }
-        let mut builder = thread::Builder::new().name(name);
-        if let Some(bytes) = self.settings.stack_size {
-            builder = builder.stack_size(bytes);
-        }
-        let threads = Arc::clone(self);
-        let started = builder.spawn(move || threads.work(index, report));
-        let handle = started.map_err(|source| BuildError::ThreadStart { index, source })?;
-        self.handles.lock().push(handle);
         Ok(())
     }
 
-    /// A worker thread's whole life.
-    fn work(&self, index: usize, report: Option<Report>) {
-        let (settings, size) = (&self.settings, self.scheduler.idle.size());
-        let placement = &settings.placement;
-        cpu::release(&placement.allowed);
-        let cpu = placement.cpu_of(index, size);
-        let pins_to_sleep = placement.pinning == Pinning::Home;
-        let pin = cpu.filter(|_| !pins_to_sleep).and_then(|cpu| Pin::new(cpu, &placement.allowed));
-        let mut worker = Worker::new(&self.scheduler, index);
-        worker.set_cpu(cpu.filter(|_| pins_to_sleep || pin.is_some()), pins_to_sleep);
+    /// Starts the workers that the pool keeps. Each reports once it is pinned and has run its
+    /// start hooks.
+    pub(super) fn staff(self: &Arc<Self>) -> Result<Reports, BuildError> {
+        let scheduler = self.scheduler();
+        let wanted = scheduler.settings.expiry.map_or(usize::MAX, |(keep, _)| keep);
+        let (report, reports) = mpsc::channel();
+        self.roster.lock().reports = Some(report);
+        let hired = scheduler.idle.hire(wanted.min(scheduler.idle.size()), |index| {
+            Arc::clone(self)
+                .start_worker(index)
+                .map_err(|source| BuildError::ThreadStart { index, source })
+        });
+        self.roster.lock().reports = None;
+        hired.map(|()| reports)
+    }
 
-        let run_hook = |worker: &Worker, hook: &Option<Hook>| {
-            hook.iter().for_each(|hook| worker.run_hook(|| hook(index)));
+    /// A worker thread's whole life.
+    fn work(&self, index: usize, report: Option<mpsc::Sender<Start>>) {
+        let placement = &self.settings.placement;
+        let (pin, refused) = (RefCell::new(None), Cell::new(None));
+        cpu::release(&placement.allowed);
+        let settle = |size| {
+            pin.take();
+            let Some(cpu) = placement.cpu_of(index, size) else { return Spot::Anywhere };
+            if placement.pinning == Pinning::Home {
+                return Spot::Home(cpu);
+            }
+            pin.replace(Pin::new(cpu));
+            refused.set(pin.borrow().is_none().then_some(cpu));
+            if refused.get().is_some() { Spot::Anywhere } else { Spot::Pinned(cpu) }
         };
-        run_hook(&worker, &settings.on_start);
+        let worker = Worker::new(self.scheduler(), index, &settle);
+        let run_hooks =
+            |hooks: &[Hook]| hooks.iter().for_each(|hook| worker.run_hook(|| hook(index)));
+        run_hooks(&self.settings.on_start);
         if let Some(report) = report {
-            let refused =
-                cpu.filter(|_| pin.is_none() && matches!(placement.pinning, Pinning::Cpus(_)));
-            // The builder stops listening at the first error.
+            let refused = refused.get().filter(|_| matches!(placement.pinning, Pinning::Cpus(_)));
+            // Nobody listens after the first error.
             let _ = report.send(refused.map_or(Ok(()), |cpu| Err(BuildError::PinRefused(cpu))));
         }
         // This takes milliseconds once, so it falls to one worker and never to a caller.
@@ -98,17 +124,63 @@ impl Threads {
             barrier::register();
         }
         worker.run();
-        run_hook(&worker, &settings.on_stop);
+        run_hooks(&self.settings.on_stop);
     }
 
-    /// Lets the workers finish all accepted work, and joins them unless that would wait for the
-    /// calling task itself.
-    pub(super) fn close_and_join(&self) {
-        let handles = std::mem::take(&mut *self.handles.lock());
-        self.scheduler.close();
-        if current::context().chain().all(|context| context.pool != self.scheduler.id()) {
-            // A worker catches every panic.
-            handles.into_iter().for_each(|handle| _ = handle.join());
+    /// Makes a change to the roster, and terminates the pool if that leaves it closed and empty.
+    fn wind_down(&self, change: impl FnOnce(&mut Roster)) {
+        let mut roster = self.roster.lock();
+        change(&mut roster);
+        if roster.running > 0 || !std::mem::take(&mut roster.is_closed) {
+            return;
         }
+        drop(roster);
+        for hook in &self.service.policy.hooks.on_terminate {
+            self.scheduler().as_job(&|| false, || self.scheduler().guard(hook));
+        }
+        let timer = self.service.timer.stop();
+        let mut roster = self.roster.lock();
+        roster.handles.extend(timer);
+        roster.is_terminated = true;
+        drop(roster);
+        self.terminated.notify(usize::MAX);
+    }
+
+    /// Waits for the threads of a terminated pool to end.
+    pub(super) fn join(&self) {
+        let mut roster = self.roster.lock();
+        let handles =
+            if roster.is_terminated { std::mem::take(&mut roster.handles) } else { Vec::new() };
+        drop(roster);
+        // The timer's thread gets here if it drops a closure that owned the pool.
+        let me = thread::current().id();
+        let others = handles.into_iter().filter(|handle| handle.thread().id() != me);
+        // These threads catch every panic.
+        others.for_each(|handle| _ = handle.join());
+    }
+}
+
+impl Host for Threads {
+    fn start_worker(self: Arc<Self>, index: usize) -> io::Result<()> {
+        let mut roster = self.roster.lock();
+        let mut builder = thread::Builder::new().name(roster.names[index].clone());
+        if let Some(bytes) = self.settings.stack_size {
+            builder = builder.stack_size(bytes);
+        }
+        let (threads, report) = (Arc::clone(&self), roster.reports.clone());
+        let handle = builder.spawn(move || {
+            threads.work(index, report);
+            threads.wind_down(|roster| roster.running -= 1);
+        })?;
+        if roster.handles.len() > roster.running {
+            roster.handles.retain(|handle| !handle.is_finished());
+        }
+        roster.handles.push(handle);
+        roster.running += 1;
+        Ok(())
+    }
+
+    fn closed(&self) {
+        self.wind_down(|roster| roster.is_closed = true);
     }
 }

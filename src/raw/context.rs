@@ -67,6 +67,10 @@ impl Context {
             .any(|watch| (watch.is_cancelled)())
     }
 
+    pub(crate) fn runs_fork(&self) -> bool {
+        !self.latch.is_null()
+    }
+
     /// This context and those above it.
     pub(crate) fn chain(&self) -> impl Iterator<Item = &Context> {
         // SAFETY: the type's invariant.

@@ -8,119 +8,13 @@
 //! Callers count against the pool's size. While they keep sleepers from forks, one sleeper is
 //! the *standby*, which wakes on a timer to see whether the callers still work.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::sys::atomic::{AtomicU8, AtomicU64, AtomicUsize, Ordering, fence};
-use crate::sys::{CachePadded, Hint, Mutex, Parker, cpu};
-
-const SEARCHING: u64 = 1;
-const AWAKE: u64 = 1 << 13;
-const STANDBY: u64 = 1 << 26;
-const WAITER: u64 = 1 << 27;
-/// Topmost, as a lent caller can be uncounted just before it is counted.
-const CALLER: u64 = 1 << 45;
-
-/// One consistent reading of the pool's threads.
-#[derive(Clone, Copy)]
-pub(crate) struct Counts {
-    bits: u64,
-    size: usize,
-}
-
-impl Counts {
-    fn field(self, unit: u64, next: u64) -> usize {
-        (self.bits % next / unit) as usize
-    }
-
-    pub(crate) fn searching(self) -> usize {
-        self.field(SEARCHING, AWAKE)
-    }
-
-    /// Workers that search or work.
-    pub(crate) fn awake(self) -> usize {
-        self.field(AWAKE, STANDBY)
-    }
-
-    /// Threads asleep in a join or scope.
-    pub(crate) fn waiters(self) -> usize {
-        self.field(WAITER, CALLER)
-    }
-
-    pub(crate) fn callers(self) -> usize {
-        (self.bits as i64 >> CALLER.ilog2()).max(0) as usize
-    }
-
-    pub(crate) fn has_standby(self) -> bool {
-        self.bits & STANDBY != 0
-    }
-
-    /// Whether some worker searches or sleeps, and so would see to a new job.
-    pub(crate) fn has_idle_workers(self) -> bool {
-        self.searching() > 0 || self.awake() < self.size
-    }
-
-    /// Whether one more worker may run forks.
-    pub(crate) fn has_room(self) -> bool {
-        self.awake() + self.callers() < self.size
-    }
-
-    /// Whether more threads are up than the pool's size allows for forks.
-    pub(crate) fn is_crowded(self) -> bool {
-        self.awake() + self.callers() > self.size
-    }
-
-    /// Whether new work of this kind would go unnoticed without a wake-up.
-    #[inline]
-    pub(crate) fn needs_wake(self, work: Work) -> bool {
-        self.searching() == 0
-            && self.awake() < self.size
-            && (work == Work::Job || self.has_room() || !self.has_standby())
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Work {
-    /// Part of a join or scope, for which callers count as threads.
-    Fork,
-    /// Work that only workers run.
-    Job,
-}
-
-#[derive(Clone, Copy, PartialEq, Debug)]
-pub(crate) enum Rest {
-    Asleep,
-    Standby,
-    /// Counted as awake and searching.
-    Woken,
-    Dismissed,
-}
-
-/// Where one worker sleeps.
-pub(crate) struct Bed {
-    pub(crate) parker: Parker,
-    /// One more than the CPU that the worker wakes on, or zero.
-    pub(crate) cpu: Hint,
-    /// A `Rest`, written under the lock of the sleepers.
-    rest: AtomicU8,
-}
-
-impl Bed {
-    pub(crate) fn new() -> Bed {
-        let rest = AtomicU8::new(Rest::Woken as u8);
-        Bed { parker: Parker::default(), cpu: Hint::default(), rest }
-    }
-
-    pub(crate) fn rest(&self) -> Rest {
-        // Acquire: pairs with the Release in `set`, so a woken worker sees why it was woken.
-        let rest = self.rest.load(Ordering::Acquire);
-        [Rest::Asleep, Rest::Standby, Rest::Woken, Rest::Dismissed][usize::from(rest)]
-    }
-
-    fn set(&self, rest: Rest) {
-        // Release: pairs with the Acquire in `rest`.
-        self.rest.store(rest as u8, Ordering::Release);
-    }
-}
+use super::bed::{Bed, Rest};
+use super::counts::{AWAKE, CALLER, Counts, SEARCHING, STANDBY, WAITER, Work};
+use crate::sys::atomic::{AtomicU64, AtomicUsize, Ordering, fence};
+use crate::sys::{CachePadded, Hint, Mutex, cpu};
 
 #[derive(Clone, Copy, PartialEq, Default, Debug)]
 pub(crate) enum Phase {
@@ -135,7 +29,39 @@ pub(crate) enum Phase {
 struct Sleepers {
     /// The most recent sleeper, whose cache is warmest, is last.
     beds: Vec<Arc<Bed>>,
+    /// The indices of the workers that have a thread and are not dismissed.
+    hired: BTreeSet<usize>,
+    /// How many of those have yet to `arrive`.
+    starting: usize,
     phase: Phase,
+}
+
+impl Sleepers {
+    /// Has `start` make a thread for the lowest free index, if that is below `size`.
+    fn hire<E>(
+        &mut self,
+        size: usize,
+        start: impl FnOnce(usize) -> Result<(), E>,
+    ) -> Result<bool, E> {
+        // Without a gap, the search can start at the end.
+        let no_gap = self.hired.last().is_none_or(|&last| last + 1 == self.hired.len());
+        let from = if no_gap { self.hired.len() } else { 0 };
+        let free = (from..size).find(|index| !self.hired.contains(index));
+        let Some(index) = free.filter(|_| self.phase != Phase::Closed) else { return Ok(false) };
+        start(index)?;
+        self.hired.insert(index);
+        self.starting += 1;
+        Ok(true)
+    }
+
+    fn dismiss(&mut self, bed: &Bed) {
+        self.hired.remove(&bed.worker);
+        bed.set(Rest::Dismissed);
+    }
+
+    fn position(&self, bed: &Arc<Bed>) -> Option<usize> {
+        self.beds.iter().rposition(|other| Arc::ptr_eq(other, bed))
+    }
 }
 
 pub(crate) struct Idle {
@@ -146,7 +72,7 @@ pub(crate) struct Idle {
 }
 
 impl Idle {
-    /// For a pool of `size` threads, at least one, whose workers have yet to `arrive`.
+    /// For a pool of `size` threads, at least one, which has no workers yet.
     pub(crate) fn new(size: usize) -> Idle {
         Idle {
             state: CachePadded::new(AtomicU64::new(0)),
@@ -162,9 +88,36 @@ impl Idle {
         self.size.load(Ordering::Relaxed)
     }
 
-    pub(crate) fn set_size(&self, size: usize) {
+    /// Changes the size, and wakes every sleeper to see it. Workers beyond it are dismissed when
+    /// they next lie down.
+    pub(crate) fn resize(&self, size: usize) {
+        let mut sleepers = self.sleepers.lock();
         // Relaxed: see `size`.
         self.size.store(size, Ordering::Relaxed);
+        while let Some(last) = sleepers.beds.len().checked_sub(1) {
+            self.rouse(&mut sleepers, last).parker.unpark();
+        }
+    }
+
+    /// Starts workers until `wanted` are within the size. Each must then `arrive`.
+    pub(crate) fn hire<E>(
+        &self,
+        wanted: usize,
+        start: impl Fn(usize) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut sleepers = self.sleepers.lock();
+        for _ in sleepers.hired.range(..self.size()).count()..wanted {
+            sleepers.hire(self.size(), &start)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn workers(&self) -> usize {
+        self.sleepers.lock().hired.len()
+    }
+
+    pub(crate) fn sleepers(&self) -> usize {
+        self.sleepers.lock().beds.len()
     }
 
     /// A reading that may be stale.
@@ -216,14 +169,11 @@ impl Idle {
         self.change(0, WAITER);
     }
 
-    /// Counts a new worker as searching, unless the pool is closed.
-    pub(crate) fn arrive(&self) -> bool {
-        let sleepers = self.sleepers.lock();
-        let open = sleepers.phase != Phase::Closed;
-        if open {
-            self.change_then_look(AWAKE + SEARCHING, 0);
-        }
-        open
+    /// Counts a new worker as searching.
+    pub(crate) fn arrive(&self) {
+        let mut sleepers = self.sleepers.lock();
+        sleepers.starting -= 1;
+        self.change_then_look(AWAKE + SEARCHING, 0);
     }
 
     pub(crate) fn start_searching(&self) -> Counts {
@@ -235,17 +185,34 @@ impl Idle {
         self.change_then_look(0, SEARCHING)
     }
 
-    /// Counts a searcher as asleep. If it was the last, it must look for work once more.
+    /// Counts a searcher as asleep, or dismisses it. If it was the last, it must look for work
+    /// once more.
     pub(crate) fn lie_down(&self, bed: &Arc<Bed>) -> Counts {
         let mut sleepers = self.sleepers.lock();
-        sleepers.beds.push(Arc::clone(bed));
         let counts = self.change_then_look(0, AWAKE + SEARCHING);
+        if bed.worker >= counts.size {
+            sleepers.dismiss(bed);
+            return counts;
+        }
+        sleepers.beds.push(Arc::clone(bed));
         if !counts.has_room() && counts.needs_wake(Work::Fork) {
             self.appoint(bed);
         } else {
             bed.set(Rest::Asleep);
         }
         counts
+    }
+
+    /// Dismisses the worker in `bed`, which is the caller, if it sleeps and more than `keep` remain.
+    pub(crate) fn expire(&self, bed: &Arc<Bed>, keep: usize) {
+        let mut sleepers = self.sleepers.lock();
+        if bed.rest() == Rest::Asleep
+            && sleepers.hired.len() > keep
+            && let Some(at) = sleepers.position(bed)
+        {
+            sleepers.beds.remove(at);
+            sleepers.dismiss(bed);
+        }
     }
 
     fn appoint(&self, bed: &Bed) {
@@ -264,19 +231,28 @@ impl Idle {
     /// Makes the worker in `bed`, which is the caller, a searcher again if it still sleeps.
     pub(crate) fn get_up(&self, bed: &Arc<Bed>) {
         let mut sleepers = self.sleepers.lock();
-        if let Some(at) = sleepers.beds.iter().rposition(|other| Arc::ptr_eq(other, bed)) {
+        if let Some(at) = sleepers.position(bed) {
             self.rouse(&mut sleepers, at);
         }
     }
 
-    /// Wakes a searcher, or appoints a standby, if `work` still needs it.
+    /// Wakes a searcher, starts one or appoints a standby, if `work` still needs it. False if the
+    /// pool has no worker and cannot get one.
     #[cold]
-    pub(crate) fn wake(&self, work: Work) -> Phase {
+    pub(crate) fn wake<E>(&self, work: Work, start: impl FnOnce(usize) -> Result<(), E>) -> bool {
         let here = cpu::current().map(|cpu| cpu as u64 + 1);
         let mut sleepers = self.sleepers.lock();
-        let (counts, phase) = (self.counts(), sleepers.phase);
-        if !counts.needs_wake(work) || sleepers.beds.is_empty() {
-            return phase;
+        let counts = self.counts();
+        if !counts.needs_wake(work) {
+            return true;
+        }
+        if sleepers.beds.is_empty() {
+            // One at a time: a new worker searches first, and then calls for the next.
+            if sleepers.starting == 0 {
+                // The workers that exist will do the work, or else the caller.
+                let _ = sleepers.hire(counts.size, start);
+            }
+            return !sleepers.hired.is_empty();
         }
         let bed = if work == Work::Job || counts.has_room() {
             // A worker that is pinned to this CPU would only take turns with the publisher.
@@ -292,31 +268,35 @@ impl Idle {
         self.wakes.bump(1);
         drop(sleepers);
         bed.parker.unpark();
-        phase
+        true
     }
 
-    /// Lets the workers leave once they are all idle.
-    pub(crate) fn begin_closing(&self) {
+    /// Moves from one phase to the next, or from `Closed` to `Open`. False if it is in another.
+    pub(crate) fn change_phase(&self, from: Phase, to: Phase) -> bool {
         let mut sleepers = self.sleepers.lock();
-        if sleepers.phase == Phase::Open {
-            sleepers.phase = Phase::Closing;
+        let matches = sleepers.phase == from;
+        if matches {
+            sleepers.phase = to;
         }
+        matches
     }
 
-    /// Dismisses the workers, if the pool is closing, none is awake and no job is left. A job
-    /// that is published later finds the pool closed when it calls `wake`.
-    pub(crate) fn close_if_done(&self, has_jobs: impl FnOnce() -> bool) {
+    /// Dismisses the workers, if the pool is closing, all are asleep and no job is left. A job
+    /// that is published later finds no worker when it calls `wake`. True if this call did it.
+    pub(crate) fn close_if_done(&self, has_jobs: impl FnOnce() -> bool) -> bool {
         let mut sleepers = self.sleepers.lock();
-        if sleepers.phase != Phase::Closing || self.counts().awake() > 0 || has_jobs() {
-            return;
+        let all_asleep = sleepers.beds.len() == sleepers.hired.len();
+        if sleepers.phase != Phase::Closing || !all_asleep || has_jobs() {
+            return false;
         }
         sleepers.phase = Phase::Closed;
-        for bed in sleepers.beds.drain(..) {
+        for bed in std::mem::take(&mut sleepers.beds) {
             if bed.rest() == Rest::Standby {
                 self.change(0, STANDBY);
             }
-            bed.set(Rest::Dismissed);
+            sleepers.dismiss(&bed);
             bed.parker.unpark();
         }
+        true
     }
 }

@@ -1,16 +1,21 @@
 //! The scheduler's protocols, one to a file, with no policy. Each has a loom model.
 
+pub(crate) mod admission;
 pub(crate) mod batch;
+pub(crate) mod bed;
 pub(crate) mod context;
+pub(crate) mod counts;
 pub(crate) mod frame;
 pub(crate) mod idle;
 pub(crate) mod job;
 pub(crate) mod lane;
 pub(crate) mod latch;
+pub(crate) mod line;
 pub(crate) mod place;
 pub(crate) mod private;
 pub(crate) mod shared;
 pub(crate) mod signal;
 pub(crate) mod table;
+pub(crate) mod ticket;
 pub(crate) mod unwind;
 pub(crate) mod window;

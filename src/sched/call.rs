@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use super::tuning::{CYCLE_PATIENCE, SPIN_AFTER_WAKE};
 use super::{Scheduler, Seat, Waited, current};
+use crate::raw::bed::Bed;
 use crate::raw::frame::Join;
-use crate::raw::idle::Bed;
 use crate::raw::latch::Latch;
 use crate::raw::shared::{End, Fork};
 
@@ -18,7 +18,7 @@ impl Scheduler {
         context.pool = self.id();
         context.workers_only = true;
         context.job_of = self.id();
-        if let Some(home) = current::home().filter(|home| home.is_in(self)) {
+        if let Some(home) = self.home() {
             self.wake_waiters(self.idle.counts(), &context);
             return current::enter(Some(home), &context, f);
         }
@@ -46,7 +46,7 @@ impl Scheduler {
         {
             return true;
         }
-        let bed = home.map_or_else(|| Arc::new(Bed::new()), |home| Arc::clone(&home.bed));
+        let bed = home.map_or_else(|| Arc::new(Bed::new(0)), |home| Arc::clone(&home.bed));
         self.waiters.insert(latch, &bed, false);
         if let Some(home) = home {
             self.await_as_worker(home, latch);
@@ -71,16 +71,11 @@ impl Scheduler {
             // Two pools whose workers all wait for each other can only go on if one of them gives way.
             let is_stuck = !own.calls.is_empty()
                 && self.calls.any(|call| ptr::eq(call.latch(), latch))
-                && self.all_workers_wait_but(None)
-                && own.all_workers_wait_but(Some(home));
+                && self.stuck_workers() >= self.idle.size()
+                && own.stuck_workers() + 1 >= own.idle.size();
             if is_stuck && let Some(call) = own.calls.take_if(End::Oldest, |_| true) {
                 home.execute(call.into(), || false);
             }
         }
-    }
-
-    pub(super) fn all_workers_wait_but(&self, except: Option<&Seat>) -> bool {
-        let beds = self.workers().map(|(seat, _)| &seat.bed);
-        self.waiters.count_among(beds) + usize::from(except.is_some()) >= self.idle.size()
     }
 }

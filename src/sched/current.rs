@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::ptr;
 
+use super::desk::Stuck;
 use super::{Scheduler, Seat};
 use crate::raw::context::{Context, Watch};
 use crate::sys;
@@ -16,6 +17,8 @@ struct Current {
     home: Cell<*const Seat>,
     /// Where this thread last found a free seat.
     last_seat: Cell<usize>,
+    /// The pool of the innermost `nest`, and how many in a row are for it.
+    nesting: Cell<(*const (), usize)>,
 }
 
 sys::local! {
@@ -24,6 +27,7 @@ sys::local! {
         context: Cell::new(ptr::null()),
         home: Cell::new(ptr::null()),
         last_seat: Cell::new(0),
+        nesting: Cell::new((ptr::null(), 0)),
     };
 }
 
@@ -40,6 +44,11 @@ pub(crate) fn seat<'call>() -> Option<&'call Seat> {
 pub(crate) fn home<'call>() -> Option<&'call Seat> {
     // SAFETY: the invariant of `Current`.
     CURRENT.with(|current| unsafe { current.home.get().as_ref() })
+}
+
+/// Marks the calling thread, if it is a worker, as unable to take jobs until the result is dropped.
+pub(crate) fn stuck<'call>() -> Option<Stuck<'call>> {
+    Some(home()?.desk.as_deref()?.stuck())
 }
 
 #[inline(always)]
@@ -75,6 +84,17 @@ pub(super) fn last_seat() -> usize {
 #[inline]
 pub(super) fn set_last_seat(index: usize) {
     CURRENT.with(|current| current.last_seat.set(index));
+}
+
+/// Calls `never_unwinds`, unless `limit` such calls for this pool directly enclose this one.
+pub(super) fn nest(scheduler: &Scheduler, limit: usize, never_unwinds: impl FnOnce()) {
+    let outer = CURRENT.with(|current| current.nesting.get());
+    let depth = if outer.0 == scheduler.id() { outer.1 } else { 0 };
+    if depth < limit {
+        CURRENT.with(|current| current.nesting.set((scheduler.id(), depth + 1)));
+        never_unwinds();
+        CURRENT.with(|current| current.nesting.set(outer));
+    }
 }
 
 /// Puts the thread's seat and context back.

@@ -3,19 +3,25 @@
 mod assist;
 mod call;
 pub(crate) mod current;
+mod desk;
 mod execute;
 mod jobs;
+mod ledger;
+mod rest;
 mod scheduler;
 mod search;
 mod seat;
 mod sleepers;
 mod standby;
 mod tuning;
+mod turns;
 mod visit;
 mod wait;
 mod worker;
 
-pub(crate) use self::scheduler::{PanicHandler, Scheduler};
+pub use self::jobs::Priority;
+pub(crate) use self::ledger::Entry;
+pub(crate) use self::scheduler::{Host, PanicHandler, Scheduler, Settings};
 pub(crate) use self::seat::Seat;
 pub(crate) use self::wait::Waited;
-pub(crate) use self::worker::Worker;
+pub(crate) use self::worker::{Spot, Worker};

@@ -1,52 +1,94 @@
 //! What the threads of one pool share.
 
-use std::ptr;
+use std::any::Any;
+use std::sync::{Arc, OnceLock, Weak};
+use std::{io, ptr};
 
+use super::current;
+use super::jobs::Priority;
+use super::ledger::Ledger;
 use super::seat::Seat;
 use super::sleepers::Waiters;
+use crate::raw::admission::Admission;
 use crate::raw::context::Context;
-use crate::raw::idle::Idle;
-use crate::raw::job::Job;
+use crate::raw::counts::Work;
+use crate::raw::idle::{Idle, Phase};
+use crate::raw::line::Line;
 use crate::raw::shared::Shared;
 use crate::raw::table::Table;
 use crate::raw::unwind::{self, Payload};
-use crate::sys::deque::Injector;
+use crate::sys::clock::Nanos;
 use crate::sys::{CachePadded, Hint, Mutex};
 
-pub(crate) type PanicHandler = Box<dyn Fn(Payload) + Send + Sync>;
+pub(crate) type PanicHandler = Arc<dyn Fn(Payload) + Send + Sync>;
+
+/// Whoever provides a scheduler's threads.
+pub(crate) trait Host: Any + Send + Sync {
+    /// Starts a thread that runs the `Worker` with this index. Called under the sleepers' lock.
+    fn start_worker(self: Arc<Self>, index: usize) -> io::Result<()>;
+
+    /// The last worker has been dismissed.
+    fn closed(&self);
+}
+
+/// What a scheduler is built with.
+pub(crate) struct Settings {
+    pub(crate) size: usize,
+    /// How many threads the machine can run at once.
+    pub(crate) cpus: usize,
+    pub(crate) queue_capacity: usize,
+    /// Whether workers may take several injected jobs at once.
+    pub(crate) batches: bool,
+    /// How many workers to keep, and after what sleep the others leave. `None` keeps all.
+    pub(crate) expiry: Option<(usize, Nanos)>,
+    pub(crate) on_panic: Option<PanicHandler>,
+}
+
+impl Settings {
+    pub(crate) fn new(size: usize, cpus: usize) -> Settings {
+        /// Queued tasks for each thread: a few milliseconds of tiny ones, in under 128 KiB.
+        const QUEUE_PER_THREAD: usize = 1024;
+        let queue_capacity = QUEUE_PER_THREAD * size;
+        Settings { size, cpus, queue_capacity, batches: true, expiry: None, on_panic: None }
+    }
+}
 
 /// Must not move once it has a seat.
 pub(crate) struct Scheduler {
     pub(crate) idle: Idle,
     pub(crate) seats: Table<Seat>,
-    /// Jobs from threads that are not workers.
-    pub(super) injector: Injector<Job>,
+    pub(crate) admission: Admission,
+    /// Jobs from outside, and submitted tasks, by `Priority`.
+    pub(super) lines: [Line; Priority::RISING.len()],
     /// The closures of `Pool::run`. It has no owner, so only its shelf is used.
     pub(super) calls: CachePadded<Shared>,
+    /// The counts of threads that are not workers.
+    pub(super) ledger: CachePadded<Ledger>,
     pub(super) waiters: Waiters,
     /// Held for a sweep, so that a halted seat has one rescuer.
     pub(super) sweeping: Mutex<()>,
     pub(crate) barriers: Hint,
-    /// How many threads the machine can run at once.
-    pub(super) cpus: usize,
-    on_panic: Option<PanicHandler>,
+    pub(crate) settings: Settings,
+    pub(crate) host: OnceLock<Weak<dyn Host>>,
 }
 
 // SAFETY: `calls` has no owner, and its other methods are for any thread.
 unsafe impl Sync for Scheduler {}
 
 impl Scheduler {
-    pub(crate) fn new(size: usize, cpus: usize, on_panic: Option<PanicHandler>) -> Scheduler {
+    pub(crate) fn new(settings: Settings) -> Scheduler {
         Scheduler {
-            idle: Idle::new(size),
+            idle: Idle::new(settings.size),
             seats: Table::new(),
-            injector: Injector::new(),
+            admission: Admission::new(settings.queue_capacity),
+            lines: std::array::from_fn(|_| Line::new()),
             calls: CachePadded::new(Shared::new()),
+            ledger: CachePadded::default(),
             waiters: Waiters::default(),
             sweeping: Mutex::default(),
             barriers: Hint::default(),
-            cpus,
-            on_panic,
+            settings,
+            host: OnceLock::new(),
         }
     }
 
@@ -73,20 +115,51 @@ impl Scheduler {
     }
 
     #[cold]
-    pub(crate) fn report_panic(&self, payload: Payload) {
-        match &self.on_panic {
+    fn report_panic(&self, payload: Payload) {
+        match &self.settings.on_panic {
             Some(handler) => unwind::contain(|| handler(payload)),
             None => unwind::discard(payload),
         }
     }
 
-    /// Lets the workers leave as soon as no work is left.
-    pub(crate) fn close(&self) {
-        self.idle.begin_closing();
-        self.close_if_done();
+    pub(crate) fn host(&self) -> Option<Arc<dyn Host>> {
+        self.host.get()?.upgrade()
     }
 
-    pub(super) fn close_if_done(&self) {
-        self.idle.close_if_done(|| self.has_jobs());
+    /// See `Idle::wake`.
+    #[cold]
+    pub(super) fn wake(&self, work: Work) -> bool {
+        self.idle.wake(work, |index| self.host().ok_or(())?.start_worker(index).map_err(drop))
+    }
+
+    /// Whether the calling thread runs one of this pool's jobs, or something that one waits for.
+    #[inline]
+    pub(crate) fn is_inside(&self) -> bool {
+        current::context().job_of == self.id() || self.home().is_some()
+    }
+
+    /// Whether a worker might be waiting for what the calling thread is doing.
+    pub(crate) fn may_await_caller(&self) -> bool {
+        let is_forked_here = |context: &Context| context.pool == self.id() && context.runs_fork();
+        self.home().is_some()
+            || current::seat().is_some_and(|seat| seat.is_in(self))
+            || current::context()
+                .chain()
+                .any(|above| above.job_of == self.id() || is_forked_here(above))
+    }
+
+    /// Refuses outsiders' tasks, and lets `close_if_done` dismiss the workers.
+    pub(crate) fn begin_closing(&self) {
+        self.admission.close();
+        self.idle.change_phase(Phase::Open, Phase::Closing);
+    }
+
+    pub(crate) fn close_if_done(&self) {
+        // A task that has its place but is not pushed yet counts as queued.
+        if self.idle.close_if_done(|| self.has_jobs() || self.queued() > 0)
+            && let Some(host) = self.host()
+        {
+            host.closed();
+        }
     }
 }

@@ -98,7 +98,7 @@ impl Scheduler {
                 return Some(found);
             }
             let counts = self.idle.counts();
-            if counts.awake() + counts.callers() > self.cpus + counts.waiters() {
+            if counts.awake() + counts.callers() > self.settings.cpus + counts.waiters() {
                 thread::yield_now();
             } else {
                 (0..PAUSES_PER_LOOK).for_each(|_| std::hint::spin_loop());

@@ -3,12 +3,12 @@
 use std::ptr;
 use std::sync::Arc;
 
-use super::jobs::Desk;
+use super::desk::Desk;
 use super::tuning::{SHARE_COST, SLOW_PATH_COST};
 use super::{Scheduler, current};
 use crate::raw::batch::{Kind, Record, Tally, Word};
+use crate::raw::bed::Bed;
 use crate::raw::frame::Frame;
-use crate::raw::idle::Bed;
 use crate::raw::lane::Lane;
 use crate::raw::place::Place;
 use crate::raw::private::{Private, Step};
@@ -69,7 +69,7 @@ impl Seat {
             shared: CachePadded::new(Shared::new()),
             notes: CachePadded::default(),
             index,
-            bed: Arc::new(Bed::new()),
+            bed: Arc::new(Bed::new(desk.as_ref().map_or(0, |desk| desk.index))),
             desk,
             steals: Hint::default(),
             tasks_stolen: Hint::default(),

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Scheduler;
+use crate::raw::bed::Bed;
 use crate::raw::context::Context;
-use crate::raw::idle::{Bed, Counts, Work};
+use crate::raw::counts::{Counts, Work};
 use crate::raw::latch::Latch;
 use crate::sys::Mutex;
 
@@ -27,12 +28,6 @@ impl Waiters {
 
     pub(super) fn remove(&self, latch: &Latch) {
         self.0.lock().remove(&std::ptr::from_ref(latch).addr());
-    }
-
-    /// How many of the threads that sleep in `beds` are waiting.
-    pub(super) fn count_among<'a>(&self, beds: impl Iterator<Item = &'a Arc<Bed>>) -> usize {
-        let waiters = self.0.lock();
-        beds.filter(|bed| waiters.values().any(|waiter| Arc::ptr_eq(&waiter.bed, bed))).count()
     }
 
     /// Wakes every thread that waits for the task in `context`. Each of them then finds work,
@@ -59,7 +54,7 @@ impl Scheduler {
         let counts = self.idle.counts_after_publishing();
         self.wake_waiters(counts, context);
         if counts.needs_wake(Work::Fork) {
-            self.idle.wake(Work::Fork);
+            self.wake(Work::Fork);
         }
     }
 

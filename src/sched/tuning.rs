@@ -43,5 +43,17 @@ pub(super) const CYCLE_PATIENCE: Nanos = 50_000_000;
 /// threads' forks. Prime, so that it does not fall in step with a workload.
 pub(super) const FAIRNESS_PERIOD: u32 = 61;
 
+/// The most jobs that a worker takes from the injector at once, and the time for each under which
+/// it doubles its batch. Longer jobs go one by one, so that none waits behind another.
+pub(super) const LARGEST_BATCH: usize = 64;
+pub(super) const SHORT_JOB: Nanos = 5_000;
+
+/// Tasks of a higher priority that a worker starts in a row while one of a lower priority waits.
+pub(super) const OVERTAKES: u32 = 32;
+
+/// Levels of jobs that a pool without workers runs inside their spawner. Deeper ones wait for it
+/// to return, so that a job which respawns itself cannot overflow the stack.
+pub(super) const INLINE_DEPTH: usize = 16;
+
 /// Jobs in a local deque above which its buffer is worth shrinking before a sleep: 16 KiB.
 pub(super) const SHRINK_ABOVE_JOBS: usize = 512;

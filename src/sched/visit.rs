@@ -1,8 +1,11 @@
 //! How a thread from outside joins a pool for the length of one call.
 
+use std::ptr;
+
 use super::current::{self, Restore};
 use super::{Scheduler, Seat};
-use crate::raw::idle::Work;
+use crate::raw::context::Context;
+use crate::raw::counts::Work;
 
 /// Gives up a caller's seat.
 struct Leave<'a>(&'a Seat);
@@ -27,12 +30,31 @@ impl Scheduler {
         }
         context.pool = self.id();
         context.workers_only = false;
-        let own_seat = |seat: &&Seat| seat.is_in(self);
-        let seat = current::seat().filter(own_seat).or_else(|| current::home().filter(own_seat));
-        if seat.is_some() {
-            self.wake_waiters(self.idle.counts(), &context);
-        }
-        current::enter(seat, &context, f)
+        current::enter(self.held_seat(&context), &context, f)
+    }
+
+    /// Runs `f` as a job of this pool, which inherits no cancellation but `is_cancelled`.
+    #[inline]
+    pub(crate) fn as_job<R>(
+        &self,
+        is_cancelled: &(dyn Fn() -> bool + Sync),
+        f: impl FnOnce() -> R,
+    ) -> R {
+        // Still a child, as whoever waits for the calling task must hear of this seat's forks.
+        let mut context = current::child_context();
+        let seat =
+            if context.pool == self.id() { current::seat() } else { self.held_seat(&context) };
+        context.workers_only = seat.is_some_and(|seat| seat.desk.is_some());
+        (context.pool, context.job_of, context.watch) = (self.id(), self.id(), ptr::null());
+        current::watching(seat, context, is_cancelled, f)
+    }
+
+    /// The seat that the thread holds in this pool, to go on with in `context`.
+    #[inline]
+    fn held_seat<'call>(&self, context: &Context) -> Option<&'call Seat> {
+        let seat = current::seat().filter(|seat| seat.is_in(self)).or_else(|| self.home())?;
+        self.wake_waiters(self.idle.counts(), context);
+        Some(seat)
     }
 
     /// Runs `f` on a caller's seat. This is the context's pool, and the thread has no seat in it.

@@ -3,9 +3,9 @@
 use std::ptr;
 use std::time::Duration;
 
-use super::Seat;
 use super::search::Taken;
 use super::tuning::{SPIN_AFTER_WAKE, SPIN_AFTER_WORK};
+use super::{Seat, current};
 use crate::raw::context::Context;
 use crate::raw::latch::Latch;
 use crate::raw::shared::{End, Fork};
@@ -35,23 +35,39 @@ impl Seat {
             if latch.is_open() {
                 return Waited::Open;
             }
-            let taken = self.find(latch).or_else(|| {
+            let found = self.find_anywhere(latch).or_else(|| {
                 self.private.signal.arm();
-                let look = || if latch.is_open() { Some(None) } else { self.find(latch).map(Some) };
-                self.spin(budget, look).unwrap_or_else(|| self.sleep_on(latch, timeout))
+                let look = || {
+                    if latch.is_open() { Some(None) } else { self.find_anywhere(latch).map(Some) }
+                };
+                self.spin(budget, look)
+                    .unwrap_or_else(|| self.sleep_on(latch, timeout, || latch.is_open()))
             });
-            match taken {
-                Some(Taken { fork: fork @ Fork::Join(_), .. }) if ptr::eq(fork.latch(), latch) => {
+            match found {
+                Some((_, Taken { fork: fork @ Fork::Join(_), .. }))
+                    if ptr::eq(fork.latch(), latch) =>
+                {
                     return Waited::Reclaimed;
                 }
-                Some(taken) => {
-                    self.execute(taken, || false);
+                Some((seat, taken)) => {
+                    seat.execute(taken, || false);
                     budget = SPIN_AFTER_WORK;
                 }
                 None if timeout.is_some() && !latch.is_open() => return Waited::TimedOut,
                 None => budget = SPIN_AFTER_WAKE,
             }
         }
+    }
+
+    /// This seat and, for a worker that is calling another pool, its own seat too: what it waits
+    /// for may come back to its pool, and need it there.
+    fn posts(&self) -> impl Iterator<Item = &Seat> {
+        std::iter::once(self).chain(current::home().filter(|&home| !ptr::eq(home, self)))
+    }
+
+    /// A fork that `latch` waits for, and the seat to run it on.
+    pub(super) fn find_anywhere(&self, latch: &Latch) -> Option<(&Seat, Taken<'_>)> {
+        self.posts().find_map(|seat| Some((seat, seat.find(latch)?)))
     }
 
     fn may_run(&self, fork: &Fork, awaited: &Latch) -> bool {
@@ -100,21 +116,30 @@ impl Seat {
         })
     }
 
-    /// Sleeps until the latch opens or gets new work, unless a last look finds some.
-    fn sleep_on(&self, latch: &Latch, timeout: Option<Duration>) -> Option<Taken<'_>> {
-        let scheduler = self.scheduler();
-        scheduler.waiters.insert(latch, &self.bed, true);
-        scheduler.idle.add_waiter();
+    /// Sleeps until the latch opens or gets new work, unless a last look finds some or `is_over`.
+    pub(super) fn sleep_on(
+        &self,
+        latch: &Latch,
+        timeout: Option<Duration>,
+        is_over: impl FnOnce() -> bool,
+    ) -> Option<(&Seat, Taken<'_>)> {
+        for scheduler in self.posts().map(Seat::scheduler) {
+            scheduler.waiters.insert(latch, &self.bed, true);
+            scheduler.idle.add_waiter();
+            scheduler.sweep();
+        }
         latch.expect_wake();
-        scheduler.sweep();
-        let taken = self.find(latch);
-        if taken.is_none() && !latch.is_open() {
+        let found = self.find_anywhere(latch);
+        if found.is_none() && !is_over() {
             self.parks.bump(1);
+            let _stuck = current::stuck();
             self.bed.parker.park(timeout);
         }
         latch.cancel_wake();
-        scheduler.idle.remove_waiter();
-        scheduler.waiters.remove(latch);
-        taken
+        for scheduler in self.posts().map(Seat::scheduler) {
+            scheduler.idle.remove_waiter();
+            scheduler.waiters.remove(latch);
+        }
+        found
     }
 }

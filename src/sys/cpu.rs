@@ -1,28 +1,22 @@
 //! CPU masks, topology and pinning.
 
 use std::collections::HashSet;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
-use super::Mutex;
+use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
 /// The CPUs that a thread may run on, in ascending order. Empty where the OS does not tell.
 pub(crate) type Mask = Vec<usize>;
 
-/// Each live pin, with the mask that it replaced. Threads inherit a pin, and this is how one
-/// that did finds its way back.
-static PINS: Mutex<Vec<(usize, Mask)>> = Mutex::new(Vec::new());
-/// The length of `PINS`, so that a process without pins never takes its lock.
-static PIN_COUNT: AtomicUsize = AtomicUsize::new(0);
+/// CPU numbers that a mask can hold.
+const MAX_CPUS: usize = 1024;
 
-/// The mask that the calling thread had before leafcutter pinned it or one of its ancestors.
+/// How many workers are pinned to each CPU. Threads inherit a pin, and this is how one that did
+/// can tell.
+static PINS: [AtomicU16; MAX_CPUS] = [const { AtomicU16::new(0) }; MAX_CPUS];
+
+/// The process's mask, if `own` looks like a pin that leafcutter made.
 fn mask_before_pin(own: &[usize]) -> Option<Mask> {
     let &[cpu] = own else { return None };
-    if PIN_COUNT.load(Relaxed) == 0 {
-        return None;
-    }
-    let pins = PINS.lock();
-    let (_, original) = pins.iter().find(|(pinned, _)| *pinned == cpu)?;
-    Some(original.clone())
+    (PINS.get(cpu)?.load(Relaxed) > 0).then(os::process_mask)
 }
 
 /// The CPUs that the calling thread may use, leafcutter's own pins aside.
@@ -90,39 +84,39 @@ pub(crate) fn current() -> Option<usize> {
     os::current()
 }
 
-/// Gives the calling thread `mask`, and so drops a pin that it inherited.
+/// Gives a new worker its pool's `mask`, and so drops a pin that it inherited. It keeps the
+/// process's own mask, which may have shrunk since.
 pub(crate) fn release(mask: &[usize]) {
-    os::set_own_mask(mask);
+    if os::own_mask() != os::process_mask() {
+        os::set_own_mask(mask);
+    }
 }
 
 /// A lasting pin of the thread that made it.
-pub(crate) struct Pin(usize);
+pub(crate) struct Pin {
+    cpu: usize,
+    before: Mask,
+}
 
 impl Pin {
-    /// Pins the calling thread, which could use `original` before. `None` if the OS refuses.
-    pub(crate) fn new(cpu: usize, original: &[usize]) -> Option<Pin> {
-        pin(cpu).then(|| {
-            PINS.lock().push((cpu, original.to_vec()));
-            PIN_COUNT.fetch_add(1, Relaxed);
-            Pin(cpu)
+    /// Pins the calling thread. `None` if its mask lacks the CPU, or the OS refuses.
+    pub(crate) fn new(cpu: usize) -> Option<Pin> {
+        let before = os::own_mask();
+        (cpu < MAX_CPUS && before.contains(&cpu) && pin(cpu)).then(|| {
+            PINS[cpu].fetch_add(1, Relaxed);
+            Pin { cpu, before }
         })
     }
 }
 
 impl Drop for Pin {
     fn drop(&mut self) {
-        let mut pins = PINS.lock();
-        if let Some(at) = pins.iter().rposition(|(cpu, _)| *cpu == self.0) {
-            let (_, original) = pins.remove(at);
-            PIN_COUNT.fetch_sub(1, Relaxed);
-            os::set_own_mask(&original);
+        PINS[self.cpu].fetch_sub(1, Relaxed);
+        // Unless someone else has set the mask since.
+        if os::own_mask() == [self.cpu] && os::process_mask() != [self.cpu] {
+            os::set_own_mask(&self.before);
         }
     }
-}
-
-/// Forgets the pins of threads that a `fork()` left behind.
-pub(crate) fn forget_pins() {
-    PIN_COUNT.store(0, Relaxed);
 }
 
 fn pin(cpu: usize) -> bool {
@@ -138,6 +132,12 @@ mod os {
     pub(super) fn own_mask() -> super::Mask {
         let cores = core_affinity::get_core_ids().unwrap_or_default();
         cores.iter().map(|core| core.id).collect()
+    }
+
+    /// The main thread's mask, which leafcutter never changes.
+    pub(super) fn process_mask() -> super::Mask {
+        let Ok(set) = sched_getaffinity(Some(rustix::process::getpid())) else { return own_mask() };
+        (0..CpuSet::MAX_CPU).filter(|&cpu| set.is_set(cpu)).collect()
     }
 
     pub(super) fn set_own_mask(mask: &[usize]) {
@@ -177,6 +177,10 @@ mod os {
         }
         let cores = core_affinity::get_core_ids().unwrap_or_default();
         cores.iter().map(|core| core.id).collect()
+    }
+
+    pub(super) fn process_mask() -> super::Mask {
+        own_mask()
     }
 
     pub(super) fn set_own_mask(_: &[usize]) {}

@@ -11,12 +11,13 @@ mod sync;
 
 pub(crate) use crossbeam_deque as deque;
 pub(crate) use crossbeam_utils::{Backoff, CachePadded};
+pub(crate) use event_listener::{Event, EventListener};
 pub(crate) use std::sync::atomic;
 pub(crate) use std::thread;
 
 pub(crate) use self::hint::Hint;
 pub(crate) use self::parker::Parker;
-pub(crate) use self::sync::{Condvar, Mutex, SharedCell};
+pub(crate) use self::sync::{Condvar, Mutex, MutexGuard, SharedCell};
 
 /// Whether threads look for work repeatedly before they sleep. Spinning only saves time,
 /// and a model checker cannot bound it.

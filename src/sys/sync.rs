@@ -1,7 +1,8 @@
 //! Locks and cells in the shape that the loom package can stand in for.
 
 use std::cell::UnsafeCell;
-use std::sync::{MutexGuard, PoisonError};
+pub(crate) use std::sync::MutexGuard;
+use std::sync::PoisonError;
 use std::time::Duration;
 
 /// A mutex without poisoning: no user code runs under the scheduler's locks.

@@ -1,5 +1,27 @@
 //! Owned work: submitted tasks, and the tokens that cancel work of any kind.
 
+mod admit;
+mod block;
+mod breaker;
+mod cell;
+mod error;
+mod fate;
+mod handle;
+mod histogram;
+mod hooks;
+mod sampler;
+mod service;
+mod submission;
+mod timer;
 mod token;
 
+pub use self::admit::WhenFull;
+pub(crate) use self::block::block_on;
+pub use self::breaker::CircuitBreaker;
+pub use self::error::{Panic, Refusal, SubmitError, TaskError};
+pub use self::handle::Task;
+pub use self::histogram::Histogram;
+pub use self::hooks::{Fate, TaskInfo};
+pub(crate) use self::service::{Policy, Service};
+pub use self::submission::{Fallible, Infallible, Judge, Submission};
 pub use self::token::{CancelToken, Cancelled, checkpoint};

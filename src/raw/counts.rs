@@ -1,0 +1,74 @@
+//! How many of a pool's threads are in each state, packed into one word.
+
+pub(super) const SEARCHING: u64 = 1;
+pub(super) const AWAKE: u64 = 1 << 13;
+pub(super) const STANDBY: u64 = 1 << 26;
+pub(super) const WAITER: u64 = 1 << 27;
+/// Topmost, as a lent caller can be uncounted just before it is counted.
+pub(super) const CALLER: u64 = 1 << 45;
+
+/// One consistent reading of the pool's threads.
+#[derive(Clone, Copy)]
+pub(crate) struct Counts {
+    pub(super) bits: u64,
+    pub(super) size: usize,
+}
+
+impl Counts {
+    fn field(self, unit: u64, next: u64) -> usize {
+        (self.bits % next / unit) as usize
+    }
+
+    pub(crate) fn searching(self) -> usize {
+        self.field(SEARCHING, AWAKE)
+    }
+
+    /// Workers that search or work.
+    pub(crate) fn awake(self) -> usize {
+        self.field(AWAKE, STANDBY)
+    }
+
+    /// Threads asleep in a join or scope.
+    pub(crate) fn waiters(self) -> usize {
+        self.field(WAITER, CALLER)
+    }
+
+    pub(crate) fn callers(self) -> usize {
+        (self.bits as i64 >> CALLER.ilog2()).max(0) as usize
+    }
+
+    pub(crate) fn has_standby(self) -> bool {
+        self.bits & STANDBY != 0
+    }
+
+    /// Whether some worker searches or sleeps, and so would see to a new job.
+    pub(crate) fn has_idle_workers(self) -> bool {
+        self.searching() > 0 || self.awake() < self.size
+    }
+
+    /// Whether one more worker may run forks.
+    pub(crate) fn has_room(self) -> bool {
+        self.awake() + self.callers() < self.size
+    }
+
+    /// Whether more threads are up than the pool's size allows for forks.
+    pub(crate) fn is_crowded(self) -> bool {
+        self.awake() + self.callers() > self.size
+    }
+
+    /// Whether new work of this kind would go unnoticed without a wake-up.
+    #[inline]
+    pub(crate) fn needs_wake(self, work: Work) -> bool {
+        self.searching() == 0
+            && self.awake() < self.size
+            && (work == Work::Job || self.has_room() || !self.has_standby())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Work {
+    /// Part of a join or scope, for which callers count as threads.
+    Fork,
+    /// Work that only workers run.
+    Job,
+}

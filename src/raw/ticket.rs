@@ -1,0 +1,116 @@
+//! The state of one submitted task: who gives it its fate, and who frees it.
+
+use crate::sys::atomic::{AtomicUsize, Ordering, fence};
+use crate::sys::thread;
+
+/// Someone has won the right to resolve the task.
+const CLAIMED: usize = 1;
+/// The claimer is not the queue, and still needs the pool that the queue's entry keeps alive.
+const PINNED: usize = 2;
+/// The outcome is stored.
+const RESOLVED: usize = 4;
+const CANCEL_REQUESTED: usize = 8;
+const AWAITED: usize = 16;
+const REFERENCE: usize = 32;
+
+pub(crate) struct Ticket(AtomicUsize);
+
+impl Ticket {
+    /// With two references: the handle's and the queue's.
+    #[inline]
+    pub(crate) fn new() -> Ticket {
+        Ticket(AtomicUsize::new(2 * REFERENCE))
+    }
+
+    /// Whether the task is unclaimed and the caller has the only reference, so that it can skip
+    /// the rest of the protocol.
+    #[inline]
+    pub(crate) fn is_untouched_and_sole(&self) -> bool {
+        // Acquire: pairs with the Release in `release`, so the others' accesses are over.
+        self.0.load(Ordering::Acquire) & !AWAITED == REFERENCE
+    }
+
+    /// The queue's claim. If it loses, it returns once the winner no longer needs the pool.
+    #[inline]
+    pub(crate) fn claim(&self) -> bool {
+        // Relaxed: the closure came with the reference.
+        let won = self.0.fetch_or(CLAIMED, Ordering::Relaxed) & CLAIMED == 0;
+        // Acquire: pairs with the Release in `claim_pinned`.
+        while !won && self.0.load(Ordering::Acquire) & PINNED != 0 {
+            thread::yield_now();
+        }
+        won
+    }
+
+    /// Anyone else's claim. If it wins, `hold_pool` runs while the queue's entry is kept from going.
+    pub(crate) fn claim_pinned<T>(&self, hold_pool: impl FnOnce() -> T) -> Option<T> {
+        let pin = |state| (state & CLAIMED == 0).then_some(state | CLAIMED | PINNED);
+        // Relaxed: as in `claim`.
+        self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, pin).ok()?;
+        let held = hold_pool();
+        // Release: pairs with the Acquire in `claim`.
+        self.0.fetch_and(!PINNED, Ordering::Release);
+        Some(held)
+    }
+
+    pub(crate) fn is_claimed(&self) -> bool {
+        // Relaxed: it never turns false again.
+        self.0.load(Ordering::Relaxed) & CLAIMED != 0
+    }
+
+    /// Publishes the outcome, and says whether the handle must be notified.
+    #[inline]
+    pub(crate) fn resolve(&self) -> bool {
+        // AcqRel: pairs with `is_resolved` for the outcome, and with `expect_wake` for its listener.
+        self.0.fetch_or(RESOLVED, Ordering::AcqRel) & AWAITED != 0
+    }
+
+    #[inline]
+    pub(crate) fn is_resolved(&self) -> bool {
+        // Acquire: pairs with the Release in `resolve`.
+        self.0.load(Ordering::Acquire) & RESOLVED != 0
+    }
+
+    /// For a handle that listens already. False if the task has resolved.
+    pub(crate) fn expect_wake(&self) -> bool {
+        // AcqRel: pairs with `resolve`.
+        self.0.fetch_or(AWAITED, Ordering::AcqRel) & RESOLVED == 0
+    }
+
+    pub(crate) fn request_cancel(&self) {
+        // Release: pairs with the Acquire in `is_cancel_requested`.
+        self.0.fetch_or(CANCEL_REQUESTED, Ordering::Release);
+    }
+
+    #[inline]
+    pub(crate) fn is_cancel_requested(&self) -> bool {
+        // Acquire: pairs with the Release in `request_cancel`, and shows what came before it.
+        self.0.load(Ordering::Acquire) & CANCEL_REQUESTED != 0
+    }
+
+    pub(crate) fn add_reference(&self) {
+        // Relaxed: the caller has one already.
+        self.0.fetch_add(REFERENCE, Ordering::Relaxed);
+    }
+
+    /// Gives up a reference, and says whether it was the last.
+    ///
+    /// # Safety
+    /// The caller has a reference, and touches the task afterwards only to free it.
+    #[inline]
+    pub(crate) unsafe fn release(this: *const Ticket) -> bool {
+        // SAFETY: the reference keeps the ticket alive up to the subtraction.
+        let state = unsafe { &(*this).0 };
+        // Acquire: pairs with the Release below, of those who left before.
+        if state.load(Ordering::Acquire) < 2 * REFERENCE {
+            return true;
+        }
+        // Release: pairs with the Acquire of whoever is last.
+        let is_last = state.fetch_sub(REFERENCE, Ordering::Release) < 2 * REFERENCE;
+        if is_last {
+            // Acquire: pairs with the Release above.
+            fence(Ordering::Acquire);
+        }
+        is_last
+    }
+}

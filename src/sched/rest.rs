@@ -1,0 +1,74 @@
+//! A worker's sleep.
+
+use std::time::Duration;
+
+use super::tuning::{FIRST_NAP, LONGEST_NAP};
+use super::{Spot, Worker};
+use crate::raw::bed::Rest;
+use crate::raw::counts::Work;
+use crate::sys::{clock, cpu};
+
+impl Worker<'_> {
+    /// Returns as a searcher again, or false if the worker is dismissed.
+    pub(super) fn sleep(&self) -> bool {
+        let (scheduler, bed) = (self.scheduler, &self.seat.bed);
+        self.desk.shrink();
+        let counts = scheduler.idle.lie_down(bed);
+        let has_forks = || {
+            scheduler.sweep();
+            scheduler.has_shared_forks()
+        };
+        if counts.searching() > 0 {
+            // The last of them takes the last look.
+        } else if bed.rest() == Rest::Dismissed {
+            scheduler.wake(Work::Job);
+            scheduler.close_if_done();
+        } else if scheduler.has_jobs() || (counts.has_room() && has_forks()) {
+            // After the pool has shrunk, the workers that are still up may be all that it allows.
+            if counts.awake() < scheduler.idle.size() {
+                scheduler.idle.get_up(bed);
+            }
+        } else if counts.awake() == 0 {
+            scheduler.close_if_done();
+        }
+        match self.spot.get() {
+            Spot::Home(cpu) if bed.rest() != Rest::Woken => cpu::pinned_during(cpu, || self.rest()),
+            _ => self.rest(),
+        }
+    }
+
+    fn rest(&self) -> bool {
+        let (scheduler, bed) = (self.scheduler, &self.seat.bed);
+        let (mut nap, mut next_watch) = (FIRST_NAP, None);
+        let spare = scheduler.settings.expiry.filter(|&(keep, _)| scheduler.idle.workers() > keep);
+        let mut expiry = spare.map(|(keep, after)| (keep, clock::now().saturating_add(after)));
+        loop {
+            let due = match bed.rest() {
+                Rest::Woken => return true,
+                Rest::Dismissed => return false,
+                Rest::Asleep => {
+                    if let Some((keep, _)) = expiry.take_if(|(_, due)| clock::now() >= *due) {
+                        scheduler.idle.expire(bed, keep);
+                        continue;
+                    }
+                    expiry.map(|(_, due)| due)
+                }
+                Rest::Standby => {
+                    let now = clock::now();
+                    if next_watch.is_none_or(|due| now >= due) {
+                        scheduler.lend_unused_places(now);
+                        if next_watch.is_some() && scheduler.idle.counts().has_room() {
+                            scheduler.idle.get_up(bed);
+                            continue;
+                        }
+                        next_watch = Some(now + nap);
+                        nap = LONGEST_NAP.min(2 * nap);
+                    }
+                    next_watch
+                }
+            };
+            self.seat.parks.bump(1);
+            bed.parker.park(due.map(|due| Duration::from_nanos(due.saturating_sub(clock::now()))));
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! Where a worker's next task comes from. Every source gets its turn, however full the others are.
+
+use std::cell::Cell;
+
+use super::desk::{Desk, Tray};
+use super::search::Taken;
+use super::tuning::{FAIRNESS_PERIOD, LARGEST_BATCH, OVERTAKES, SHORT_JOB};
+use super::{Priority, Worker};
+use crate::raw::job::Job;
+use crate::raw::shared::{End, Fork, Shared, settle};
+use crate::sys::clock::{self, Nanos};
+
+pub(super) enum Found<'a> {
+    Fork(Taken<'a>),
+    Call(Fork),
+    Job(Job),
+}
+
+/// What a worker remembers in order to be fair.
+#[derive(Default)]
+pub(super) struct Turns {
+    tasks: Cell<u32>,
+    /// High tasks taken in a row.
+    highs: Cell<u32>,
+    /// Other tasks taken while a low one waited.
+    lows_overtaken: Cell<u32>,
+    /// The size of the last batch from the injector, and when it was taken.
+    batch: Cell<(usize, Nanos)>,
+}
+
+impl<'a> Worker<'a> {
+    /// The next task of a busy worker.
+    #[inline]
+    pub(super) fn take_turn(&self) -> Option<Found<'a>> {
+        let turn = self.turns.tasks.get().wrapping_add(1);
+        self.turns.tasks.set(turn);
+        self.by_priority(|| {
+            let out_of_order = match turn {
+                _ if turn.is_multiple_of(FAIRNESS_PERIOD) => {
+                    self.take_neglected(turn / FAIRNESS_PERIOD)
+                }
+                _ if turn.is_multiple_of(2) => self.take_outside_work(),
+                _ => None,
+            };
+            out_of_order.or_else(|| self.take_nearest())
+        })
+    }
+
+    /// Whether a worker that is between the tasks of a scope should stop for a turn.
+    #[inline]
+    pub(super) fn has_job_due(&self) -> bool {
+        let turn = self.turns.tasks.get().wrapping_add(1);
+        let is_due = !self.desk.inbox.owner.is_empty()
+            || self.scheduler.has_outside_work()
+            || (turn.is_multiple_of(FAIRNESS_PERIOD) && self.scheduler.has_jobs());
+        if !is_due {
+            self.turns.tasks.set(turn);
+        }
+        is_due
+    }
+
+    /// Looks once everywhere.
+    pub(super) fn look(&self) -> Option<Found<'a>> {
+        self.by_priority(|| self.take_nearest())
+    }
+
+    #[inline]
+    fn by_priority(&self, take_normal: impl Fn() -> Option<Found<'a>>) -> Option<Found<'a>> {
+        let is_waiting = |priority| self.scheduler.has_queued(priority);
+        if is_waiting(Priority::High) || is_waiting(Priority::Low) {
+            self.rank(&take_normal)
+        } else {
+            take_normal()
+        }
+    }
+
+    #[cold]
+    fn rank(&self, take_normal: &dyn Fn() -> Option<Found<'a>>) -> Option<Found<'a>> {
+        let Turns { highs, lows_overtaken, .. } = &self.turns;
+        let take = |priority| self.scheduler.line(priority).take(None).map(Found::Job);
+        let take_low = || take(Priority::Low).inspect(|_| lows_overtaken.set(0));
+        let has_high = self.scheduler.has_queued(Priority::High);
+        let streak = highs.replace(0);
+        if has_high
+            && streak < OVERTAKES
+            && let Some(high) = take(Priority::High)
+        {
+            highs.set(if self.scheduler.has_queued(Priority::High) { streak + 1 } else { 0 });
+            return Some(high);
+        }
+        // The turns that a flood of high tasks gives up go to the other two alternately.
+        let overtaken = lows_overtaken.get() + if has_high { OVERTAKES } else { 1 };
+        lows_overtaken.set(if self.scheduler.has_queued(Priority::Low) { overtaken } else { 0 });
+        let due = (overtaken > OVERTAKES).then(take_low).flatten();
+        due.or_else(take_normal).or_else(take_low).or_else(|| take(Priority::High))
+    }
+
+    #[cold]
+    fn take_neglected(&self, round: u32) -> Option<Found<'a>> {
+        match round % 4 {
+            0 => self.desk.local.steal().map(Found::Job),
+            1 => self.take_injected().map(Found::Job),
+            // An idle worker would come for what others hold, or is kept from it on purpose.
+            _ if self.scheduler.idle.counts().has_idle_workers() => None,
+            2 => self.steal_jobs().map(Found::Job),
+            _ => self.seat.steal_fork(Shared::steal).map(Found::Fork).or_else(|| {
+                self.seat.press_others(clock::now());
+                None
+            }),
+        }
+    }
+
+    #[inline]
+    fn take_nearest(&self) -> Option<Found<'a>> {
+        let (seat, may_fork) = (self.seat, || !self.scheduler.idle.counts().is_crowded());
+        if !seat.shared.is_empty() && may_fork() {
+            // SAFETY: this is the owner.
+            let own = unsafe { seat.shared.pop() };
+            if let Some(fork) = own.or_else(|| seat.shared.take_if(End::Newest, |_| true)) {
+                return Some(Found::Fork(fork.into()));
+            }
+        }
+        let job = self.desk.local.owner.pop().map(Found::Job);
+        job.or_else(|| self.take_outside_work())
+            .or_else(|| self.steal_jobs().map(Found::Job))
+            .or_else(|| {
+                seat.steal_fork(|shared| may_fork().then(|| shared.steal())?).map(Found::Fork)
+            })
+    }
+
+    #[inline]
+    fn take_outside_work(&self) -> Option<Found<'a>> {
+        let calls = &self.scheduler.calls;
+        if !calls.is_empty()
+            && let Some(call) = calls.take_if(End::Oldest, |_| true)
+        {
+            return Some(Found::Call(call));
+        }
+        self.take_injected().map(Found::Job)
+    }
+
+    #[inline]
+    fn take_injected(&self) -> Option<Job> {
+        self.desk.inbox.owner.pop().or_else(|| self.refill_inbox())
+    }
+
+    fn refill_inbox(&self) -> Option<Job> {
+        let (line, inbox) = (self.scheduler.line(Priority::Normal), &self.desk.inbox);
+        if line.is_empty() {
+            return None;
+        }
+        let (now, (size, taken_at)) = (clock::now(), self.turns.batch.get());
+        let were_short = now - taken_at < SHORT_JOB * size as Nanos;
+        let more = if were_short && self.scheduler.settings.batches { 2 * size } else { 0 };
+        let job = line.take(Some((&inbox.owner, more.min(LARGEST_BATCH - 1))))?;
+        self.turns.batch.set((1 + inbox.owner.len(), now));
+        self.announce_moved(inbox);
+        Some(job)
+    }
+
+    /// Takes half of another worker's jobs, and returns the oldest.
+    fn steal_jobs(&self) -> Option<Job> {
+        let desk = self.desk;
+        self.seat.others().find_map(|victim| {
+            let theirs: &Desk = victim.desk.as_deref()?;
+            let pairs = [(&theirs.inbox, &desk.inbox), (&theirs.local, &desk.local)];
+            pairs.into_iter().find_map(|(from, to)| {
+                let (oldest, had) = (from.steal()?, to.owner.len());
+                let more = from.stealer.len() / 2;
+                if more > 0 {
+                    settle(|| from.stealer.steal_batch_with_limit(&to.owner, more));
+                }
+                self.seat.count_steal(Some(victim), 1 + to.owner.len().saturating_sub(had));
+                desk.note_peak();
+                self.announce_moved(to);
+                Some(oldest)
+            })
+        })
+    }
+
+    /// A batch is invisible while it moves, so a worker may have gone to sleep meanwhile.
+    fn announce_moved(&self, tray: &Tray) {
+        if !tray.owner.is_empty() {
+            self.scheduler.announce_job();
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! Decides whether a task is accepted, and waits for room if it may.
+
+use std::sync::Arc;
+use std::task::Poll;
+
+use super::cell::Extras;
+use super::{Refusal, Service, TaskError, block_on};
+use crate::raw::admission::{Blocked, Denied};
+use crate::raw::job::Standing;
+use crate::sched::{Entry, Priority, current};
+use crate::sys::clock::{self, Nanos};
+use crate::sys::thread;
+
+/// How often a task that is blocked on its own pool checks that some worker can still drain the
+/// queue. Workers that block on the queue check at once, so this only covers those that get stuck
+/// in a join afterwards.
+const NESTED_RECHECK: Nanos = 2_000_000;
+
+/// What [`Pool::submit`](crate::Pool::submit) does when the queue is full.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum WhenFull {
+    /// Waits for room. A task of the same pool is let in past the bound if every worker is
+    /// waiting too, so nesting cannot deadlock.
+    #[default]
+    Block,
+    /// Returns [`SubmitError::Full`](super::SubmitError::Full).
+    Reject,
+    /// Runs the task on the submitting thread, which slows the source down.
+    CallerRuns,
+    /// Discards the oldest queued task of the lowest priority. If only tasks of a higher priority
+    /// are queued, the new one is refused instead.
+    DropOldest,
+}
+
+pub(super) enum Admitted {
+    /// With the number of tasks that were queued before.
+    Queued(u64),
+    OnCaller,
+}
+
+impl Service {
+    /// Asks the hooks and the breaker.
+    #[cold]
+    pub(super) fn screen(&self, extras: &mut Extras) -> Result<(), Refusal> {
+        if self.scheduler.admission.is_closed() && !self.admits_as_insider() {
+            return Err(Refusal::Closed);
+        }
+        for hook in &self.policy.hooks.on_submit {
+            // A hook that panics loses no task.
+            let mut allows = true;
+            self.scheduler.guard(|| allows = hook(&extras.info));
+            if !allows {
+                return Err(Refusal::Vetoed);
+            }
+        }
+        if let Some(circuit) = &self.circuit {
+            extras.permit = Some(circuit.lock().admit(clock::now()).ok_or(Refusal::CircuitOpen)?);
+        }
+        Ok(())
+    }
+
+    /// Books a refusal.
+    #[cold]
+    pub(super) fn refuse(&self, extras: &Extras, refusal: Refusal) -> Refusal {
+        self.scheduler.count(Entry::Rejected);
+        self.tell_breaker(extras, None);
+        for hook in &self.policy.hooks.on_reject {
+            self.scheduler.guard(|| hook(&extras.info, refusal));
+        }
+        refusal
+    }
+
+    /// Whether the calling thread may still submit while the pool drains.
+    #[cold]
+    fn admits_as_insider(&self) -> bool {
+        self.scheduler.is_inside() && !self.is_aborting()
+    }
+
+    #[inline]
+    pub(super) fn enter(&self, bounded: bool) -> Result<Admitted, Refusal> {
+        let left = || self.scheduler.total(Entry::Left);
+        match self.scheduler.admission.enter(|| self.admits_as_insider(), bounded, left) {
+            Ok(number) => Ok(Admitted::Queued(number)),
+            Err(Denied::Full) => Err(Refusal::Full),
+            Err(Denied::Closed) => Err(Refusal::Closed),
+        }
+    }
+
+    /// Follows `when_full`.
+    #[cold]
+    pub(super) fn overflow(self: &Arc<Self>, extras: &Extras) -> Result<Admitted, Refusal> {
+        match self.policy.when_full {
+            WhenFull::Block => self.wait_for_room(extras, None),
+            WhenFull::Reject => Err(Refusal::Full),
+            WhenFull::CallerRuns => Ok(Admitted::OnCaller),
+            WhenFull::DropOldest => self.displace(extras.info.priority),
+        }
+    }
+
+    fn displace(&self, priority: Priority) -> Result<Admitted, Refusal> {
+        let scheduler = &self.scheduler;
+        loop {
+            let drop_one = |&line: &Priority| {
+                scheduler.drop_jobs(line, 1, |job| job != Standing::Detached) > 0
+            };
+            let dropped = Priority::RISING.iter().filter(|&&line| line <= priority).any(drop_one);
+            match self.enter(true) {
+                Err(Refusal::Full) if dropped => {}
+                // Without a more urgent task in the way, the places belong to tasks that are on
+                // their way in or out.
+                Err(Refusal::Full)
+                    if !Priority::RISING
+                        .iter()
+                        .any(|&line| line > priority && scheduler.has_queued(line)) =>
+                {
+                    thread::yield_now();
+                }
+                decided => return decided,
+            }
+        }
+    }
+
+    /// Blocks until there is room, or until `give_up`.
+    #[cold]
+    pub(super) fn wait_for_room(
+        self: &Arc<Self>,
+        extras: &Extras,
+        give_up: Option<Nanos>,
+    ) -> Result<Admitted, Refusal> {
+        let (scheduler, waiting) = (&self.scheduler, Waiting::begin(self, extras)?);
+        let (is_nested, _stuck) = (scheduler.is_inside(), current::stuck());
+        loop {
+            let room = scheduler.admission.room.listen();
+            let none_can_drain = is_nested
+                && scheduler.stuck_workers() >= scheduler.idle.workers().min(scheduler.idle.size());
+            if let Poll::Ready(decided) = waiting.attempt(!none_can_drain) {
+                return decided;
+            }
+            if give_up.is_some_and(|give_up| clock::now() >= give_up) {
+                return Err(Refusal::Full);
+            }
+            let recheck = is_nested.then(|| clock::now() + NESTED_RECHECK);
+            block_on(room, [give_up, extras.deadline, recheck].into_iter().flatten().min());
+        }
+    }
+
+    /// Like `wait_for_room`, for an executor.
+    pub(super) async fn await_room(self: &Arc<Self>, extras: &Extras) -> Result<Admitted, Refusal> {
+        let mut waiting = Waiting::begin(self, extras)?;
+        waiting.set_alarm();
+        loop {
+            let room = self.scheduler.admission.room.listen();
+            if let Poll::Ready(decided) = waiting.attempt(true) {
+                return decided;
+            }
+            room.await;
+        }
+    }
+}
+
+/// A submitter that waits for room.
+struct Waiting<'a> {
+    service: &'a Arc<Service>,
+    extras: &'a Extras,
+    /// When it began. Boxed, so that its address is a key for the token and the timer.
+    since: Box<Nanos>,
+    alarm: Option<Nanos>,
+    _counted: Blocked<'a>,
+}
+
+impl<'a> Waiting<'a> {
+    fn begin(service: &'a Arc<Service>, extras: &'a Extras) -> Result<Waiting<'a>, Refusal> {
+        let limit = service.policy.max_blocked.unwrap_or(usize::MAX);
+        let _counted = service.scheduler.admission.block(limit).ok_or(Refusal::Full)?;
+        let waiting =
+            Waiting { service, extras, since: Box::new(clock::now()), alarm: None, _counted };
+        if let Some(token) = &extras.token {
+            token.listen(waiting.key(), waiting.interrupter());
+        }
+        Ok(waiting)
+    }
+
+    fn key(&self) -> usize {
+        std::ptr::from_ref::<Nanos>(&self.since).addr()
+    }
+
+    fn interrupter(&self) -> Box<dyn FnOnce() + Send> {
+        let service = Arc::clone(self.service);
+        Box::new(move || _ = service.scheduler.admission.room.notify(usize::MAX))
+    }
+
+    fn set_alarm(&mut self) {
+        self.alarm = self.extras.deadline;
+        if let Some(deadline) = self.alarm {
+            self.service.timer.set((deadline, self.key()), self.interrupter());
+        }
+    }
+
+    /// Tries for room first, so that a notification which this submitter used up is not lost.
+    fn attempt(&self, bounded: bool) -> Poll<Result<Admitted, Refusal>> {
+        Poll::Ready(match (self.service.enter(bounded), self.extras.interruption()) {
+            (Err(Refusal::Full), None) => return Poll::Pending,
+            (Err(Refusal::Full), Some(TaskError::Cancelled)) => Err(Refusal::Cancelled),
+            (Err(Refusal::Full), Some(_)) => Err(Refusal::TimedOut),
+            (decided, _) => decided,
+        })
+    }
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        if let Some(token) = &self.extras.token {
+            token.unlisten(self.key());
+        }
+        if let Some(deadline) = self.alarm {
+            self.service.timer.clear((deadline, self.key()));
+        }
+        self.service.blocked_time.add(clock::now() - *self.since);
+    }
+}

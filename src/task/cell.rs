@@ -1,0 +1,267 @@
+//! The one allocation of a submitted task: its state, and its closure or outcome.
+
+use std::mem::ManuallyDrop;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use super::breaker::Permit;
+use super::sampler::Sample;
+use super::{CancelToken, Fate, Judge, Panic, Service, TaskError, TaskInfo};
+use crate::raw::ticket::Ticket;
+use crate::raw::unwind;
+use crate::sched::Scheduler;
+use crate::sys::clock::Nanos;
+use crate::sys::{Event, SharedCell};
+
+/// What most tasks do not have.
+#[derive(Default)]
+pub(super) struct Extras {
+    pub(super) info: TaskInfo,
+    /// The task's own or its token's, whichever is earlier.
+    pub(super) deadline: Option<Nanos>,
+    pub(super) token: Option<CancelToken>,
+    pub(super) permit: Option<Permit>,
+    pub(super) sample: Option<Sample>,
+}
+
+pub(super) struct Header {
+    pub(super) ticket: Ticket,
+    pub(super) resolved: Event,
+    pub(super) extras: Option<Box<Extras>>,
+    /// From `Arc::as_ptr`. Alive for as long as the task has an entry in the queue.
+    service: *const Service,
+    vtable: &'static Vtable,
+}
+
+struct Vtable {
+    /// Runs the closure, or drops it in favour of the error, and stores the outcome.
+    conclude: unsafe fn(NonNull<Header>, &Scheduler, Option<TaskError>) -> Fate,
+    /// Moves the outcome to an `Option<Result<T, TaskError>>`.
+    take: unsafe fn(NonNull<Header>, *mut ()),
+    free: unsafe fn(NonNull<Header>),
+}
+
+enum Stage<F, T> {
+    Pending(F),
+    Done(Result<T, TaskError>),
+    Empty,
+}
+
+#[repr(C)]
+struct Cell<F, T> {
+    header: Header,
+    /// The claimer's until the ticket is resolved, then the handle's, and last the freer's.
+    stage: SharedCell<Stage<F, T>>,
+}
+
+impl<F: FnOnce() -> T, T> Cell<F, T> {
+    /// # Safety
+    /// The header is that of such a cell, and the stage is the caller's.
+    #[inline]
+    unsafe fn replace(header: NonNull<Header>, stage: Stage<F, T>) -> Stage<F, T> {
+        // SAFETY: the caller's promise.
+        unsafe { header.cast::<Self>().as_ref().stage.with_mut(|old| old.replace(stage)) }
+    }
+
+    unsafe fn conclude<J: Judge<T>>(
+        header: NonNull<Header>,
+        scheduler: &Scheduler,
+        error: Option<TaskError>,
+    ) -> Fate {
+        // SAFETY: a `Claim` calls this, once.
+        let Stage::Pending(task) = (unsafe { Self::replace(header, Stage::Empty) }) else {
+            unreachable!("a task is claimed once")
+        };
+        let outcome = match error {
+            None => unwind::catch(task).map_err(|payload| {
+                TaskError::Panicked(Panic::new(payload, scheduler.settings.on_panic.clone()))
+            }),
+            Some(error) => {
+                scheduler.guard(|| drop(task));
+                Err(error)
+            }
+        };
+        let fate = match &outcome {
+            Ok(value) if J::is_failure(value) => Fate::Failed,
+            Ok(_) => Fate::Completed,
+            Err(error) => error.fate(),
+        };
+        // SAFETY: as above.
+        unsafe { Self::replace(header, Stage::Done(outcome)) };
+        fate
+    }
+
+    unsafe fn take(header: NonNull<Header>, out: *mut ()) {
+        // SAFETY: `TaskRef::take_outcome`'s contract.
+        unsafe {
+            if let Stage::Done(outcome) = Self::replace(header, Stage::Empty) {
+                *out.cast() = Some(outcome);
+            }
+        }
+    }
+
+    unsafe fn free(header: NonNull<Header>) {
+        // SAFETY: the last reference is gone, and `TaskRef::pair` leaked the box.
+        let stage = unsafe {
+            let stage = Self::replace(header, Stage::Empty);
+            drop(Box::from_raw(header.cast::<Self>().as_ptr()));
+            stage
+        };
+        if let Stage::Done(Err(TaskError::Panicked(panic))) = stage {
+            panic.report();
+        }
+    }
+}
+
+/// One reference to a task.
+pub(super) struct TaskRef(NonNull<Header>);
+
+// SAFETY: closure and outcome are `Send`, and the ticket gives them to one thread at a time.
+unsafe impl Send for TaskRef {}
+// SAFETY: as above.
+unsafe impl Sync for TaskRef {}
+
+/// The right, and the duty, to resolve a task.
+pub(super) struct Claim<'a> {
+    pub(super) task: &'a TaskRef,
+    pub(super) service: &'a Service,
+    is_watched: bool,
+}
+
+/// The reference that stands for a task in its pool's queue. It exists only while the pool does.
+pub(super) struct Queued(Option<TaskRef>);
+
+impl TaskRef {
+    /// A new task's references for its handle and its queue.
+    ///
+    /// # Safety
+    /// The second is queued in `service`, or claimed, before `service` can go.
+    #[inline]
+    pub(super) unsafe fn pair<F, T, J>(
+        service: &Arc<Service>,
+        extras: Option<Box<Extras>>,
+        task: F,
+    ) -> (TaskRef, Queued)
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+        J: Judge<T>,
+    {
+        let vtable = const {
+            &Vtable {
+                conclude: Cell::<F, T>::conclude::<J>,
+                take: Cell::<F, T>::take,
+                free: Cell::<F, T>::free,
+            }
+        };
+        let service = Arc::as_ptr(service);
+        let header =
+            Header { ticket: Ticket::new(), resolved: Event::new(), extras, service, vtable };
+        let cell = Box::new(Cell::<F, T> { header, stage: SharedCell::new(Stage::Pending(task)) });
+        let header = NonNull::from(Box::leak(cell)).cast();
+        (TaskRef(header), Queued(Some(TaskRef(header))))
+    }
+
+    #[inline]
+    pub(super) fn header(&self) -> &Header {
+        // SAFETY: this reference keeps the cell alive.
+        unsafe { self.0.as_ref() }
+    }
+
+    /// A key that no other live task has.
+    pub(super) fn key(&self) -> usize {
+        self.0.addr().get()
+    }
+
+    /// Whether an unclaimed task belongs to this pool.
+    pub(super) fn is_in(&self, scheduler: &Scheduler) -> bool {
+        std::ptr::addr_eq(self.header().service, scheduler)
+    }
+
+    /// Calls `resolve` if this takes the task out of its queue's hands.
+    pub(super) fn preempt(&self, resolve: impl FnOnce(Claim<'_>)) -> bool {
+        let service = self.header().service;
+        // SAFETY: a pinned claim holds the queue's entry, and so the service, in place.
+        let hold = || Arc::clone(&*ManuallyDrop::new(unsafe { Arc::from_raw(service) }));
+        let Some(service) = self.header().ticket.claim_pinned(hold) else { return false };
+        resolve(Claim { task: self, service: &service, is_watched: true });
+        true
+    }
+
+    /// The outcome, unless it was taken before.
+    ///
+    /// # Safety
+    /// Only the handle calls this, after it saw the ticket resolved, with the task's own `T`.
+    pub(super) unsafe fn take_outcome<T>(&self) -> Option<Result<T, TaskError>> {
+        let mut outcome = None;
+        // SAFETY: the caller's promise.
+        unsafe { (self.header().vtable.take)(self.0, (&raw mut outcome).cast()) };
+        outcome
+    }
+}
+
+impl Queued {
+    pub(super) fn is_claimed(&self) -> bool {
+        self.0.as_ref().is_none_or(|task| task.header().ticket.is_claimed())
+    }
+
+    /// Calls `resolve`, unless the task was preempted.
+    #[inline]
+    pub(super) fn claim(&mut self, resolve: impl FnOnce(Claim<'_>)) {
+        let Some(task) = self.0.take() else { return };
+        let header = task.header();
+        let is_watched = !header.ticket.is_untouched_and_sole();
+        if !is_watched || header.ticket.claim() {
+            // SAFETY: the type's invariant.
+            resolve(Claim { task: &task, service: unsafe { &*header.service }, is_watched });
+        }
+    }
+}
+
+impl<'a> Claim<'a> {
+    /// Runs the task, or drops it if there is an `error`.
+    #[inline]
+    pub(super) fn conclude(self, error: Option<TaskError>) -> Concluded<'a> {
+        let conclude = self.task.header().vtable.conclude;
+        // SAFETY: the claim gives this thread the stage, and is used up.
+        let fate = unsafe { conclude(self.task.0, &self.service.scheduler, error) };
+        Concluded { fate, handle: self.is_watched.then(|| self.task.header()) }
+    }
+}
+
+/// A task whose outcome is stored, but hidden from its handle until the books are done.
+#[must_use]
+pub(super) struct Concluded<'a> {
+    pub(super) fate: Fate,
+    handle: Option<&'a Header>,
+}
+
+impl Concluded<'_> {
+    #[inline]
+    pub(super) fn publish(self) {
+        if let Some(header) = self.handle
+            && header.ticket.resolve()
+        {
+            header.resolved.notify(usize::MAX);
+        }
+    }
+}
+
+impl Clone for TaskRef {
+    fn clone(&self) -> TaskRef {
+        self.header().ticket.add_reference();
+        TaskRef(self.0)
+    }
+}
+
+impl Drop for TaskRef {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: this is one reference, and only the last frees the cell.
+        unsafe {
+            if Ticket::release(&raw const (*self.0.as_ptr()).ticket) {
+                (self.0.as_ref().vtable.free)(self.0);
+            }
+        }
+    }
+}

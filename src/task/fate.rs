@@ -1,0 +1,184 @@
+//! Takes an accepted task to its one fate, and keeps the books on the way.
+
+use super::cell::{Claim, Concluded, Extras, Queued, TaskRef};
+use super::{Fate, Service, TaskError, TaskInfo};
+use crate::raw::job::{Runnable, Standing};
+use crate::sched::Entry;
+use crate::sys::clock;
+
+impl Runnable for Queued {
+    #[inline]
+    fn run(mut self) {
+        self.claim(|claim| claim.start());
+    }
+
+    fn standing(&self) -> Standing {
+        if self.is_claimed() { Standing::Spent } else { Standing::Queued }
+    }
+}
+
+impl Drop for Queued {
+    #[inline]
+    fn drop(&mut self) {
+        self.claim(|claim| claim.revoke(TaskError::Discarded));
+    }
+}
+
+impl TaskRef {
+    /// Resolves the task with `error`, if it has not started.
+    pub(super) fn revoke(&self, error: TaskError) -> bool {
+        self.preempt(|claim| {
+            claim.service.spent.add(1);
+            claim.revoke(error);
+        })
+    }
+
+    /// Has the task revoked when its token is cancelled or its deadline passes.
+    #[cold]
+    pub(super) fn watch(&self, service: &Service, extras: &Extras) {
+        let revoker = |error: TaskError| {
+            let task = self.clone();
+            Box::new(move || _ = task.revoke(error))
+        };
+        if let Some(token) = &extras.token {
+            token.listen(self.key(), revoker(TaskError::Cancelled));
+        }
+        if let Some(deadline) = extras.deadline {
+            service.timer.set((deadline, self.key()), revoker(TaskError::TimedOut));
+        }
+        // The token may have revoked it before the alarm was set.
+        if self.header().ticket.is_claimed() {
+            self.unwatch(service, extras);
+        }
+    }
+
+    fn unwatch(&self, service: &Service, extras: &Extras) {
+        if let Some(token) = &extras.token {
+            token.unlisten(self.key());
+        }
+        if let Some(deadline) = extras.deadline {
+            service.timer.clear((deadline, self.key()));
+        }
+    }
+}
+
+impl Extras {
+    /// Why the task should stop, by its token or deadline.
+    pub(super) fn interruption(&self) -> Option<TaskError> {
+        if self.token.as_ref().is_some_and(|token| token.was_cancelled()) {
+            return Some(TaskError::Cancelled);
+        }
+        self.deadline.filter(|&deadline| clock::now() >= deadline).map(|_| TaskError::TimedOut)
+    }
+}
+
+impl Claim<'_> {
+    /// Why the task should not start, or should stop.
+    #[inline]
+    fn interruption(task: &TaskRef, service: &Service) -> Option<TaskError> {
+        let header = task.header();
+        if header.ticket.is_cancel_requested() {
+            Some(TaskError::Cancelled)
+        } else if service.is_aborting() {
+            Some(TaskError::Discarded)
+        } else {
+            header.extras.as_ref()?.interruption()
+        }
+    }
+
+    /// Takes the task out of the queue and runs it, unless it is too late for that.
+    #[inline]
+    pub(super) fn start(self) {
+        if let Some(error) = Claim::interruption(self.task, self.service) {
+            return self.revoke(error);
+        }
+        self.service.scheduler.free_place();
+        self.run();
+    }
+
+    /// Runs a task that never had a place in the queue.
+    pub(super) fn bypass(self) {
+        self.service.scheduler.count(Entry::Bypassed);
+        match Claim::interruption(self.task, self.service) {
+            Some(error) => {
+                self.service.count_fate(error.fate());
+                self.drop_unstarted(error);
+            }
+            None => self.run(),
+        }
+    }
+
+    #[inline]
+    fn run(self) {
+        let (task, service) = (self.task, self.service);
+        let extras = task.header().extras.as_deref();
+        let is_cancelled = || Claim::interruption(task, service).is_some();
+        service.scheduler.as_job(&is_cancelled, || {
+            let concluded = if extras.is_none() && !service.observes_tasks {
+                let concluded = self.conclude(None);
+                service.count_fate(concluded.fate);
+                concluded
+            } else {
+                self.run_observed(extras.unwrap_or(&Extras::default()))
+            };
+            concluded.publish();
+        });
+    }
+
+    #[cold]
+    fn revoke(self, error: TaskError) {
+        let service = self.service;
+        // The fate first, so that a shutdown which finds the queue empty reports it.
+        service.count_fate(error.fate());
+        service.scheduler.free_place();
+        self.drop_unstarted(error);
+        if service.scheduler.admission.is_closed() {
+            service.scheduler.close_if_done();
+        }
+    }
+
+    fn drop_unstarted(self, error: TaskError) {
+        let (task, service) = (self.task, self.service);
+        if let Some(extras) = &task.header().extras {
+            task.unwatch(service, extras);
+            service.tell_breaker(extras, Some(error.fate()));
+        }
+        self.conclude(Some(error)).publish();
+    }
+}
+
+impl<'a> Claim<'a> {
+    #[inline(never)]
+    fn run_observed(self, extras: &Extras) -> Concluded<'a> {
+        let (service, info): (_, &TaskInfo) = (self.service, &extras.info);
+        let (scheduler, hooks) = (&service.scheduler, &service.policy.hooks);
+        self.task.unwatch(service, extras);
+        hooks.before_task.iter().for_each(|hook| scheduler.guard(|| hook(info)));
+        let timing = extras.sample.map(|sample| (sample, clock::now()));
+        let concluded = self.conclude(None);
+        if let Some((sample, started_at)) = timing {
+            service.queue_wait.record(started_at - sample.accepted_at, sample.weight);
+            service.run_time.record(clock::now() - started_at, sample.weight);
+        }
+        hooks.after_task.iter().for_each(|hook| scheduler.guard(|| hook(info, concluded.fate)));
+        service.tell_breaker(extras, Some(concluded.fate));
+        service.count_fate(concluded.fate);
+        concluded
+    }
+}
+
+impl Service {
+    #[inline]
+    fn count_fate(&self, fate: Fate) {
+        self.scheduler.count(match fate {
+            Fate::Completed | Fate::Failed => Entry::Completed,
+            Fate::Panicked => Entry::Panicked,
+            Fate::Cancelled => Entry::Cancelled,
+            Fate::TimedOut => Entry::TimedOut,
+            Fate::Discarded => Entry::Discarded,
+        });
+        if fate == Fate::Failed {
+            self.scheduler.count(Entry::Failed);
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! The handle of a submitted task.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use super::cell::TaskRef;
+use super::{TaskError, block_on};
+use crate::sched::current;
+use crate::sys::clock::{self, Nanos};
+use crate::sys::{self, Backoff, EventListener};
+
+/// How long a joiner polls before it sleeps: enough for a sleeping worker to wake and run a tiny
+/// task, which saves the joiner a wake-up of its own.
+const JOIN_SPIN: Nanos = 60_000;
+
+/// The handle of a submitted task: [`join`](Self::join) it, or `.await` it on any executor.
+///
+/// It always resolves. Dropping it detaches the task, whose panic then goes to
+/// [`Builder::on_panic`](crate::Builder::on_panic).
+///
+/// ```
+/// let pool = leafcutter::Pool::builder().threads(2).build()?;
+/// let task = pool.submit(|| 6 * 7)?;
+/// assert_eq!(task.join()?, 42);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Task<T> {
+    task: TaskRef,
+    listener: Option<EventListener>,
+    cancels_on_drop: bool,
+    /// The value was `Send` when it was submitted, and no reference to it is ever given out.
+    value: PhantomData<fn() -> T>,
+}
+
+impl<T> Task<T> {
+    /// # Safety
+    /// The task returns a `T`, and has no other handle.
+    #[inline]
+    pub(super) unsafe fn new(task: TaskRef) -> Task<T> {
+        Task { task, listener: None, cancels_on_drop: false, value: PhantomData }
+    }
+
+    /// Waits for the task's value.
+    ///
+    /// On one of the pool's own workers, it runs the task itself if that has not started, so that
+    /// tasks can wait for each other on a pool of any size.
+    pub fn join(mut self) -> Result<T, TaskError> {
+        if current::home().is_some_and(|home| self.task.is_in(home.scheduler())) {
+            self.task.preempt(|claim| {
+                claim.service.spent.add(1);
+                claim.start();
+            });
+        }
+        self.wait(None).expect("only a deadline ends the wait early")
+    }
+
+    /// Waits up to `timeout`, and gives the handle back if the task has not resolved by then.
+    pub fn join_timeout(mut self, timeout: Duration) -> Result<Result<T, TaskError>, Task<T>> {
+        self.wait(Some(clock::after(timeout))).ok_or(self)
+    }
+
+    fn wait(&mut self, deadline: Option<Nanos>) -> Option<Result<T, TaskError>> {
+        if sys::SPINS && !self.is_finished() {
+            let (backoff, until) =
+                (Backoff::new(), deadline.unwrap_or(Nanos::MAX).min(clock::now() + JOIN_SPIN));
+            while !self.is_finished() && clock::now() < until {
+                backoff.snooze();
+            }
+        }
+        self.take().or_else(|| {
+            let _stuck = current::stuck();
+            block_on(self, deadline)
+        })
+    }
+
+    fn take(&mut self) -> Option<Result<T, TaskError>> {
+        // SAFETY: this is the handle, and the ticket is resolved.
+        let outcome = self.is_finished().then(|| unsafe { self.task.take_outcome() })?;
+        Some(outcome.expect("a task was polled again after it gave its result"))
+    }
+
+    /// Cancels the task. If it is still queued, it resolves as [`TaskError::Cancelled`], and drops
+    /// its closure and frees its place before this returns. If it is running, it sees
+    /// [`checkpoint`](super::checkpoint) fail, and any value that it returns is delivered.
+    pub fn cancel(&self) {
+        self.task.header().ticket.request_cancel();
+        self.task.revoke(TaskError::Cancelled);
+    }
+
+    /// Makes dropping the handle cancel the task, which suits a request that may be abandoned.
+    #[must_use = "dropping the handle now cancels the task"]
+    pub fn cancel_on_drop(mut self) -> Task<T> {
+        self.cancels_on_drop = true;
+        self
+    }
+
+    /// Whether [`join`](Self::join) would return at once.
+    pub fn is_finished(&self) -> bool {
+        self.task.header().ticket.is_resolved()
+    }
+}
+
+impl<T> Future for Task<T> {
+    type Output = Result<T, TaskError>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.get_mut();
+        loop {
+            if let Some(outcome) = this.take() {
+                return Poll::Ready(outcome);
+            }
+            let header = this.task.header();
+            let listener = this.listener.get_or_insert_with(|| header.resolved.listen());
+            if header.ticket.expect_wake() {
+                ready!(Pin::new(listener).poll(context));
+                this.listener = None;
+            }
+        }
+    }
+}
+
+impl<T> Drop for Task<T> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.cancels_on_drop {
+            self.cancel();
+        }
+    }
+}
+
+impl<T> fmt::Debug for Task<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Task").field("is_finished", &self.is_finished()).finish_non_exhaustive()
+    }
+}
