@@ -1,1 +1,38 @@
-//! Parallel iterators and sorts.
+//! Parallel iterators and sorts, under rayon's names.
+//!
+//! ```
+//! use leafcutter::prelude::*;
+//!
+//! let mut words = vec!["leaf", "cutter", "ant"];
+//! let letters: usize = words.par_iter().map(|word| word.len()).sum();
+//! assert_eq!(letters, 13);
+//! words.par_sort();
+//! assert_eq!(words, ["ant", "cutter", "leaf"]);
+//! ```
+//!
+//! Results equal the sequential iterator's, ties and order included. Floats may round otherwise,
+//! but do so in the same way on every run and at every thread count. A panic or an error stops
+//! the loop, and every item is dropped exactly once.
+
+mod adaptors;
+mod collect;
+mod consumers;
+mod convert;
+mod engine;
+mod fold;
+mod indexed;
+mod parallel;
+mod slice;
+mod sort;
+mod sources;
+
+pub use self::adaptors::{Cloned, Copied, Filter, FilterMap, FlatMapIter, Inspect, Map, MapInit};
+pub use self::collect::{FromParallelIterator, ParallelExtend};
+pub use self::convert::{
+    IntoParallelIterator, IntoParallelRefIterator, IntoParallelRefMutIterator,
+};
+pub use self::fold::Fold;
+pub use self::indexed::{Enumerate, IndexedParallelIterator, MaxLen, MinLen, Zip};
+pub use self::parallel::ParallelIterator;
+pub use self::slice::{ParallelSlice, ParallelSliceMut};
+pub use self::sources::{Chunks, ChunksMut, IntoIter, Iter, IterMut, RangeIter, Windows};

@@ -1,0 +1,97 @@
+//! Where pipelines end.
+
+mod gather;
+mod search;
+mod tree;
+
+pub(super) use self::gather::{append, try_to_vec, unzip};
+pub(super) use self::search::{Try, Wanted, find_map};
+pub(super) use self::tree::reduce;
+use super::ParallelIterator;
+use super::engine::{Chunk, Consumer, drive};
+
+/// Folds and merges wherever the loop happens to be cut, so `merge` must be exactly associative.
+pub(super) fn accumulate<P: ParallelIterator, A: Send>(
+    source: P,
+    start: impl Fn() -> A + Sync,
+    add: impl Fn(A, P::Item) -> A + Sync,
+    merge: impl Fn(A, A) -> A + Sync,
+) -> A {
+    drive(source, &Accumulate { start, add, merge })
+}
+
+/// Keeps one item. Given two in their order, `choose` returns one of them.
+pub(super) fn select<P: ParallelIterator>(
+    source: P,
+    choose: impl Fn(P::Item, P::Item) -> P::Item + Sync,
+) -> Option<P::Item> {
+    drive(source, &Select(choose))
+}
+
+struct Accumulate<S, F, M> {
+    start: S,
+    add: F,
+    merge: M,
+}
+
+impl<T, A: Send, S, F, M> Consumer<T> for Accumulate<S, F, M>
+where
+    S: Fn() -> A + Sync,
+    F: Fn(A, T) -> A + Sync,
+    M: Fn(A, A) -> A + Sync,
+{
+    type Part = A;
+
+    fn start(&self, _: u64) -> A {
+        (self.start)()
+    }
+
+    #[inline]
+    fn feed<P: ParallelIterator<Item = T>>(&self, part: A, chunk: &mut Chunk<'_, P>) -> A {
+        chunk.fold(part, &self.add)
+    }
+
+    fn merge(&self, left: A, right: A) -> A {
+        (self.merge)(left, right)
+    }
+}
+
+struct Select<F>(F);
+
+impl<T: Send, F: Fn(T, T) -> T + Sync> Consumer<T> for Select<F> {
+    type Part = Option<T>;
+
+    fn start(&self, _: u64) -> Option<T> {
+        None
+    }
+
+    #[inline]
+    fn feed<P>(&self, part: Option<T>, chunk: &mut Chunk<'_, P>) -> Option<T>
+    where
+        P: ParallelIterator<Item = T>,
+    {
+        match part {
+            // Without an `Option` in the loop, it can vectorise.
+            Some(best) => Some(chunk.fold(best, &self.0)),
+            None => chunk.fold(None, |best, item| self.merge(best, Some(item))),
+        }
+    }
+
+    #[inline]
+    fn merge(&self, left: Option<T>, right: Option<T>) -> Option<T> {
+        combine_options(left, right, &self.0)
+    }
+}
+
+/// Combines the values that are there.
+#[inline]
+pub(super) fn combine_options<T>(
+    left: Option<T>,
+    right: Option<T>,
+    combine: impl Fn(T, T) -> T,
+) -> Option<T> {
+    match (left, right) {
+        (Some(left), Some(right)) => Some(combine(left, right)),
+        (left, right) => left.or(right),
+    }
+}

@@ -1,0 +1,144 @@
+//! A reduction whose order of operations depends on the shape alone.
+//!
+//! The positions are cut into leaves of one length. Each leaf is folded from left to right, and
+//! the leaves are combined in a binary tree.
+//!
+//! Long leaves are fast, but a loop must also split between any two heavy items. So where items
+//! are small plain values, a segment may begin inside a leaf: it keeps that leaf's items, and
+//! they are folded once the segment before it has ended. Other items get short leaves instead.
+
+use crate::iter::ParallelIterator;
+use crate::iter::engine::{Chunk, Consumer, Shape, drive};
+
+/// Bytes in the largest item that is kept for later. Combining such items is taken to be cheap.
+const LARGEST_KEPT_ITEM: usize = 32;
+
+/// Positions in a leaf that segments may split. Closing one costs about as much as 50 additions.
+const LONG_LEAF: u64 = 4096;
+
+/// The number of leaves that segments may not split, until they reach `LONG_LEAF`. It lets a
+/// loop balance to 0.1% of its length.
+const SHORT_LEAVES: u64 = 1024;
+
+#[inline]
+pub(in crate::iter) fn reduce<P: ParallelIterator>(
+    source: P,
+    identity: impl Fn() -> P::Item + Sync,
+    combine: impl Fn(P::Item, P::Item) -> P::Item + Sync,
+) -> P::Item {
+    let Shape { len, min_len, max_len } = source.shape();
+    let (leaf, min_len) = if const { splits_leaves::<P>() } {
+        (LONG_LEAF, min_len)
+    } else {
+        let leaf = (len / SHORT_LEAVES).clamp(1, LONG_LEAF).min(max_len).max(min_len);
+        (leaf, leaf)
+    };
+    let tree = Tree { leaf, min_len, identity, combine };
+    tree.root(drive(source, &tree))
+}
+
+const fn splits_leaves<P: ParallelIterator>() -> bool {
+    !P::YIELD.is_any()
+        && !std::mem::needs_drop::<P::Item>()
+        && size_of::<P::Item>() <= LARGEST_KEPT_ITEM
+}
+
+struct Tree<I, F> {
+    leaf: u64,
+    min_len: u64,
+    identity: I,
+    combine: F,
+}
+
+/// The value of the `index`th run of 2^`height` leaves.
+struct Subtree<T> {
+    height: u32,
+    index: u64,
+    value: T,
+}
+
+/// A segment's share of the tree, from left to right.
+struct Forest<T> {
+    /// Its items in a leaf that an earlier segment began.
+    kept: Vec<T>,
+    subtrees: Vec<Subtree<T>>,
+    /// The value so far of its last leaf, or `None` if that is the leaf of `kept`.
+    last: Option<T>,
+    last_index: u64,
+}
+
+impl<T, I: Fn() -> T, F: Fn(T, T) -> T> Tree<I, F> {
+    fn push(&self, subtrees: &mut Vec<Subtree<T>>, mut right: Subtree<T>) {
+        while let Some(left) =
+            subtrees.pop_if(|left| left.height == right.height && left.index % 2 == 0)
+        {
+            let value = (self.combine)(left.value, right.value);
+            right = Subtree { height: left.height + 1, index: left.index / 2, value };
+        }
+        subtrees.push(right);
+    }
+
+    fn close_leaf(&self, forest: &mut Forest<T>) {
+        if let Some(value) = forest.last.take() {
+            self.push(&mut forest.subtrees, Subtree { height: 0, index: forest.last_index, value });
+        }
+    }
+
+    #[inline]
+    fn root(&self, Forest { subtrees, last, .. }: Forest<T>) -> T {
+        let last = last.expect("the first segment began its leaf");
+        subtrees.into_iter().rfold(last, |right, left| (self.combine)(left.value, right))
+    }
+}
+
+impl<T: Send, I: Fn() -> T + Sync, F: Fn(T, T) -> T + Sync> Consumer<T> for Tree<I, F> {
+    type Part = Forest<T>;
+
+    #[inline]
+    fn start(&self, position: u64) -> Forest<T> {
+        let last_index = if position == 0 { 0 } else { position / self.leaf };
+        let last = (last_index * self.leaf == position).then(&self.identity);
+        Forest { kept: Vec::new(), subtrees: Vec::new(), last, last_index }
+    }
+
+    #[inline]
+    fn feed<P>(&self, mut forest: Forest<T>, chunk: &mut Chunk<'_, P>) -> Forest<T>
+    where
+        P: ParallelIterator<Item = T>,
+    {
+        loop {
+            let leaf_end = (forest.last_index + 1).saturating_mul(self.leaf);
+            if chunk.position() == leaf_end {
+                self.close_leaf(&mut forest);
+                forest.last = Some((self.identity)());
+                forest.last_index += 1;
+                continue;
+            }
+            if let Some(value) = forest.last.take() {
+                forest.last = Some(chunk.fold_until(leaf_end, value, &self.combine));
+            } else {
+                chunk.fold_until(leaf_end, (), |(), item| forest.kept.push(item));
+            }
+            if chunk.is_over() {
+                return forest;
+            }
+        }
+    }
+
+    fn merge(&self, mut left: Forest<T>, right: Forest<T>) -> Forest<T> {
+        match left.last.take() {
+            Some(value) => left.last = Some(right.kept.into_iter().fold(value, &self.combine)),
+            None => left.kept.extend(right.kept),
+        }
+        if right.last.is_some() {
+            self.close_leaf(&mut left);
+            right.subtrees.into_iter().for_each(|subtree| self.push(&mut left.subtrees, subtree));
+            (left.last, left.last_index) = (right.last, right.last_index);
+        }
+        left
+    }
+
+    fn limit(&self, shape: Shape) -> Shape {
+        Shape { min_len: self.min_len, ..shape }
+    }
+}

@@ -1,0 +1,398 @@
+//! The trait that every parallel iterator has.
+
+use std::cmp::{self, Ordering};
+use std::iter::{Product, Sum, empty, once};
+
+use super::consumers::{self, Try, Wanted};
+use super::engine::{Shape, Span, Yield};
+use super::fold::Pieces;
+use super::{
+    Cloned, Copied, Filter, FilterMap, FlatMapIter, Fold, FromParallelIterator, Inspect, Map,
+    MapInit, ParallelExtend,
+};
+
+/// A loop whose items may run on several threads. Only this crate implements it.
+///
+/// ```
+/// use leafcutter::prelude::*;
+///
+/// fn odd_squares(below: u64) -> impl ParallelIterator<Item = u64> {
+///     (0..below).into_par_iter().map(|n| n * n).filter(|square| square % 2 == 1)
+/// }
+/// assert_eq!(odd_squares(8).collect::<Vec<_>>(), [1, 9, 25, 49]);
+/// ```
+pub trait ParallelIterator: Sized + Send + Sync {
+    /// What the iterator yields.
+    type Item: Send;
+
+    /// What each thread keeps for as long as it takes part.
+    #[doc(hidden)]
+    type Local: Default;
+
+    /// Unsafe code relies on `Yield::One`.
+    #[doc(hidden)]
+    const YIELD: Yield = Yield::One;
+
+    #[doc(hidden)]
+    fn shape(&self) -> Shape;
+
+    /// Drops what lies past `len`, and hands the positions before it to the caller, who passes
+    /// each to `items` or `discard`, or else leaks it.
+    ///
+    /// # Safety
+    /// This is the only call, and `len` is within the shape.
+    #[doc(hidden)]
+    unsafe fn open(&mut self, _len: u64) {}
+
+    /// The items of the span. The iterator drops those that it does not yield.
+    ///
+    /// # Safety
+    /// The caller has these positions from `open`, and gives them up.
+    #[doc(hidden)]
+    unsafe fn items(&self, local: &mut Self::Local, span: Span)
+    -> impl Iterator<Item = Self::Item>;
+
+    /// Drops what the source owns in the span, and runs no adaptor.
+    ///
+    /// # Safety
+    /// As for `items`.
+    #[doc(hidden)]
+    unsafe fn discard(&self, _span: Span) {}
+
+    /// Called once the consumer is through with a chunk: every few microseconds on each thread,
+    /// or after each slower item.
+    #[doc(hidden)]
+    fn chunk_finished(&self, _span: Span) {}
+
+    /// A source that already is a vector returns that.
+    #[doc(hidden)]
+    fn into_vec(self) -> Vec<Self::Item> {
+        let mut vec = Vec::new();
+        consumers::append(&mut vec, self);
+        vec
+    }
+
+    /// Passes each item through `f`.
+    fn map<F, R>(self, f: F) -> Map<Self, F>
+    where
+        F: Fn(Self::Item) -> R + Send + Sync,
+        R: Send,
+    {
+        Map { base: self, f }
+    }
+
+    /// Like `map`, with state that `init` builds about once for each thread that takes part.
+    ///
+    /// The state need not be `Send`. Its thread drops it before the loop returns.
+    ///
+    /// ```
+    /// use leafcutter::prelude::*;
+    /// use std::fmt::Write;
+    ///
+    /// let digits = (0..1000).into_par_iter().map_init(String::new, |buffer, n| {
+    ///     buffer.clear();
+    ///     write!(buffer, "{n}").unwrap();
+    ///     buffer.len()
+    /// });
+    /// assert_eq!(digits.sum::<usize>(), 2890);
+    /// ```
+    fn map_init<F, I, S, R>(self, init: I, f: F) -> MapInit<Self, I, F>
+    where
+        F: Fn(&mut S, Self::Item) -> R + Send + Sync,
+        I: Fn() -> S + Send + Sync,
+        R: Send,
+    {
+        MapInit { base: self, init, f }
+    }
+
+    /// Keeps the items for which `f` holds.
+    fn filter<F>(self, f: F) -> Filter<Self, F>
+    where
+        F: Fn(&Self::Item) -> bool + Send + Sync,
+    {
+        Filter { base: self, f }
+    }
+
+    /// Keeps the values that `f` returns in `Some`.
+    fn filter_map<F, R>(self, f: F) -> FilterMap<Self, F>
+    where
+        F: Fn(Self::Item) -> Option<R> + Send + Sync,
+        R: Send,
+    {
+        FilterMap { base: self, f }
+    }
+
+    /// Replaces each item with those of a sequential iterator, which one thread runs.
+    fn flat_map_iter<F, I>(self, f: F) -> FlatMapIter<Self, F>
+    where
+        F: Fn(Self::Item) -> I + Send + Sync,
+        I: IntoIterator<Item: Send>,
+    {
+        FlatMapIter { base: self, f }
+    }
+
+    /// Shows each item to `f` on its way.
+    fn inspect<F>(self, f: F) -> Inspect<Self, F>
+    where
+        F: Fn(&Self::Item) + Send + Sync,
+    {
+        Inspect { base: self, f }
+    }
+
+    /// Copies what each item refers to.
+    fn copied<'a, T>(self) -> Copied<Self>
+    where
+        T: Copy + Send + Sync + 'a,
+        Self: ParallelIterator<Item = &'a T>,
+    {
+        Copied { base: self }
+    }
+
+    /// Clones what each item refers to.
+    fn cloned<'a, T>(self) -> Cloned<Self>
+    where
+        T: Clone + Send + Sync + 'a,
+        Self: ParallelIterator<Item = &'a T>,
+    {
+        Cloned { base: self }
+    }
+
+    /// Cuts the loop into pieces, folds each from `identity()`, and yields the results in order.
+    ///
+    /// The pieces depend only on the length, `with_min_len` and `with_max_len`. By default there
+    /// are 64, or more in a loop of many millions. One thread runs a piece to its end.
+    ///
+    /// ```
+    /// use leafcutter::prelude::*;
+    ///
+    /// let bytes = vec![200_u8; 1000];
+    /// let sums = bytes.par_iter().fold(|| 0, |sum, &byte| sum + u32::from(byte));
+    /// assert_eq!(sums.sum::<u32>(), 200_000);
+    /// ```
+    fn fold<A, I, F>(self, identity: I, f: F) -> Fold<Self, I, F>
+    where
+        I: Fn() -> A + Send + Sync,
+        F: Fn(A, Self::Item) -> A + Send + Sync,
+        A: Send,
+    {
+        Fold { pieces: Pieces::of(self.shape()), base: self, identity, f }
+    }
+
+    /// Calls `f` with each item, in no set order.
+    fn for_each<F>(self, f: F)
+    where
+        F: Fn(Self::Item) + Send + Sync,
+    {
+        consumers::accumulate(self, || (), move |(), item| f(item), |(), ()| ());
+    }
+
+    /// Like `for_each`, with state as in [`map_init`](Self::map_init).
+    fn for_each_init<F, I, S>(self, init: I, f: F)
+    where
+        F: Fn(&mut S, Self::Item) + Send + Sync,
+        I: Fn() -> S + Send + Sync,
+    {
+        self.map_init(init, f).for_each(drop);
+    }
+
+    /// Calls `f` with each item, and returns the earliest `Err`, `None` or `Break`.
+    ///
+    /// All items before that one run. Those after it stop, but some may have run already.
+    ///
+    /// ```
+    /// use leafcutter::prelude::*;
+    ///
+    /// let checked = (0..1000).into_par_iter().try_for_each(|n| if n < 7 { Ok(()) } else { Err(n) });
+    /// assert_eq!(checked, Err(7));
+    /// ```
+    fn try_for_each<F, R>(self, f: F) -> R
+    where
+        F: Fn(Self::Item) -> R + Send + Sync,
+        R: Try,
+    {
+        self.map(f).find_first(R::is_failure).unwrap_or_else(R::success)
+    }
+
+    /// The number of items.
+    fn count(self) -> usize {
+        consumers::accumulate(self, || 0, |count, _| count + 1, |left, right| left + right)
+    }
+
+    /// Combines the items in their order with `op`, which must be associative.
+    ///
+    /// `identity()` may be put in anywhere, and must change nothing. The grouping depends only on
+    /// the loop's length, so floats give the same bits on every run and at every thread count.
+    ///
+    /// ```
+    /// use leafcutter::prelude::*;
+    ///
+    /// let text = (1..=5).into_par_iter().map(|n| n.to_string()).reduce(String::new, |a, b| a + &b);
+    /// assert_eq!(text, "12345");
+    /// ```
+    fn reduce<F, I>(self, identity: I, op: F) -> Self::Item
+    where
+        F: Fn(Self::Item, Self::Item) -> Self::Item + Send + Sync,
+        I: Fn() -> Self::Item + Send + Sync,
+    {
+        consumers::reduce(self, identity, op)
+    }
+
+    /// Like [`reduce`](Self::reduce) without an identity. It is `None` if there are no items.
+    fn reduce_with<F>(self, op: F) -> Option<Self::Item>
+    where
+        F: Fn(Self::Item, Self::Item) -> Self::Item + Send + Sync,
+    {
+        self.map(Some).reduce(|| None, |left, right| consumers::combine_options(left, right, &op))
+    }
+
+    /// Adds the items, grouped as in [`reduce`](Self::reduce).
+    fn sum<S>(self) -> S
+    where
+        S: Sum<Self::Item> + Sum<S> + Send,
+    {
+        let terms = self.map(|item| once(item).sum::<S>());
+        terms.reduce(|| empty::<S>().sum(), |left, right| once(left).chain(once(right)).sum())
+    }
+
+    /// Multiplies the items, grouped as in [`reduce`](Self::reduce).
+    fn product<S>(self) -> S
+    where
+        S: Product<Self::Item> + Product<S> + Send,
+    {
+        let factors = self.map(|item| once(item).product::<S>());
+        factors.reduce(
+            || empty::<S>().product(),
+            |left, right| once(left).chain(once(right)).product(),
+        )
+    }
+
+    /// The least item: the first, among equals.
+    fn min(self) -> Option<Self::Item>
+    where
+        Self::Item: Ord,
+    {
+        self.min_by(Ord::cmp)
+    }
+
+    /// The least item by `compare`: the first, among equals.
+    fn min_by<F>(self, compare: F) -> Option<Self::Item>
+    where
+        F: Fn(&Self::Item, &Self::Item) -> Ordering + Send + Sync,
+    {
+        consumers::select(self, move |left, right| cmp::min_by(left, right, &compare))
+    }
+
+    /// The item with the least key: the first, among equals.
+    fn min_by_key<K, F>(self, key: F) -> Option<Self::Item>
+    where
+        K: Ord + Send,
+        F: Fn(&Self::Item) -> K + Send + Sync,
+    {
+        Some(self.map(move |item| (key(&item), item)).min_by(|a, b| a.0.cmp(&b.0))?.1)
+    }
+
+    /// The greatest item: the last, among equals.
+    fn max(self) -> Option<Self::Item>
+    where
+        Self::Item: Ord,
+    {
+        self.max_by(Ord::cmp)
+    }
+
+    /// The greatest item by `compare`: the last, among equals.
+    fn max_by<F>(self, compare: F) -> Option<Self::Item>
+    where
+        F: Fn(&Self::Item, &Self::Item) -> Ordering + Send + Sync,
+    {
+        consumers::select(self, move |left, right| cmp::max_by(left, right, &compare))
+    }
+
+    /// The item with the greatest key: the last, among equals.
+    fn max_by_key<K, F>(self, key: F) -> Option<Self::Item>
+    where
+        K: Ord + Send,
+        F: Fn(&Self::Item) -> K + Send + Sync,
+    {
+        Some(self.map(move |item| (key(&item), item)).max_by(|a, b| a.0.cmp(&b.0))?.1)
+    }
+
+    /// Whether `predicate` holds for some item. The loop stops once that is known.
+    fn any<F>(self, predicate: F) -> bool
+    where
+        F: Fn(Self::Item) -> bool + Send + Sync,
+    {
+        self.find_map_any(move |item| predicate(item).then_some(())).is_some()
+    }
+
+    /// Whether `predicate` holds for every item. The loop stops once that is known.
+    fn all<F>(self, predicate: F) -> bool
+    where
+        F: Fn(Self::Item) -> bool + Send + Sync,
+    {
+        !self.any(move |item| !predicate(item))
+    }
+
+    /// Some item for which `predicate` holds. The loop stops once it has one.
+    fn find_any<F>(self, predicate: F) -> Option<Self::Item>
+    where
+        F: Fn(&Self::Item) -> bool + Send + Sync,
+    {
+        self.find_map_any(move |item| Some(item).filter(&predicate))
+    }
+
+    /// The first item for which `predicate` holds. A match stops the items after it.
+    fn find_first<F>(self, predicate: F) -> Option<Self::Item>
+    where
+        F: Fn(&Self::Item) -> bool + Send + Sync,
+    {
+        self.find_map_first(move |item| Some(item).filter(&predicate))
+    }
+
+    /// Some value that `f` returns. The loop stops once it has one.
+    fn find_map_any<F, R>(self, f: F) -> Option<R>
+    where
+        F: Fn(Self::Item) -> Option<R> + Send + Sync,
+        R: Send,
+    {
+        consumers::find_map(self, Wanted::Any, f)
+    }
+
+    /// The first value that `f` returns. A value stops the items after it.
+    fn find_map_first<F, R>(self, f: F) -> Option<R>
+    where
+        F: Fn(Self::Item) -> Option<R> + Send + Sync,
+        R: Send,
+    {
+        consumers::find_map(self, Wanted::First, f)
+    }
+
+    /// Builds a collection, with the items in their order.
+    ///
+    /// Collecting into a `Result` gives the earliest error, and stops the items after it.
+    ///
+    /// ```
+    /// use leafcutter::prelude::*;
+    ///
+    /// let numbers: Result<Vec<u8>, _> = ["1", "20"].par_iter().map(|text| text.parse()).collect();
+    /// assert_eq!(numbers, Ok(vec![1, 20]));
+    /// ```
+    fn collect<C: FromParallelIterator<Self::Item>>(self) -> C {
+        C::from_par_iter(self)
+    }
+
+    /// Builds one collection from the first halves of the pairs, and one from the second halves.
+    fn unzip<A, B, CA, CB>(self) -> (CA, CB)
+    where
+        Self: ParallelIterator<Item = (A, B)>,
+        CA: Default + ParallelExtend<A>,
+        CB: Default + ParallelExtend<B>,
+        A: Send,
+        B: Send,
+    {
+        let (firsts, seconds) = consumers::unzip(self);
+        let mut collections = (CA::default(), CB::default());
+        collections.0.par_extend(firsts);
+        collections.1.par_extend(seconds);
+        collections
+    }
+}

@@ -1,0 +1,125 @@
+//! Chunks, windows and sorts of slices.
+
+use std::cmp::Ordering;
+
+use super::{Chunks, ChunksMut, Windows, sort};
+
+/// Parallel views of a slice.
+pub trait ParallelSlice<T: Sync> {
+    /// The slice that the other methods work on.
+    fn as_parallel_slice(&self) -> &[T];
+
+    /// Iterates over chunks of `size` elements. The last may be shorter.
+    ///
+    /// # Panics
+    /// If `size` is 0.
+    #[track_caller]
+    fn par_chunks(&self, size: usize) -> Chunks<'_, T> {
+        Chunks::new(self.as_parallel_slice(), size)
+    }
+
+    /// Iterates over every run of `size` adjacent elements.
+    ///
+    /// # Panics
+    /// If `size` is 0.
+    #[track_caller]
+    fn par_windows(&self, size: usize) -> Windows<'_, T> {
+        Windows::new(self.as_parallel_slice(), size)
+    }
+}
+
+impl<T: Sync> ParallelSlice<T> for [T] {
+    fn as_parallel_slice(&self) -> &[T] {
+        self
+    }
+}
+
+/// Parallel changes to a slice.
+///
+/// Every sort takes O(n log n) time on any input. If the comparison panics or is not a total
+/// order, the sort may panic and the order is unspecified, but each element is still there once.
+pub trait ParallelSliceMut<T: Send> {
+    /// The slice that the other methods work on.
+    fn as_parallel_slice_mut(&mut self) -> &mut [T];
+
+    /// Iterates over mutable chunks of `size` elements. The last may be shorter.
+    ///
+    /// # Panics
+    /// If `size` is 0.
+    ///
+    /// ```
+    /// use leafcutter::prelude::*;
+    ///
+    /// let mut image = [0; 6];
+    /// image.par_chunks_mut(2).enumerate().for_each(|(y, row)| row.fill(y));
+    /// assert_eq!(image, [0, 0, 1, 1, 2, 2]);
+    /// ```
+    #[track_caller]
+    fn par_chunks_mut(&mut self, size: usize) -> ChunksMut<'_, T> {
+        ChunksMut::new(self.as_parallel_slice_mut(), size)
+    }
+
+    /// Sorts, and keeps equal elements in their order. It allocates up to the slice's size.
+    ///
+    /// ```
+    /// use leafcutter::prelude::*;
+    ///
+    /// let mut keys = [3, -1, 2];
+    /// keys.par_sort();
+    /// assert_eq!(keys, [-1, 2, 3]);
+    /// ```
+    fn par_sort(&mut self)
+    where
+        T: Ord,
+    {
+        sort::stable(self.as_parallel_slice_mut(), &sort::Natural);
+    }
+
+    /// Like [`par_sort`](Self::par_sort), in the order of `compare`.
+    fn par_sort_by<F>(&mut self, compare: F)
+    where
+        F: Fn(&T, &T) -> Ordering + Sync,
+    {
+        sort::stable(self.as_parallel_slice_mut(), &sort::By(compare));
+    }
+
+    /// Like [`par_sort`](Self::par_sort), in the order of the keys.
+    fn par_sort_by_key<K, F>(&mut self, key: F)
+    where
+        K: Ord,
+        F: Fn(&T) -> K + Sync,
+    {
+        sort::stable(self.as_parallel_slice_mut(), &sort::ByKey(key));
+    }
+
+    /// Sorts in place, and may reorder equal elements.
+    fn par_sort_unstable(&mut self)
+    where
+        T: Ord,
+    {
+        sort::unstable(self.as_parallel_slice_mut(), &sort::Natural);
+    }
+
+    /// Like [`par_sort_unstable`](Self::par_sort_unstable), in the order of `compare`.
+    fn par_sort_unstable_by<F>(&mut self, compare: F)
+    where
+        F: Fn(&T, &T) -> Ordering + Sync,
+    {
+        sort::unstable(self.as_parallel_slice_mut(), &sort::By(compare));
+    }
+
+    /// Like [`par_sort_unstable`](Self::par_sort_unstable), in the order of the keys.
+    fn par_sort_unstable_by_key<K, F>(&mut self, key: F)
+    where
+        K: Ord,
+        F: Fn(&T) -> K + Sync,
+    {
+        sort::unstable(self.as_parallel_slice_mut(), &sort::ByKey(key));
+    }
+}
+
+impl<T: Send> ParallelSliceMut<T> for [T] {
+    fn as_parallel_slice_mut(&mut self) -> &mut [T] {
+        self
+    }
+}

@@ -1,0 +1,116 @@
+//! Owned items.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::ptr;
+
+use super::indices;
+use crate::iter::engine::{Shape, Span};
+use crate::iter::{IndexedParallelIterator, IntoParallelIterator, ParallelIterator};
+
+/// The items of a `Vec`, an array or another collection, by value.
+#[must_use = "a parallel iterator does nothing until it is consumed"]
+pub struct IntoIter<T> {
+    /// After `open` its length is 0, and its buffer holds the items that have not been taken.
+    vec: Vec<T>,
+}
+
+// SAFETY: a shared reference reaches the items only through `take`, each on one thread.
+unsafe impl<T: Send> Sync for IntoIter<T> {}
+
+impl<T> fmt::Debug for IntoIter<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("IntoIter").field("len", &self.vec.len()).finish()
+    }
+}
+
+impl<T: Clone + Sync> Clone for IntoIter<T> {
+    fn clone(&self) -> Self {
+        IntoIter { vec: self.vec.clone() }
+    }
+}
+
+impl<T> IntoIter<T> {
+    /// # Safety
+    /// As for `ParallelIterator::items`.
+    #[inline]
+    unsafe fn take(&self, span: Span) -> Taken<'_, T> {
+        Taken { buffer: self.vec.as_ptr().cast_mut(), left: indices(span), borrow: PhantomData }
+    }
+}
+
+impl<T: Send> IntoParallelIterator for Vec<T> {
+    type Iter = IntoIter<T>;
+    type Item = T;
+
+    fn into_par_iter(self) -> IntoIter<T> {
+        IntoIter { vec: self }
+    }
+}
+
+impl<T: Send> ParallelIterator for IntoIter<T> {
+    type Item = T;
+    type Local = ();
+
+    fn shape(&self) -> Shape {
+        Shape::of(self.vec.len() as u64)
+    }
+
+    unsafe fn open(&mut self, len: u64) {
+        self.vec.truncate(len as usize);
+        // SAFETY: from here on, the items belong to whoever holds their positions.
+        unsafe { self.vec.set_len(0) }
+    }
+
+    #[inline]
+    unsafe fn items(&self, (): &mut (), span: Span) -> impl Iterator<Item = T> {
+        // SAFETY: the caller's promise.
+        unsafe { self.take(span) }
+    }
+
+    unsafe fn discard(&self, span: Span) {
+        // SAFETY: the caller's promise.
+        drop(unsafe { self.take(span) });
+    }
+
+    fn into_vec(self) -> Vec<T> {
+        self.vec
+    }
+}
+
+impl<T: Send> IndexedParallelIterator for IntoIter<T> {}
+
+/// Moves items out of a buffer.
+struct Taken<'a, T> {
+    buffer: *mut T,
+    /// Invariant: this value owns the items at these indices.
+    left: Range<usize>,
+    borrow: PhantomData<&'a mut T>,
+}
+
+impl<T> Iterator for Taken<'_, T> {
+    type Item = T;
+
+    #[inline]
+    fn next(&mut self) -> Option<T> {
+        // SAFETY: the index has just left `left`.
+        self.left.next().map(|index| unsafe { self.buffer.add(index).read() })
+    }
+
+    #[inline]
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.left.size_hint()
+    }
+}
+
+impl<T> Drop for Taken<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the invariant of `left`.
+        unsafe {
+            let first = self.buffer.add(self.left.start);
+            ptr::slice_from_raw_parts_mut(first, self.left.len()).drop_in_place();
+        }
+    }
+}
