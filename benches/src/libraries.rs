@@ -22,15 +22,42 @@ macro_rules! plain_join {
     };
 }
 
+/// Mapped sums, from how a library starts a loop over a range and over a slice.
+macro_rules! mapped_sums {
+    (|$range:ident| $over_range:expr, |$slice:ident| $over_slice:expr) => {
+        #[inline]
+        fn sum_range(
+            $range: std::ops::Range<usize>,
+            f: impl Fn(usize) -> u64 + Copy + Send + Sync,
+        ) -> u64 {
+            $over_range.map(f).sum()
+        }
+
+        #[inline]
+        fn sum_slice<T: Sync>($slice: &[T], f: impl Fn(&T) -> u64 + Copy + Send + Sync) -> u64 {
+            $over_slice.map(f).sum()
+        }
+    };
+    () => {
+        use self::prelude::*;
+        mapped_sums!(|range| range.into_par_iter(), |slice| slice.par_iter());
+    };
+}
+
 #[path = "workloads"]
 pub mod serial {
     pub mod joins;
+    pub mod loops;
+    #[path = "in_turn.rs"]
+    mod prelude;
     pub mod scopes;
+    pub mod sums;
 
     fn in_turn<A, B>(a: impl FnOnce() -> A, b: impl FnOnce() -> B) -> (A, B) {
         (a(), b())
     }
     plain_join!(in_turn);
+    mapped_sums!();
 
     pub struct Scope<'s>(std::marker::PhantomData<fn(&'s ()) -> &'s ()>);
 
@@ -48,19 +75,27 @@ pub mod serial {
 #[path = "workloads"]
 pub mod leafcutter {
     pub mod joins;
+    pub mod loops;
     pub mod scopes;
+    pub mod sums;
 
+    use leafcutter::prelude;
     pub use leafcutter::{Scope, scope};
     plain_join!(leafcutter::join);
+    mapped_sums!();
 }
 
 #[path = "workloads"]
 pub mod rayon {
     pub mod joins;
+    pub mod loops;
     pub mod scopes;
+    pub mod sums;
 
+    use rayon::prelude;
     pub use rayon::{Scope, scope};
     plain_join!(rayon::join);
+    mapped_sums!();
 }
 
 #[path = "workloads"]
@@ -106,4 +141,25 @@ pub mod forte {
         let (b, a) = handle.join(b, a);
         (a, b)
     }
+}
+
+#[cfg(feature = "micropool")]
+#[path = "workloads"]
+pub mod micropool {
+    pub mod sums;
+
+    use micropool::iter::*;
+    use micropool::split_by_threads;
+    mapped_sums!(|range| range.into_par_iter().with_thread_pool(split_by_threads()), |slice| slice
+        .par_iter()
+        .with_thread_pool(split_by_threads()));
+}
+
+#[cfg(feature = "orx-parallel")]
+#[path = "workloads"]
+pub mod orx {
+    pub mod sums;
+
+    use orx_parallel::{IntoParIter, Par};
+    mapped_sums!(|range| range.into_par(), |slice| slice.into_par());
 }

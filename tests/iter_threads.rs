@@ -1,0 +1,266 @@
+//! How loops spread over threads, and how they stop.
+
+mod common;
+
+use std::collections::HashSet;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::rc::Rc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Barrier, Mutex};
+use std::thread::{self, ThreadId};
+use std::time::Duration;
+
+use common::{Gate, at_each_size, pool, until, watchdog};
+use leafcutter::prelude::*;
+
+/// A panic that prints nothing.
+fn fail() -> ! {
+    resume_unwind(Box::new("planned"))
+}
+
+fn assert_fails<R>(call: impl FnOnce() -> R) {
+    let payload = catch_unwind(AssertUnwindSafe(call)).err().expect("the panic reaches the caller");
+    assert_eq!(payload.downcast_ref(), Some(&"planned"));
+}
+
+#[test]
+fn as_many_items_as_threads_meet_at_a_barrier() {
+    at_each_size(|pool, threads| {
+        let barrier = Barrier::new(threads);
+        let meet = |_| usize::from(barrier.wait().is_leader());
+        let items = || (0..threads).into_par_iter();
+        for _ in 0..10 {
+            let check = || {
+                assert_eq!(items().map(meet).sum::<usize>(), 1);
+                assert_eq!(items().map(meet).collect::<Vec<_>>().len(), threads);
+                assert_eq!(items().fold(|| 0, |sum, n| sum + meet(n)).max(), Some(1));
+                assert_eq!(
+                    items().map(|n| vec![meet(n)]).reduce(Vec::new, |a, b| [a, b].concat()).len(),
+                    threads
+                );
+            };
+            pool.install(check);
+            pool.run(check);
+        }
+    });
+}
+
+/// An optimised build may choose the vector loop, which cannot be cut between any two items.
+#[test]
+#[cfg(debug_assertions)]
+fn adjacent_heavy_items_in_a_cheap_loop_spread() {
+    watchdog(|| {
+        let pool = pool(4);
+        for first in [0, 777, 50_001, 99_992] {
+            let threads = Mutex::new(HashSet::new());
+            let heavy = first..first + 8;
+            let item = |n: usize| {
+                if heavy.contains(&n) {
+                    threads.lock().unwrap().insert(thread::current().id());
+                    // The first few end unaided, as the rest may be in their chunk. The last
+                    // would wait for ever, had nobody else been given any.
+                    if n + 2 < heavy.end {
+                        thread::sleep(Duration::from_millis(20));
+                    } else {
+                        until(|| threads.lock().unwrap().len() > 1);
+                    }
+                }
+                1.0
+            };
+            assert_eq!(pool.install(|| (0..100_000).into_par_iter().map(item).sum::<f64>()), 1e5);
+        }
+    });
+}
+
+#[test]
+fn with_max_len_of_one_leaves_every_other_item_on_offer() {
+    watchdog(|| {
+        let done = AtomicUsize::new(0);
+        pool(2).install(|| {
+            (0..1000).into_par_iter().with_max_len(1).for_each(|n| {
+                until(|| n != 300 || done.load(SeqCst) == 999);
+                done.fetch_add(1, SeqCst);
+            })
+        });
+        assert_eq!(done.into_inner(), 1000);
+    });
+}
+
+#[test]
+fn with_min_len_keeps_runs_on_one_thread() {
+    at_each_size(|pool, _| {
+        let thread_of = |_| {
+            thread::yield_now();
+            thread::current().id()
+        };
+        let ids: Vec<_> =
+            pool.install(|| (0..1030).into_par_iter().with_min_len(50).map(thread_of).collect());
+        assert!(ids.chunk_by(PartialEq::eq).all(|run| run.len() >= 50));
+    });
+}
+
+#[test]
+fn init_state_is_built_about_once_per_thread_and_dropped_there() {
+    struct State<'a>(Rc<ThreadId>, &'a AtomicUsize);
+    impl Drop for State<'_> {
+        fn drop(&mut self) {
+            assert_eq!(*self.0, thread::current().id());
+            self.1.fetch_add(1, SeqCst);
+        }
+    }
+    at_each_size(|pool, threads| {
+        let (built, dropped) = (AtomicUsize::new(0), AtomicUsize::new(0));
+        let init = || {
+            built.fetch_add(1, SeqCst);
+            State(Rc::new(thread::current().id()), &dropped)
+        };
+        // Slow items at one end make the threads steal again and again.
+        let uneven =
+            |_: &mut State, n| thread::sleep(Duration::from_micros(if n < 200 { 200 } else { 20 }));
+        pool.install(|| (0..600).into_par_iter().for_each_init(init, uneven));
+        let built = built.into_inner();
+        assert!((1..=2 * threads).contains(&built), "{built} states on {threads} threads");
+        assert_eq!(dropped.into_inner(), built);
+    });
+}
+
+#[test]
+fn a_panic_or_an_error_stops_an_endless_loop() {
+    at_each_size(|pool, _| {
+        pool.install(|| {
+            let endless = || (0..u64::MAX).into_par_iter();
+            assert_fails(|| endless().for_each(|n| (n == 5000).then(|| fail()).unwrap_or(())));
+            assert_fails(|| endless().map(|n| if n == 5000 { fail() } else { 1.0 }).sum::<f64>());
+            let check = |n| if n == 5000 { Err(n) } else { Ok(()) };
+            assert_eq!(endless().try_for_each(check), Err(5000));
+            assert_eq!(endless().map(check).collect::<Result<(), _>>(), Err(5000));
+        })
+    });
+}
+
+#[test]
+fn a_helper_stops_the_thread_that_began_the_loop() {
+    watchdog(|| {
+        let caller = thread::current().id();
+        let is_helper = |_| thread::current().id() != caller;
+        pool(2).install(|| {
+            assert!((0..u64::MAX).into_par_iter().any(is_helper));
+            assert_fails(|| {
+                (0..u64::MAX).into_par_iter().filter(|&n| is_helper(n)).for_each(|_| fail())
+            });
+        });
+    });
+}
+
+#[test]
+fn the_earliest_error_wins_though_a_later_one_came_first() {
+    watchdog(|| {
+        let later_failed = Gate::default();
+        let check = |n| {
+            match n {
+                0 => later_failed.wait(),
+                900 => later_failed.open(),
+                _ => {}
+            }
+            if n == 0 || n == 900 { Err(n) } else { Ok(n) }
+        };
+        let result: Result<Vec<_>, _> =
+            pool(2).install(|| (0..1000).into_par_iter().map(check).collect());
+        assert_eq!(result, Err(0));
+    });
+}
+
+/// Counts its drops in its own counter.
+struct Tracked<'a>(usize, &'a AtomicUsize);
+
+impl Drop for Tracked<'_> {
+    fn drop(&mut self) {
+        self.1.fetch_add(1, SeqCst);
+    }
+}
+
+#[test]
+fn every_item_is_dropped_once_however_the_loop_ends() {
+    const LEN: usize = 2500;
+    type Ending = for<'a> fn(Vec<Tracked<'a>>, usize);
+    fn pass(item: Tracked, bad: usize) -> Tracked {
+        if item.0.is_multiple_of(400) {
+            thread::yield_now();
+        }
+        if item.0 == bad { fail() } else { item }
+    }
+    let endings: [Ending; 13] = [
+        |items, _| drop(items.into_par_iter().map(drop)),
+        |items, bad| assert_fails(|| items.into_par_iter().for_each(|item| drop(pass(item, bad)))),
+        |items, bad| {
+            assert_fails(|| items.into_par_iter().map(|item| pass(item, bad)).collect::<Vec<_>>())
+        },
+        |items, bad| {
+            assert_fails(|| {
+                items.into_par_iter().flat_map_iter(|item| [pass(item, bad)]).collect::<Vec<_>>()
+            })
+        },
+        |items, bad| {
+            assert_fails(|| {
+                items.into_par_iter().map(|item| (0, pass(item, bad))).collect::<(Vec<_>, Vec<_>)>()
+            })
+        },
+        |items, bad| {
+            assert_fails(|| {
+                items.into_par_iter().reduce_with(|a, b| (pass(a, bad), pass(b, bad)).1)
+            })
+        },
+        |items, bad| {
+            assert_fails(|| {
+                items.into_par_iter().fold(|| None, |_, item| Some(pass(item, bad))).count()
+            })
+        },
+        |items, _| assert_fails(|| items.into_par_iter().fold(|| fail(), |(), _| ()).count()),
+        |items, _| assert_fails(|| items.into_par_iter().for_each_init(|| fail(), |(), _| ())),
+        |items, bad| assert!(items.into_par_iter().with_min_len(33).any(|item| item.0 == bad)),
+        |items, bad| assert_eq!(items.into_par_iter().zip(0..bad).count(), bad),
+        |mut items, bad| {
+            let others = items.split_off(LEN / 3);
+            items.into_par_iter().zip(others).find_first(|pair| pair.0.0 == bad);
+        },
+        |items, bad| {
+            let checked =
+                items.into_par_iter().map(|item| if item.0 >= bad { Err(item) } else { Ok(item) });
+            assert_eq!(checked.collect::<Result<Vec<_>, _>>().err().unwrap().0, bad);
+        },
+    ];
+    at_each_size(move |pool, _| {
+        for (number, ending) in endings.iter().enumerate() {
+            for bad in [0, 1, 700, LEN / 2, LEN - 1] {
+                let drops: Vec<_> = (0..LEN).map(|_| AtomicUsize::new(0)).collect();
+                let items = drops.iter().enumerate().map(|(at, drops)| Tracked(at, drops));
+                pool.install(|| ending(items.collect(), bad));
+                assert!(
+                    drops.iter().all(|drops| drops.load(SeqCst) == 1),
+                    "ending {number} at {bad}"
+                );
+            }
+        }
+    });
+}
+
+#[test]
+fn loops_nest() {
+    at_each_size(|pool, _| {
+        let row = |n: u64| {
+            (0..n).into_par_iter().map(|m| (0..m).into_par_iter().sum::<u64>()).sum::<u64>()
+        };
+        assert_eq!(pool.install(|| (0..60).into_par_iter().map(row).sum::<u64>()), 487_635);
+    });
+}
+
+#[test]
+fn items_see_a_cancelled_token_and_still_all_run() {
+    at_each_size(|pool, _| {
+        let token = leafcutter::CancelToken::new();
+        token.cancel();
+        let cancelled =
+            || (0..5000).into_par_iter().filter(|_| leafcutter::checkpoint().is_err()).count();
+        assert_eq!(pool.install(|| token.run(cancelled)), 5000);
+    });
+}
