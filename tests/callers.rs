@@ -37,6 +37,24 @@ fn hundreds_of_callers_are_inside_one_pool_at_once() {
 }
 
 #[test]
+fn pools_call_each_other_in_a_cycle() {
+    fn hop(pools: &[&Pool; 3], left: usize, leaves: &Count) {
+        let next = pools[left % 3];
+        let fork = || SHAPES[left % 3](0..2, &|_| hop(pools, left - 1, leaves));
+        match left {
+            0 => _ = leaves.bump(),
+            _ if left.is_multiple_of(2) => next.run(fork),
+            _ => next.install(fork),
+        }
+    }
+    at_each_size(|first, threads| {
+        let leaves = Count::default();
+        hop(&[first, &pool(threads), &pool(1)], 8, &leaves);
+        assert_eq!(leaves.get(), 1 << 8);
+    });
+}
+
+#[test]
 fn a_run_comes_back_to_its_own_pool() {
     at_each_size(|a, threads| {
         let b = pool(threads);
@@ -198,6 +216,21 @@ fn get_in(pool: &Pool, stop: &AtomicBool) {
 }
 
 #[test]
+fn outside_work_gets_past_endless_detached_tasks() {
+    at_each_size(|pool, threads| {
+        let (stop, busy) = (Arc::new(AtomicBool::new(false)), Arc::new(Barrier::new(threads + 1)));
+        for (stop, busy) in vec![(Arc::clone(&stop), Arc::clone(&busy)); threads] {
+            pool.spawn(move || {
+                (0..4).for_each(|_| respawn(Arc::clone(&stop)));
+                busy.wait();
+            });
+        }
+        busy.wait();
+        get_in(pool, &stop);
+    });
+}
+
+#[test]
 fn outside_work_gets_past_endless_scope_tasks() {
     fn respawn<'a>(s: &Scope<'a>, stop: &'a AtomicBool) {
         if !stop.load(SeqCst) {
@@ -216,5 +249,45 @@ fn outside_work_gets_past_endless_scope_tasks() {
             busy.wait();
             get_in(pool, &stop);
         });
+    });
+}
+
+#[test]
+fn outside_work_does_not_stay_with_a_blocked_worker() {
+    watchdog(|| {
+        let pool = pool(2);
+        let (first, second) = (Stuck::workers(&pool, 1), Stuck::workers(&pool, 1));
+        let (stop, started, ran) =
+            (Arc::new(AtomicBool::new(false)), Gate::default(), Gate::default());
+        let (chain_stop, chain_started) = (Arc::clone(&stop), started.clone());
+        let blocked = ran.clone();
+        pool.spawn(move || {
+            chain_started.open();
+            blocked.wait();
+        });
+        // The worker that blocks has taken some of these along. The other never runs out of work.
+        let (count, done) = (Count::default(), ran.clone());
+        for count in vec![count.clone(); 20] {
+            pool.spawn(move || _ = count.bump());
+        }
+        pool.spawn(|| respawn(chain_stop));
+        drop(first);
+        started.wait();
+        drop(second);
+        count.wait_for(20);
+        stop.store(true, SeqCst);
+        done.open();
+    });
+}
+
+#[test]
+fn a_worker_that_waits_in_another_pool_serves_a_run_from_its_own_task() {
+    at_each_size(|a, threads| {
+        let (b, _stuck, stolen) = (pool(2), Stuck::workers(a, threads - 1), Gate::default());
+        let come_back = || {
+            stolen.open();
+            a.run(worker_index)
+        };
+        assert!(a.run(|| b.join(|| stolen.wait(), come_back)).1.is_some());
     });
 }

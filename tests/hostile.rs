@@ -97,6 +97,18 @@ fn sleeping_workers_stay_inside_a_mask_that_shrank() {
     });
 }
 
+#[test]
+fn a_pool_built_after_the_mask_shrank_stays_inside_it() {
+    in_child(|| {
+        let cpus = own_mask();
+        let _pinned = pool(cpus.len());
+        set_process_mask(&cpus[..1]);
+        let pool = Pool::builder().build().unwrap();
+        assert_eq!(on_each_worker(&pool, own_mask), [[cpus[0]]]);
+        assert_eq!(leafcutter::unpinned(own_mask), [cpus[0]]);
+    });
+}
+
 /// So large that only stacks count towards a limit on the address space.
 const HUGE_STACK: u64 = 4 << 30;
 
@@ -131,6 +143,24 @@ fn the_global_pool_runs_on_the_threads_that_it_can_get() {
             assert_eq!(linux::threads().len(), before + granted);
         });
     }
+}
+
+#[test]
+fn a_caller_without_threads_loses_no_task() {
+    fn respawn(ran: Count) {
+        if ran.bump() < 100_000 {
+            leafcutter::spawn(|| respawn(ran));
+        }
+    }
+    Child::new().run_warning_of(&["could not start worker thread 0"], || {
+        deny(&[libc::SYS_clone, libc::SYS_clone3], libc::EAGAIN);
+        assert!(matches!(Pool::builder().build(), Err(BuildError::ThreadStart { index: 0, .. })));
+        check_pool();
+        leafcutter::spawn(|| common::work::throw(()));
+        let ran = Count::default();
+        scope(|s| s.spawn(|_| respawn(ran.clone())));
+        assert_eq!(ran.get(), 100_000);
+    });
 }
 
 #[test]
@@ -177,6 +207,15 @@ fn sched_setaffinity_denied_from_the_start() {
         let auto = pool(cpus.len());
         assert_eq!(on_each_worker(&auto, own_mask), vec![cpus.clone(); cpus.len()]);
         while_busy(&[&auto], || assert_eq!(leafcutter::unpinned(own_mask), cpus));
+    });
+}
+
+#[test]
+fn the_global_pool_names_a_refused_pin() {
+    let cpu = own_mask()[0];
+    Child::new().env("LEAFCUTTER_PINNING", cpu).run_warning_of(&["refused to pin"], || {
+        deny(&[libc::SYS_sched_setaffinity], libc::EPERM);
+        check_pool();
     });
 }
 
@@ -288,6 +327,11 @@ fn the_global_pool_works_after_a_fork_from_a_task() {
         join(fork, fork);
         scope(|s| s.spawn(|_| fork()));
     });
+}
+
+#[test]
+fn the_global_pool_works_after_a_fork_from_another_pools_task() {
+    with_each_global_size(|threads| pool(threads).run(|| in_fork(check_pool)));
 }
 
 #[test]

@@ -154,6 +154,23 @@ fn hooks_run_once_on_each_named_worker() {
     }
 }
 
+#[test]
+fn hooks_may_fork_and_spawn() {
+    for threads in SIZES {
+        watchdog(move || {
+            let ran = Count::default();
+            let counter = ran.clone();
+            let hook = move |_| {
+                check_forks();
+                spawn_tree(1, counter.clone());
+            };
+            let builder = Pool::builder().threads(threads).on_thread_start(hook.clone());
+            drop(builder.on_thread_stop(hook).build().unwrap());
+            assert_eq!(ran.get(), 2 * 3 * threads);
+        });
+    }
+}
+
 /// Builds in vain, and checks that the message has `cause` and that no thread is left.
 fn refusal(builder: Builder, cause: &str) -> BuildError {
     #[cfg(target_os = "linux")]

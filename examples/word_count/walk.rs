@@ -37,9 +37,11 @@ struct Walk(Vec<Mutex<Desk>>);
 pub fn count_words(root: &Path) -> Totals {
     let walk = Walk((0..=leafcutter::current_num_threads()).map(|_| Mutex::default()).collect());
     leafcutter::scope(|s| {
-        walk.attempt(root, || match fs::metadata(root)?.file_type() {
-            kind if kind.is_dir() || kind.is_file() => Ok(walk.spawn(s, root.to_owned(), kind)),
-            _ => Err(io::Error::other("not a folder or a regular file")),
+        walk.attempt(root, || {
+            let kind = fs::metadata(root)?.file_type();
+            walk.spawn(s, root.to_owned(), kind);
+            let is_counted = kind.is_dir() || kind.is_file();
+            is_counted.then_some(()).ok_or(io::Error::other("not a folder or a regular file"))
         });
     });
     merge(walk.0.into_iter().map(|desk| desk.into_inner().unwrap().totals).collect())
