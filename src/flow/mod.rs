@@ -1,1 +1,34 @@
-//! Streams and groups.
+//! Work that a caller produces bit by bit, with a bound on how much is under way.
+
+mod group;
+mod live;
+mod pace;
+mod pipe;
+mod stream;
+
+pub use self::group::{Group, Spawner};
+pub use self::stream::{Stream, stream};
+use crate::sched::Feeder;
+use crate::{Scope, scope};
+
+/// A scope whose body can wait for some of its tasks.
+fn fed_scope<'scope, R>(body: impl FnOnce(&Scope<'scope>, &Feeder<'_>) -> R) -> R {
+    let is_nested = Feeder::would_nest();
+    // SAFETY: this is the scope's body.
+    scope(|scope| body(scope, &unsafe { Feeder::new(scope.lane(), is_nested) }))
+}
+
+/// Calls `f`, and `on_panic` if that unwinds.
+#[inline(always)]
+fn or_on_panic<R>(f: impl FnOnce() -> R, on_panic: impl Fn()) -> R {
+    struct Guard<F: Fn()>(F);
+    impl<F: Fn()> Drop for Guard<F> {
+        fn drop(&mut self) {
+            self.0();
+        }
+    }
+    let guard = Guard(&on_panic);
+    let result = f();
+    std::mem::forget(guard);
+    result
+}

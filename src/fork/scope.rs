@@ -29,6 +29,11 @@ impl<'scope> Scope<'scope> {
         unsafe { &*std::ptr::from_ref(lane).cast() }
     }
 
+    #[inline(always)]
+    pub(crate) fn lane(&self) -> &Lane {
+        &self.lane
+    }
+
     /// Queues `task` to run before the scope returns. It gets the scope, to spawn more.
     ///
     /// A thread runs its own tasks newest first, and thieves take the oldest.

@@ -1,1 +1,232 @@
-//! Lets the body of a scope help with its tasks.
+//! Waits inside a scope's body, for something short of the scope's end: a result, or a free slot.
+//!
+//! The waiting rule holds as it does for a latch. But the latch does not announce what is waited
+//! for, so tasks ring a `Bell`.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use super::search::Taken;
+use super::tuning::{SPIN_AFTER_WAKE, SPIN_AFTER_WORK};
+use super::{Seat, current};
+use crate::raw::bed::Bed;
+use crate::raw::lane::Lane;
+use crate::raw::latch::Latch;
+use crate::raw::shared::End;
+use crate::sys::atomic::{AtomicBool, Ordering, fence};
+use crate::sys::clock::Nanos;
+use crate::sys::{Mutex, barrier};
+
+/// Wakes one thread, the listener, after a change that it may be waiting for.
+///
+/// A ringer makes its change, fences and reads `is_awaited`. The listener sets that, fences and
+/// looks for the change. So one of them sees the other.
+pub(crate) struct Bell {
+    is_awaited: AtomicBool,
+    /// The listener pays for both fences. Only it sets this, and for good.
+    is_light: AtomicBool,
+    listener: Mutex<Option<Arc<Bed>>>,
+}
+
+impl Bell {
+    pub(crate) fn new() -> Bell {
+        Bell {
+            is_awaited: AtomicBool::new(false),
+            is_light: AtomicBool::new(false),
+            listener: Mutex::default(),
+        }
+    }
+
+    /// Makes ringing nearly free and sleeping dearer, if the OS allows. For the listener.
+    pub(crate) fn lighten(&self) {
+        // Relaxed: a ringer that misses it uses a real fence, which is always enough.
+        if !self.is_light.load(Ordering::Relaxed) && barrier::is_ready() {
+            self.is_light.store(true, Ordering::Relaxed);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn ring(&self) {
+        // Relaxed: see `lighten`. Either fence pairs with those in `listen`.
+        if self.is_light.load(Ordering::Relaxed) {
+            barrier::light();
+        } else {
+            fence(Ordering::SeqCst);
+        }
+        // Relaxed: ordered by the fence.
+        if self.is_awaited.load(Ordering::Relaxed) {
+            self.wake();
+        }
+    }
+
+    #[cold]
+    fn wake(&self) {
+        if let Some(bed) = self.replace_listener(None) {
+            bed.parker.unpark();
+        }
+    }
+
+    fn replace_listener(&self, new: Option<Arc<Bed>>) -> Option<Arc<Bed>> {
+        let mut listener = self.listener.lock();
+        // Relaxed: the lock orders the writers, and the fences the readers.
+        self.is_awaited.store(new.is_some(), Ordering::Relaxed);
+        std::mem::replace(&mut listener, new)
+    }
+
+    /// Calls `sleep`, which looks for the change once more and otherwise parks in `bed`.
+    pub(crate) fn listen<R>(&self, bed: &Arc<Bed>, sleep: impl FnOnce() -> R) -> R {
+        self.replace_listener(Some(Arc::clone(bed)));
+        // SeqCst: pairs with the fence in `ring`, as the heavy one does with the light one.
+        fence(Ordering::SeqCst);
+        // Relaxed: this thread's own write.
+        if self.is_light.load(Ordering::Relaxed) {
+            barrier::heavy();
+        }
+        let result = sleep();
+        self.replace_listener(None);
+        result
+    }
+}
+
+/// What a feeder waits for. No method may unwind.
+pub(crate) trait Errand {
+    /// Rung after each change that makes `is_done` or `needs_help` true.
+    fn bell(&self) -> &Bell;
+
+    fn is_done(&self) -> bool;
+
+    /// False while so many tasks are running that the feeder should not start another.
+    fn needs_help(&self) -> bool {
+        true
+    }
+
+    /// How many tasks are worth running in one go, even if the errand is done sooner.
+    fn stint(&self) -> u64 {
+        1
+    }
+}
+
+/// The thread in a scope's body, when it takes turns between user code and the scope's tasks.
+pub(crate) struct Feeder<'a> {
+    seat: &'a Seat,
+    lane: &'a Lane,
+    /// The thread is also in the body of an outer scope, whose tasks may need its place.
+    is_nested: bool,
+}
+
+impl<'a> Feeder<'a> {
+    /// Whether a scope that began now would be nested in another's body.
+    pub(crate) fn would_nest() -> bool {
+        current::seat().is_some_and(Seat::is_in_body)
+    }
+
+    /// `is_nested` is what `would_nest` said just before the scope began.
+    ///
+    /// # Safety
+    /// The caller is the body of the scope that was given `lane`.
+    pub(crate) unsafe fn new(lane: &'a Lane, is_nested: bool) -> Feeder<'a> {
+        // SAFETY: `new_lane` made the owner from the seat that the body runs on.
+        Feeder { seat: unsafe { &*lane.owner.cast::<Seat>() }, lane, is_nested }
+    }
+
+    /// Runs `f` as work, which keeps the thread's place in the pool however long it takes.
+    #[inline]
+    pub(crate) fn working<R>(&self, f: impl FnOnce() -> R) -> R {
+        let seat = self.seat;
+        if self.is_nested || !seat.is_in_body() {
+            return f();
+        }
+        seat.body.bump(1);
+        // The end of a body takes back a place that was lent.
+        seat.in_body(|| ());
+        let result = f();
+        seat.body.bump(1);
+        result
+    }
+
+    /// Runs `f`, which may block: if it lingers, a worker takes the thread's place. Should it
+    /// unwind, the end of the scope's own body puts that right.
+    #[inline(always)]
+    pub(crate) fn maybe_blocking<R>(&self, f: impl FnOnce() -> R) -> R {
+        self.seat.in_body(f)
+    }
+
+    /// Hands the tasks spawned so far to the pool as one fork, without waiting to be asked.
+    pub(crate) fn share(&self) {
+        self.seat.share_if_any();
+    }
+
+    /// Whether a task that the body spawned is sure to start after what the thread has written so
+    /// far. This is the owner's half of a rescue's handshake, so it costs no fence.
+    #[inline(always)]
+    pub(crate) fn has_unseen_task(&self) -> bool {
+        !self.seat.private.signal.is_raised() && self.lane.newest().is_some()
+    }
+
+    /// Runs the scope's tasks and their forks, or sleeps, until the errand is done.
+    #[inline(never)]
+    pub(crate) fn assist(&self, errand: &impl Errand) {
+        let mut budget = SPIN_AFTER_WORK;
+        self.working(|| {
+            while !errand.is_done() {
+                self.share();
+                let Some((seat, taken)) = self.search(errand, budget) else {
+                    budget = SPIN_AFTER_WAKE;
+                    continue;
+                };
+                let left = Cell::new(errand.stint());
+                seat.execute(taken, || {
+                    left.set(left.get().saturating_sub(1));
+                    left.get() == 0 && errand.is_done()
+                });
+                budget = SPIN_AFTER_WORK;
+            }
+        });
+    }
+
+    fn latch(&self) -> &Latch {
+        // SAFETY: the scope is running.
+        unsafe { &(*self.lane.tally).latch }
+    }
+
+    /// Looks for a fork for up to `budget`, and then sleeps once.
+    fn search(&self, errand: &impl Errand, budget: Nanos) -> Option<(&'a Seat, Taken<'a>)> {
+        let (seat, bell) = (self.seat, errand.bell());
+        // A worker always helps, as the running tasks may need it in its own pool.
+        let may_idle = || current::home().is_none() && !errand.needs_help();
+        // Either sleep lends the thread's place, as the wait may be for input that takes hours.
+        if may_idle() {
+            bell.listen(&seat.bed, || {
+                if !errand.is_done() && may_idle() {
+                    self.maybe_blocking(|| seat.bed.parker.park(None));
+                }
+            });
+            return None;
+        }
+        self.find().or_else(|| {
+            seat.private.signal.arm();
+            let is_over = || errand.is_done() || may_idle();
+            let look = || if is_over() { Some(None) } else { self.find().map(Some) };
+            let sleep = || self.maybe_blocking(|| seat.sleep_on(self.latch(), None, is_over));
+            seat.spin(budget, look).unwrap_or_else(|| bell.listen(&seat.bed, sleep))
+        })
+    }
+
+    /// The oldest fork, roughly, so that an endless producer starves none. What other seats hold
+    /// has left this one earlier.
+    fn find(&self) -> Option<(&'a Seat, Taken<'a>)> {
+        let (seat, latch) = (self.seat, self.latch());
+        let oldest = seat.steal_under(latch).or_else(|| {
+            let own = (!seat.shared.is_empty()).then_some(&seat.shared)?;
+            own.take_if(End::Oldest, |fork| seat.may_run(fork, latch)).map(Taken::from)
+        });
+        oldest.map(|taken| (seat, taken)).or_else(|| seat.find_anywhere(latch))
+    }
+}
+
+impl Seat {
+    #[inline]
+    fn is_in_body(&self) -> bool {
+        !self.body.get().is_multiple_of(2)
+    }
+}

@@ -19,6 +19,7 @@ mod visit;
 mod wait;
 mod worker;
 
+pub(crate) use self::assist::{Bell, Errand, Feeder};
 pub use self::jobs::Priority;
 pub(crate) use self::ledger::Entry;
 pub(crate) use self::scheduler::{Host, PanicHandler, Scheduler, Settings};

@@ -70,7 +70,7 @@ impl Seat {
         self.posts().find_map(|seat| Some((seat, seat.find(latch)?)))
     }
 
-    fn may_run(&self, fork: &Fork, awaited: &Latch) -> bool {
+    pub(super) fn may_run(&self, fork: &Fork, awaited: &Latch) -> bool {
         // SAFETY: the fork is held, or is under the lock of its shelf.
         let context = unsafe { Context::for_task(fork.latch()) };
         (self.desk.is_some() || !context.workers_only)
@@ -107,7 +107,7 @@ impl Seat {
         }
     }
 
-    fn steal_under(&self, latch: &Latch) -> Option<Taken<'_>> {
+    pub(super) fn steal_under(&self, latch: &Latch) -> Option<Taken<'_>> {
         let wanted = |fork: &Fork| self.may_run(fork, latch);
         let calls = &self.scheduler().calls;
         self.steal_fork(|shared| shared.take_if(End::Oldest, wanted)).or_else(|| {

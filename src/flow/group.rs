@@ -1,0 +1,261 @@
+//! `Group`: fallible tasks under a limit.
+
+use std::cell::Cell;
+use std::{fmt, mem, panic};
+
+use super::{fed_scope, or_on_panic};
+use crate::raw::context::Context;
+use crate::raw::unwind;
+use crate::sched::{Bell, Errand, Feeder, current};
+use crate::sys::Mutex;
+use crate::sys::atomic::{AtomicBool, AtomicUsize, Ordering};
+use crate::{Scope, current_num_threads};
+
+/// Runs fallible tasks that may borrow, a limited number at a time.
+///
+/// ```
+/// use leafcutter::Group;
+///
+/// let words = ["1", "2", "three", "4"];
+/// let outcome = Group::new().limit(2).run(|g| {
+///     for word in &words {
+///         g.spawn(move || word.parse::<u32>().map(drop).map_err(|_| *word));
+///     }
+/// });
+/// assert_eq!(outcome, Err("three"));
+/// ```
+#[derive(Clone, Copy, Debug, Default)]
+#[must_use = "a group does nothing until `run` or `run_all`"]
+pub struct Group {
+    limit: Option<usize>,
+}
+
+impl Group {
+    /// A group whose limit is the thread count of the pool that it runs in.
+    pub fn new() -> Group {
+        Group::default()
+    }
+
+    /// Sets the number of slots. A task holds one, or its weight, while it is queued or running.
+    /// What it forks holds none.
+    ///
+    /// # Panics
+    /// If `slots` is 0.
+    #[track_caller]
+    pub fn limit(self, slots: usize) -> Group {
+        assert!(slots > 0, "a group's limit must be at least 1, but it is 0");
+        Group { limit: Some(slots) }
+    }
+
+    /// Runs `body` on the calling thread, waits for the tasks that it spawns, and returns the
+    /// first error.
+    ///
+    /// That error cancels the group: unstarted tasks are dropped, and
+    /// [`checkpoint`](crate::checkpoint) fails in the running ones and in the body. A token around
+    /// the group makes `checkpoint` fail too, but drops no task, so `Ok` means that all ran.
+    ///
+    /// # Panics
+    /// A panic of the body or a task cancels the group, and resumes here once no task is running.
+    pub fn run<'scope, E: Send + 'scope>(
+        self,
+        body: impl FnOnce(&Spawner<'_, 'scope, E>),
+    ) -> Result<(), E> {
+        self.collect_errors(true, body).pop().map_or(Ok(()), |(_, error)| Err(error))
+    }
+
+    /// Like [`run`](Self::run), but errors cancel nothing. Returns each with the index of its
+    /// task, in the order of spawning.
+    ///
+    /// ```
+    /// let errors = leafcutter::Group::new().run_all(|g| {
+    ///     for word in ["1", "two", "3", "four"] {
+    ///         g.spawn(move || word.parse::<u32>().map(drop).map_err(|_| word));
+    ///     }
+    /// });
+    /// assert_eq!(errors, [(1, "two"), (3, "four")]);
+    /// ```
+    #[must_use = "these are the tasks' errors"]
+    pub fn run_all<'scope, E: Send + 'scope>(
+        self,
+        body: impl FnOnce(&Spawner<'_, 'scope, E>),
+    ) -> Vec<(usize, E)> {
+        let mut errors = self.collect_errors(false, body);
+        errors.sort_unstable_by_key(|&(index, _)| index);
+        errors
+    }
+
+    fn collect_errors<'scope, E: Send + 'scope>(
+        self,
+        stops_at_error: bool,
+        body: impl FnOnce(&Spawner<'_, 'scope, E>),
+    ) -> Vec<(usize, E)> {
+        let state = State {
+            limit: self.limit.unwrap_or_else(current_num_threads),
+            stops_at_error,
+            held: AtomicUsize::new(0),
+            has_failed: AtomicBool::new(false),
+            errors: Mutex::default(),
+            bell: Bell::new(),
+        };
+        // SAFETY: only the scope's tasks keep this reference, and they end before `state` does.
+        // The spawner lends it to nobody.
+        let shared: &'scope State<E> = unsafe { &*std::ptr::from_ref(&state) };
+        let run = || {
+            fed_scope(|scope, feeder| {
+                let (context, spawned) = (current::context(), Cell::new(0));
+                let spawner = Spawner { state: shared, scope, feeder, context, spawned };
+                or_on_panic(|| body(&spawner), || state.fail());
+            });
+        };
+        let (seat, context) = (current::seat(), current::child_context());
+        let outcome =
+            unwind::catch(|| current::watching(seat, context, &|| state.has_failed(), run));
+        let errors = mem::take(&mut *state.errors.lock());
+        match outcome {
+            Ok(()) => errors,
+            Err(payload) => {
+                unwind::discard(errors);
+                panic::resume_unwind(payload)
+            }
+        }
+    }
+}
+
+/// What the body and the tasks share.
+struct State<E> {
+    limit: usize,
+    stops_at_error: bool,
+    /// The slots in use. Only the body adds to it, so room that it has seen stays.
+    held: AtomicUsize,
+    has_failed: AtomicBool,
+    errors: Mutex<Vec<(usize, E)>>,
+    bell: Bell,
+}
+
+impl<E> State<E> {
+    fn has_failed(&self) -> bool {
+        // Acquire: pairs with the Release in `fail`, and shows what the failing task wrote.
+        self.has_failed.load(Ordering::Acquire)
+    }
+
+    fn fail(&self) {
+        // Release: pairs with the Acquire in `has_failed`.
+        self.has_failed.store(true, Ordering::Release);
+        self.bell.ring();
+    }
+
+    fn perform(&self, index: usize, weight: usize, task: impl FnOnce() -> Result<(), E>) {
+        if self.has_failed() {
+            return;
+        }
+        if let Err(error) = or_on_panic(task, || self.fail()) {
+            self.record(index, error);
+        }
+        // Release: pairs with the Acquire in `Room::is_done`, so slots order tasks as a lock would.
+        self.held.fetch_sub(weight, Ordering::Release);
+        self.bell.ring();
+    }
+
+    /// Keeps the error before it cancels, or one that the cancellation causes could come first.
+    #[cold]
+    fn record(&self, index: usize, error: E) {
+        let mut errors = self.errors.lock();
+        if !self.stops_at_error || errors.is_empty() {
+            errors.push((index, error));
+        }
+        drop(errors);
+        if self.stops_at_error {
+            self.fail();
+        }
+    }
+}
+
+/// The wait for `weight` free slots. A failure ends it too, and then slots no longer count.
+struct Room<'a, E> {
+    state: &'a State<E>,
+    weight: usize,
+}
+
+impl<E> Errand for Room<'_, E> {
+    fn bell(&self) -> &Bell {
+        &self.state.bell
+    }
+
+    fn is_done(&self) -> bool {
+        // Acquire: pairs with the Release in `perform`.
+        let held = self.state.held.load(Ordering::Acquire);
+        self.weight <= self.state.limit - held || self.state.has_failed()
+    }
+}
+
+/// Adds tasks to a running [`Group`].
+///
+/// Only the body can use it. A task that spawned would wait for a slot while it holds one.
+///
+/// ```compile_fail,E0521
+/// leafcutter::Group::new().run(|g| g.spawn(|| Ok::<(), ()>(g.spawn(|| Ok(())))));
+/// ```
+pub struct Spawner<'a, 'scope, E> {
+    state: &'scope State<E>,
+    scope: &'a Scope<'scope>,
+    feeder: &'a Feeder<'a>,
+    /// The group's own, whatever tokens the body has added since.
+    context: &'a Context,
+    spawned: Cell<usize>,
+}
+
+impl<'scope, E: Send> Spawner<'_, 'scope, E> {
+    /// Waits for a free slot, and then queues `task`. If the group has failed, drops it instead.
+    ///
+    /// While it waits, the thread may run this group's tasks and what they fork, and nothing else.
+    pub fn spawn(&self, task: impl FnOnce() -> Result<(), E> + Send + 'scope) {
+        self.spawn_weighted(1, task);
+    }
+
+    /// Like [`spawn`](Self::spawn), for a task that holds `weight` slots.
+    ///
+    /// A task that is heavier than the limit runs alone. A weight of 0 counts as 1, so that the
+    /// limit always bounds the queue.
+    ///
+    /// ```
+    /// let megabytes = [700, 20, 3000, 300];
+    /// let outcome = leafcutter::Group::new().limit(1024).run(|g| {
+    ///     for size in megabytes {
+    ///         g.spawn_weighted(size, move || Vec::<u8>::new().try_reserve(size));
+    ///     }
+    /// });
+    /// assert!(outcome.is_ok());
+    /// ```
+    pub fn spawn_weighted(
+        &self,
+        weight: usize,
+        task: impl FnOnce() -> Result<(), E> + Send + 'scope,
+    ) {
+        let (state, weight) = (self.state, weight.clamp(1, self.state.limit));
+        self.feeder.assist(&Room { state, weight });
+        if state.has_failed() {
+            return;
+        }
+        // Relaxed: the task is published afterwards.
+        state.held.fetch_add(weight, Ordering::Relaxed);
+        let index = self.spawned.replace(self.spawned.get().wrapping_add(1));
+        self.scope.spawn(move |_| state.perform(index, weight, task));
+        // As a fork of its own, it starts at once and in its turn.
+        self.feeder.share();
+    }
+
+    /// Whether the body should stop spawning: the group has failed, or a token or group around it
+    /// is cancelled.
+    pub fn is_cancelled(&self) -> bool {
+        self.context.is_cancelled()
+    }
+}
+
+impl<E> fmt::Debug for Spawner<'_, '_, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Spawner")
+            .field("limit", &self.state.limit)
+            .field("spawned", &self.spawned.get())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,126 @@
+//! Fits a stream's window and its tasks to the speed of its items.
+
+use crate::sys::Hint;
+use crate::sys::clock::{self, Nanos};
+
+/// The default window holds what the stream delivers in this time: enough to hide the few
+/// microseconds in which a thread finds work, or is woken for it.
+const WINDOW_SPAN: Nanos = 200_000;
+
+/// The most items per thread in the default window. A stream of tiny items gains little from
+/// more, and this many may be alive when its items suddenly turn large.
+const MOST_ITEMS_PER_THREAD: u64 = 1024;
+
+/// How long the items that a task claims at once should take. A claim moves a few cache lines
+/// between cores, at about 100 ns each.
+const GRAIN_SPAN: Nanos = 10_000;
+
+/// The most items to claim at once: `GRAIN_SPAN` of items that take as long as reading the clock.
+const LARGEST_GRAIN: u64 = 256;
+
+/// The least size of the default window.
+pub(super) fn smallest_window(threads: usize) -> u64 {
+    2 * threads as u64
+}
+
+/// Sizes the window by the rate of deliveries. That covers all three stages, so a quick `f` does
+/// not pile up large items in front of a slow sink.
+pub(super) struct Pace {
+    pub(super) window: u64,
+    smallest: u64,
+    largest: u64,
+    /// The time and the number of deliveries at which the running measurement began.
+    since: (Nanos, u64),
+}
+
+impl Pace {
+    pub(super) fn new(fixed: Option<u64>, threads: usize) -> Pace {
+        let smallest = fixed.unwrap_or(smallest_window(threads));
+        let largest = fixed.unwrap_or(MOST_ITEMS_PER_THREAD * threads as u64);
+        Pace { window: smallest, smallest, largest, since: (clock::now(), 0) }
+    }
+
+    /// Takes note that `delivered` results have gone through the sink so far.
+    #[inline]
+    pub(super) fn observe(&mut self, delivered: u64) {
+        if self.smallest < self.largest {
+            self.observe_at(clock::now(), delivered);
+        }
+    }
+
+    fn observe_at(&mut self, now: Nanos, delivered: u64) {
+        let (elapsed, items) = (now - self.since.0, delivered - self.since.1);
+        // One window of results may have been ready all along, so only two show the rate.
+        let largest = match items >= 2 * self.window {
+            true => self.largest.min(2 * self.window),
+            false if elapsed > 4 * WINDOW_SPAN => self.window,
+            false => return,
+        };
+        self.window = (items * WINDOW_SPAN / elapsed.max(1)).clamp(self.smallest, largest);
+        self.since = (now, delivered);
+    }
+}
+
+/// How many items a task claims at once: a power of two that follows the time of `f`.
+#[derive(Default)]
+pub(super) struct Grain {
+    log2: Hint,
+}
+
+impl Grain {
+    #[inline]
+    pub(super) fn get(&self) -> u64 {
+        1 << self.log2.get()
+    }
+
+    /// Calls `f` as a sample. One slow item shrinks the grain at once, while it grows in steps.
+    pub(super) fn sample<R>(&self, f: impl FnOnce() -> R) -> R {
+        let start = clock::now();
+        let result = f();
+        let fits = GRAIN_SPAN / (clock::now() - start).max(1);
+        let grain = self.get();
+        // Within a factor of two it stays, as each write costs every thread a cache miss.
+        if fits < grain / 2 || fits >= 2 * grain && grain < LARGEST_GRAIN {
+            self.log2.set(fits.clamp(1, 2 * grain).ilog2().into());
+        }
+        result
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Delivers `items` more, one every `interval`.
+    fn deliver(pace: &mut Pace, at: &mut (Nanos, u64), items: u64, interval: Nanos) {
+        for _ in 0..items {
+            *at = (at.0 + interval, at.1 + 1);
+            pace.observe_at(at.0, at.1);
+        }
+    }
+
+    #[test]
+    fn the_default_window_follows_the_rate_both_ways() {
+        let mut pace = Pace::new(None, 4);
+        let mut at = pace.since;
+        deliver(&mut pace, &mut at, 1000, 1_000_000);
+        assert_eq!(pace.window, 8);
+        deliver(&mut pace, &mut at, 1000, 2_000);
+        assert_eq!(pace.window, 100);
+        deliver(&mut pace, &mut at, 100_000, 10);
+        assert_eq!(pace.window, 4 * MOST_ITEMS_PER_THREAD);
+        deliver(&mut pace, &mut at, 2, 1_000_000);
+        assert_eq!(pace.window, 8);
+    }
+
+    #[test]
+    fn bursts_of_slow_results_do_not_grow_the_window() {
+        let mut pace = Pace::new(None, 4);
+        let mut at = pace.since;
+        for _ in 0..100 {
+            deliver(&mut pace, &mut at, 1, 2_000_000);
+            deliver(&mut pace, &mut at, 7, 10);
+            assert_eq!(pace.window, 8);
+        }
+    }
+}

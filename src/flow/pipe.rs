@@ -1,0 +1,309 @@
+//! The engine of a stream: items go in at the `Inlet`, through `f` on the pool, and out at the
+//! `Outlet`.
+//!
+//! The tasks are ordinary tasks of a scope, so the scheduler strands none of them. In an ordered
+//! stream a task stands for a number of items, and finds out which when it claims them.
+
+use std::panic;
+
+use super::pace::{Grain, Pace, smallest_window};
+use super::{fed_scope, or_on_panic};
+use crate::raw::unwind;
+use crate::raw::window::{Slot, Window};
+use crate::sched::{Bell, Errand, Feeder};
+use crate::sys::CachePadded;
+use crate::sys::atomic::{AtomicBool, AtomicUsize, Ordering};
+use crate::{Scope, current_num_threads};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Settings {
+    pub(super) window: Option<u64>,
+    pub(super) is_unordered: bool,
+}
+
+/// What the caller and the tasks share.
+pub(super) struct Pipe<T, R, F> {
+    f: F,
+    window: Window<T, R>,
+    is_unordered: bool,
+    threads: usize,
+    grain: Grain,
+    /// No more items start. Relaxed throughout: the bell orders it for a sleeping caller.
+    is_stopped: AtomicBool,
+    /// The calls of `f` under way, of those that began with a grain of 1. Relaxed, likewise.
+    running: CachePadded<AtomicUsize>,
+    bell: Bell,
+}
+
+impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Pipe<T, R, F> {
+    /// Has `drive` move items through a new pipe. Then drops whatever is left in it.
+    pub(super) fn run<V>(
+        settings: Settings,
+        f: F,
+        drive: impl for<'a, 's> FnOnce(Inlet<'a, 's, T, R, F>, Outlet<'a, T, R, F>) -> V,
+    ) -> V {
+        let threads = current_num_threads();
+        let pipe = Pipe {
+            f,
+            window: Window::new(smallest_window(threads) as usize),
+            is_unordered: settings.is_unordered,
+            threads,
+            grain: Grain::default(),
+            is_stopped: AtomicBool::new(false),
+            running: CachePadded::new(AtomicUsize::new(0)),
+            bell: Bell::new(),
+        };
+        let outcome = unwind::catch(|| {
+            fed_scope(|scope, feeder| {
+                let pace = Pace::new(settings.window, threads);
+                let inlet = Inlet { pipe: &pipe, scope, pulled: 0 };
+                let outlet = Outlet { pipe: &pipe, feeder, pace, delivered: 0 };
+                let value = or_on_panic(|| feeder.working(|| drive(inlet, outlet)), || pipe.stop());
+                pipe.stop();
+                value
+            })
+        });
+        outcome.unwrap_or_else(|payload| {
+            unwind::discard(pipe);
+            panic::resume_unwind(payload)
+        })
+    }
+
+    /// The task that stands for `count` items of an ordered stream.
+    fn claim<'s>(&'s self, scope: &Scope<'s>, mut count: u64) {
+        if count == 0 || self.is_stopped() {
+            return;
+        }
+        let grain = self.grain.get();
+        while count > grain {
+            let rest = (count / 2).next_multiple_of(grain);
+            scope.spawn(move |scope| self.claim(scope, rest));
+            count -= rest;
+        }
+        let first = self.window.claim(count);
+        // SAFETY: each claimed slot gets one call.
+        let run = move |slot: &'s Slot<T, R>, is_sample| unsafe {
+            self.process(slot.take_item(), is_sample, || slot);
+        };
+        // The others stay on offer, in case one of them turns out slow.
+        for position in (first + 1..first + count).rev() {
+            let slot = self.window.slot(position);
+            scope.spawn(move |_| run(slot, false));
+        }
+        run(self.window.slot(first), true);
+    }
+
+    /// Every item passes through here.
+    ///
+    /// # Safety
+    /// `place` gives an empty slot that was claimed for this item.
+    #[inline(always)]
+    unsafe fn process<'s>(
+        &'s self,
+        item: T,
+        is_sample: bool,
+        place: impl FnOnce() -> &'s Slot<T, R>,
+    ) {
+        if self.is_stopped() {
+            return;
+        }
+        let call = || or_on_panic(|| (self.f)(item), || self.stop());
+        let result = if is_sample { self.sample(call) } else { call() };
+        // SAFETY: the caller's promise.
+        unsafe { place().put_result(result) };
+        self.bell.ring();
+    }
+
+    #[inline(never)]
+    fn sample(&self, call: impl FnOnce() -> R) -> R {
+        if self.grain.get() > 1 {
+            return self.grain.sample(call);
+        }
+        self.running.fetch_add(1, Ordering::Relaxed);
+        let result = self.grain.sample(call);
+        self.running.fetch_sub(1, Ordering::Relaxed);
+        result
+    }
+}
+
+impl<T, R, F> Pipe<T, R, F> {
+    #[cold]
+    fn stop(&self) {
+        self.is_stopped.store(true, Ordering::Relaxed);
+        self.bell.ring();
+    }
+
+    #[inline]
+    fn is_stopped(&self) -> bool {
+        self.is_stopped.load(Ordering::Relaxed)
+    }
+}
+
+/// The end of a pipe that takes items.
+pub(super) struct Inlet<'a, 's, T, R, F> {
+    pipe: &'s Pipe<T, R, F>,
+    scope: &'a Scope<'s>,
+    pulled: u64,
+}
+
+impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Inlet<'_, '_, T, R, F> {
+    /// Queues an item, from any thread. It needs no task of its own if `has_unseen_task`.
+    ///
+    /// # Safety
+    /// The outlet has delivered at least `delivered` results, before this call.
+    #[inline(always)]
+    pub(super) unsafe fn push(
+        &mut self,
+        item: T,
+        delivered: u64,
+        has_unseen_task: impl FnOnce() -> bool,
+    ) {
+        let (pipe, window, index) = (self.pipe, &self.pipe.window, self.pulled);
+        self.pulled += 1;
+        if pipe.is_unordered {
+            // SAFETY: positions are opened in turn, and the rest is the caller's promise.
+            unsafe { window.open(index, delivered, None) };
+            self.scope.spawn(move |_| {
+                let is_sample = index & (pipe.grain.get() - 1) == 0;
+                // SAFETY: one empty position was opened for this task.
+                unsafe { pipe.process(item, is_sample, || pipe.window.slot(pipe.window.claim(1))) }
+            });
+        } else {
+            // SAFETY: as above.
+            unsafe { window.open(index, delivered, Some(item)) };
+            if !has_unseen_task() {
+                self.scope.spawn(move |scope| pipe.claim(scope, pipe.window.adopt()));
+            }
+        }
+    }
+
+    pub(super) fn is_stopped(&self) -> bool {
+        self.pipe.is_stopped()
+    }
+
+    /// Has the outlet look again at what it waits for.
+    pub(super) fn ring(&self) {
+        self.pipe.bell.ring();
+    }
+
+    /// Stops the stream for a panic of the source.
+    pub(super) fn stop(&self) {
+        self.pipe.stop();
+    }
+
+    /// Pulls all of `source` on this thread, until the sink fails or `f` panics.
+    #[inline]
+    pub(super) fn pump<E>(
+        mut self,
+        source: &mut impl Iterator<Item = T>,
+        mut outlet: Outlet<'_, T, R, F>,
+        mut sink: impl FnMut(R) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (feeder, mut is_dry) = (outlet.feeder, false);
+        while !outlet.is_stopped() {
+            if outlet.deliver(&mut sink)? {
+                continue;
+            }
+            if is_dry && outlet.delivered == self.pulled {
+                break;
+            } else if is_dry || self.pulled >= outlet.allowance() {
+                outlet.wait(|| false);
+            } else if let Some(item) = feeder.maybe_blocking(|| source.next()) {
+                // SAFETY: the outlet is on this thread.
+                unsafe { self.push(item, outlet.delivered, || feeder.has_unseen_task()) };
+                if self.pipe.grain.get() == 1 {
+                    // Slow items are worth a fork each, which starts them sooner and in order.
+                    feeder.share();
+                }
+            } else {
+                is_dry = true;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The end of a pipe that gives results, on the caller.
+pub(super) struct Outlet<'a, T, R, F> {
+    pipe: &'a Pipe<T, R, F>,
+    feeder: &'a Feeder<'a>,
+    pace: Pace,
+    delivered: u64,
+}
+
+impl<'a, T, R, F> Outlet<'a, T, R, F> {
+    pub(super) fn feeder(&self) -> &'a Feeder<'a> {
+        self.feeder
+    }
+
+    pub(super) fn delivered(&self) -> u64 {
+        self.delivered
+    }
+
+    /// How many items may have been pulled by now.
+    #[inline]
+    pub(super) fn allowance(&self) -> u64 {
+        self.delivered.saturating_add(self.pace.window)
+    }
+
+    /// Whether a stage has panicked. The panic resumes when the pipe's scope ends.
+    #[inline]
+    pub(super) fn is_stopped(&self) -> bool {
+        self.pipe.is_stopped()
+    }
+
+    pub(super) fn stop(&self) {
+        self.pipe.stop();
+    }
+
+    /// Gives the next result to `sink`, and says whether it was ready.
+    #[inline(always)]
+    pub(super) fn deliver<E>(&mut self, sink: impl FnOnce(R) -> Result<(), E>) -> Result<bool, E> {
+        /// Deliveries between two readings of the clock, at most. A reading takes about 25 ns.
+        const UNTIMED: u64 = 32;
+        // SAFETY: the one outlet counts what it takes.
+        let Some(result) = (unsafe { self.pipe.window.slot(self.delivered).take_result() }) else {
+            return Ok(false);
+        };
+        self.delivered += 1;
+        self.feeder.maybe_blocking(|| sink(result)).inspect_err(|_| self.stop())?;
+        if self.delivered.is_multiple_of(UNTIMED) || self.pace.window < UNTIMED {
+            self.pace.observe(self.delivered);
+        }
+        Ok(true)
+    }
+
+    /// Helps until the next result is ready, the stream has stopped, or `has_ended`.
+    pub(super) fn wait(&mut self, has_ended: impl Fn() -> bool) {
+        if self.pipe.grain.get() > 1 {
+            self.pipe.bell.lighten();
+        }
+        self.feeder.assist(&NextResult { outlet: self, has_ended });
+        self.pace.observe(self.delivered);
+    }
+}
+
+struct NextResult<'a, 'b, T, R, F, C> {
+    outlet: &'a Outlet<'b, T, R, F>,
+    has_ended: C,
+}
+
+impl<T, R, F, C: Fn() -> bool> Errand for NextResult<'_, '_, T, R, F, C> {
+    fn bell(&self) -> &Bell {
+        &self.outlet.pipe.bell
+    }
+
+    fn is_done(&self) -> bool {
+        let Outlet { pipe, delivered, .. } = self.outlet;
+        pipe.window.slot(*delivered).is_ready() || pipe.is_stopped() || (self.has_ended)()
+    }
+
+    /// The worker that stood in for a blocked caller may still be busy with its item.
+    fn needs_help(&self) -> bool {
+        self.outlet.pipe.running.load(Ordering::Relaxed) < self.outlet.pipe.threads
+    }
+
+    fn stint(&self) -> u64 {
+        self.outlet.pipe.grain.get()
+    }
+}

@@ -1,0 +1,319 @@
+//! Who runs a stream's items, and that nothing waits when it could go on.
+
+mod common;
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Barrier, mpsc};
+use std::time::Duration;
+use std::{iter, thread};
+
+use common::{Gate, at_each_size, pool, until, watchdog};
+use leafcutter::{join, scope, stream};
+
+/// Enough quick items for a stream to grow its window and claim items in bulk.
+const WARM_UP: usize = 20_000;
+
+#[test]
+fn the_caller_finishes_alone_when_every_worker_is_stuck() {
+    at_each_size(|pool, threads| {
+        let (stuck, release) = (Arc::new(Barrier::new(threads + 1)), Gate::default());
+        for _ in 0..threads {
+            let (stuck, release) = (stuck.clone(), release.clone());
+            pool.spawn(move || (stuck.wait(), release.wait()).1);
+        }
+        stuck.wait();
+        let (numbers, mut sum) = (|| stream(0..2000).map(|n| join(|| n, || 1)), 0);
+        for stream in [numbers(), numbers().unordered(), numbers().live()] {
+            pool.install(|| stream.for_each(|(n, one)| sum += n + one));
+        }
+        release.open();
+        assert_eq!(sum, 3 * 1000 * 2001);
+    });
+}
+
+#[test]
+fn a_waiting_caller_runs_nothing_foreign() {
+    at_each_size(|pool, _| {
+        let (caller, is_streaming) = (thread::current().id(), AtomicBool::new(true));
+        let foreign = || assert!(thread::current().id() != caller || !is_streaming.load(SeqCst));
+        pool.scope(|s| {
+            let source = (0..40).inspect(|_| s.spawn(|_| foreign()));
+            stream(source).map(|_| thread::sleep(Duration::from_micros(300))).for_each(drop);
+            is_streaming.store(false, SeqCst);
+        });
+    });
+}
+
+#[test]
+fn a_pulled_item_runs_while_the_source_blocks() {
+    at_each_size(|pool, _| {
+        for first in [0, WARM_UP] {
+            let done = AtomicUsize::new(0);
+            let source =
+                (0..first + 10).inspect(|&n| until(|| n < first || done.load(SeqCst) == n));
+            pool.install(|| stream(source).map(|_| done.fetch_add(1, SeqCst)).for_each(drop));
+            assert_eq!(done.load(SeqCst), first + 10);
+        }
+    });
+}
+
+#[test]
+fn a_pulled_item_runs_while_the_sink_blocks() {
+    at_each_size(|pool, _| {
+        let (pulled, done) = (AtomicUsize::new(0), AtomicUsize::new(0));
+        let source = (0..40).inspect(|_| _ = pulled.fetch_add(1, SeqCst));
+        let items = stream(source).window(4).map(|_| done.fetch_add(1, SeqCst));
+        pool.install(|| items.for_each(|_| until(|| done.load(SeqCst) == pulled.load(SeqCst))));
+        assert_eq!(done.load(SeqCst), 40);
+    });
+}
+
+#[test]
+fn neighbours_run_side_by_side_even_after_quick_items() {
+    at_each_size(|pool, threads| {
+        for first in [0, WARM_UP] {
+            let (meeting, mut leaders) = (Barrier::new(threads), 0);
+            let items = stream(0..first + threads)
+                .window(usize::MAX)
+                .map(|n| n >= first && meeting.wait().is_leader());
+            pool.install(|| items.for_each(|is_leader| leaders += usize::from(is_leader)));
+            assert_eq!(leaders, 1);
+        }
+    });
+}
+
+#[test]
+fn ready_results_are_delivered_before_the_next_pull() {
+    watchdog(|| {
+        let pool = pool(1);
+        // The one worker runs every stage, so a result is ready once `f` has returned.
+        pool.run(|| {
+            let (done, delivered) = (AtomicUsize::new(0), AtomicUsize::new(0));
+            let source =
+                (0..5000).inspect(|_| assert_eq!(done.load(SeqCst), delivered.load(SeqCst)));
+            let items = stream(source).window(2).map(|_| done.fetch_add(1, SeqCst));
+            items.for_each(|_| _ = delivered.fetch_add(1, SeqCst));
+        });
+    });
+}
+
+#[test]
+fn an_unordered_stream_passes_a_blocked_item() {
+    watchdog(|| {
+        let (started, release, mut results) = (Gate::default(), Gate::default(), Vec::new());
+        // The source holds the caller back, so that a worker gets the first item.
+        let source = (0..5000).inspect(|&n| {
+            if n == 1 {
+                started.wait()
+            }
+        });
+        let items = stream(source).window(3).unordered().map(|n| {
+            if n == 0 {
+                started.open();
+                release.wait();
+            }
+            n
+        });
+        pool(2).install(|| {
+            items.for_each(|n| {
+                results.push(n);
+                if results.len() == 4999 {
+                    release.open();
+                }
+            });
+        });
+        assert_eq!(results.last(), Some(&0));
+    });
+}
+
+#[test]
+fn a_working_caller_is_the_one_thread_of_its_pool() {
+    watchdog(|| {
+        let (running, overlaps) = (AtomicUsize::new(0), AtomicUsize::new(0));
+        let f = |_| {
+            overlaps.fetch_add(running.fetch_add(1, SeqCst), SeqCst);
+            thread::sleep(Duration::from_millis(3));
+            running.fetch_sub(1, SeqCst);
+        };
+        let pool = pool(1);
+        pool.install(|| stream(0..40).window(8).map(f).for_each(drop));
+        let slow_sink = |()| thread::sleep(Duration::from_millis(2));
+        pool.install(|| stream(0..40).window(8).map(f).for_each(slow_sink));
+        // A worker that stood in for the caller may start an item just as the caller does.
+        assert!(overlaps.load(SeqCst) <= 8, "{overlaps:?} of 80 items overlapped");
+    });
+}
+
+#[test]
+fn a_source_may_wait_for_a_task_of_an_outer_scope() {
+    at_each_size(|pool, _| {
+        let ((sender, receiver), mut sum) = (mpsc::sync_channel(0), 0);
+        pool.install(|| {
+            scope(|s| {
+                s.spawn(move |_| (0..100).for_each(|n| sender.send(n).unwrap()));
+                stream(receiver).map(|n| n).for_each(|n| sum += n);
+            });
+        });
+        assert_eq!(sum, 4950);
+    });
+}
+
+#[test]
+fn a_live_stream_delivers_while_its_source_blocks() {
+    at_each_size(|pool, _| {
+        for is_detached in [false, true] {
+            let (sender, receiver) = mpsc::channel();
+            sender.send(0).unwrap();
+            let (mut sender, mut last) = (Some(sender), 0);
+            let echo = stream(receiver).map(|n| n + 1);
+            let echo = if is_detached { echo.live_detached() } else { echo.live() };
+            pool.install(|| {
+                echo.for_each(|n| {
+                    last = n;
+                    sender = sender.take().filter(|sender| n < 500 && sender.send(n).is_ok());
+                });
+            });
+            assert_eq!(last, 500);
+        }
+    });
+}
+
+#[test]
+fn a_live_item_starts_while_the_sink_blocks() {
+    at_each_size(|pool, _| {
+        let (in_sink, second_ran, mut delivered) = (Gate::default(), Gate::default(), 0);
+        let source = (0..2).inspect(|&n| {
+            if n == 1 {
+                in_sink.wait()
+            }
+        });
+        let items = stream(source).live().map(|n| {
+            if n == 1 {
+                second_ran.open()
+            }
+        });
+        pool.install(|| {
+            items.for_each(|()| {
+                in_sink.open();
+                second_ran.wait();
+                delivered += 1;
+            });
+        });
+        assert_eq!(delivered, 2);
+    });
+}
+
+#[test]
+fn an_idle_live_stream_lets_every_thread_sleep() {
+    at_each_size(|pool, _| {
+        let silence = iter::from_fn(|| {
+            // A thread that polled would never leave the count alone for this long.
+            until(|| {
+                let parks = pool.stats().parks;
+                thread::sleep(Duration::from_millis(40));
+                pool.stats().parks == parks
+            });
+            None
+        });
+        let mut results = Vec::new();
+        pool.install(|| {
+            stream((0..3).chain(silence)).live().map(|n| n).for_each(|n| results.push(n))
+        });
+        assert_eq!(results, [0, 1, 2]);
+    });
+}
+
+/// Yields `token` twice, but blocks before the second until `input` opens.
+fn blocking_source(
+    token: Arc<()>,
+    blocked: Gate,
+    input: Gate,
+) -> impl Iterator<Item = Arc<()>> + Send {
+    (0..).map(move |n| {
+        assert!(n < 2, "pulled after the stream had stopped");
+        if n == 1 {
+            blocked.open();
+            input.wait();
+        }
+        token.clone()
+    })
+}
+
+#[test]
+fn a_failed_live_stream_waits_for_its_reader() {
+    at_each_size(|pool, _| {
+        let (token, blocked, input) = (Arc::new(()), Gate::default(), Gate::default());
+        let source = blocking_source(token.clone(), blocked.clone(), input.clone());
+        let outcome = pool.install(|| {
+            stream(source).live().window(2).map(|item| item).try_for_each(|_| {
+                blocked.wait();
+                input.open();
+                Err("stop")
+            })
+        });
+        assert_eq!((outcome, Arc::strong_count(&token)), (Err("stop"), 1));
+    });
+}
+
+#[test]
+fn a_failed_detached_stream_leaves_its_reader_to_clean_up() {
+    at_each_size(|pool, _| {
+        for failure in ["error", "panic in f", "panic in the sink"] {
+            let (token, blocked, input) = (Arc::new(()), Gate::default(), Gate::default());
+            let source = blocking_source(token.clone(), blocked.clone(), input.clone());
+            let panic_on = |here| {
+                if here == failure {
+                    resume_unwind(Box::new(here))
+                }
+            };
+            let items = stream(source).live_detached().map(|_| {
+                blocked.wait();
+                panic_on("panic in f");
+            });
+            let sink = |()| (panic_on("panic in the sink"), Err("error")).1;
+            let outcome =
+                catch_unwind(AssertUnwindSafe(|| pool.install(|| items.try_for_each(sink))));
+            assert_eq!(
+                outcome.unwrap_or_else(|payload| Err(*payload.downcast().unwrap())),
+                Err(failure)
+            );
+            assert_eq!(Arc::strong_count(&token), 2);
+            input.open();
+            until(|| Arc::strong_count(&token) == 1);
+        }
+    });
+}
+
+#[test]
+fn many_callers_lose_no_wake_up() {
+    at_each_size(|pool, _| {
+        thread::scope(|callers| {
+            for seed in 0..4 {
+                callers.spawn(move || {
+                    let mut random = fastrand::Rng::with_seed(seed);
+                    // Around the time after which a waiter stops spinning.
+                    let naps = iter::repeat_with(|| random.u64(0..200).saturating_sub(100));
+                    let nap = |micros| thread::sleep(Duration::from_micros(micros));
+                    let items = stream(naps.take(1000)).window(seed as usize + 1).map(nap);
+                    let mut delivered = 0;
+                    pool.install(|| items.for_each(|()| delivered += 1));
+                    assert_eq!(delivered, 1000);
+                });
+            }
+        });
+    });
+}
+
+#[test]
+fn items_may_call_back_into_the_pool_of_a_waiting_worker() {
+    at_each_size(|pool, _| {
+        let (home, mut sum) = (common::pool(1), 0);
+        home.run(|| {
+            // The pause lets a worker take over from the caller.
+            let source = (0..20).inspect(|_| thread::sleep(Duration::from_millis(2)));
+            pool.install(|| stream(source).map(|n| home.run(|| n)).for_each(|n| sum += n));
+        });
+        assert_eq!(sum, 190);
+    });
+}
