@@ -1,5 +1,34 @@
-//! streams
+//! Ordered streams against rayon's `par_bridge`, which keeps no order and has no window.
 
-use crate::harness::Bench;
+use std::hint::black_box;
 
-pub fn run(_: &mut Bench) {}
+use rayon::iter::{ParallelBridge, ParallelIterator};
+
+use crate::harness::{Bench, Case};
+use crate::kernels::burn;
+
+pub fn run(bench: &mut Bench) {
+    bench.group("streams");
+    let even = |steps| move |item| burn(item, steps);
+    bench.run(case("200,000 items of 50 ns", 200_000, even(25)).floor("rayon", 1.5));
+    bench.run(case("20,000 items of 500 ns", 20_000, even(250)));
+    bench.run(case("4,000 items of 5 µs", 4_000, even(2_500)));
+    bench.run(case("400 items of 50 µs", 400, even(25_000)));
+    bench.run(case("40 items of 1 ms", 40, even(500_000)));
+    let uneven = |item| burn(item, burn(item, 2) % 500_000);
+    bench.run(case("80 items of 0 to 1 ms", 80, uneven));
+}
+
+fn case<'a>(name: &str, items: u64, f: impl Fn(u64) -> u64 + Copy + Send + Sync + 'a) -> Case<'a> {
+    let source = move || (0..items).map(black_box);
+    let add_up = |stream: leafcutter::Stream<_, _>| {
+        let mut sum = 0u64;
+        stream.for_each(|result| sum = sum.wrapping_add(result));
+        sum
+    };
+    Case::new(name)
+        .with("serial", move || source().map(f).fold(0, u64::wrapping_add))
+        .with("leafcutter", move || add_up(leafcutter::stream(source()).map(f)))
+        .with("rayon", move || source().par_bridge().map(f).reduce(|| 0, u64::wrapping_add))
+        .with("unordered", move || add_up(leafcutter::stream(source()).unordered().map(f)))
+}
