@@ -8,7 +8,7 @@ use std::sync::{Arc, Barrier, Mutex};
 use std::thread;
 use std::time::Duration;
 
-use common::{Gate, SIZES, at_each_size, pool, until, watchdog};
+use common::{Gate, SIZES, Stuck, at_each_size, pool, until, watchdog};
 use leafcutter::{CancelToken, Cancelled, Group, Spawner, checkpoint, join, scope, stream};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
@@ -256,12 +256,7 @@ fn an_error_cancels_inwards_and_not_outwards() {
 #[test]
 fn the_body_finishes_alone_when_every_worker_is_stuck() {
     at_each_size(|pool, threads| {
-        let (stuck, release) = (Arc::new(Barrier::new(threads + 1)), Gate::default());
-        for _ in 0..threads {
-            let (stuck, release) = (stuck.clone(), release.clone());
-            pool.spawn(move || (stuck.wait(), release.wait()).1);
-        }
-        stuck.wait();
+        let _stuck = Stuck::workers(pool, threads);
         let ran = AtomicUsize::new(0);
         let count = || _ = ran.fetch_add(1, SeqCst);
         let body = |g: &Spawner<'_, '_, ()>| {
@@ -269,7 +264,6 @@ fn the_body_finishes_alone_when_every_worker_is_stuck() {
         };
         let nested = || (Group::new().limit(2).run(body).unwrap(), join(count, count)).0;
         let outcome = pool.install(|| Group::new().run(|g| (0..20).for_each(|_| spawn(g, nested))));
-        release.open();
         assert_eq!((outcome, ran.load(SeqCst)), (Ok(()), 40));
     });
 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Barrier, mpsc};
 use std::time::Duration;
 use std::{iter, thread};
 
-use common::{Gate, at_each_size, pool, until, watchdog};
+use common::{Gate, Stuck, at_each_size, pool, until, watchdog};
 use leafcutter::{join, scope, stream};
 
 /// Enough quick items for a stream to grow its window and claim items in bulk.
@@ -17,17 +17,11 @@ const WARM_UP: usize = 20_000;
 #[test]
 fn the_caller_finishes_alone_when_every_worker_is_stuck() {
     at_each_size(|pool, threads| {
-        let (stuck, release) = (Arc::new(Barrier::new(threads + 1)), Gate::default());
-        for _ in 0..threads {
-            let (stuck, release) = (stuck.clone(), release.clone());
-            pool.spawn(move || (stuck.wait(), release.wait()).1);
-        }
-        stuck.wait();
+        let _stuck = Stuck::workers(pool, threads);
         let (numbers, mut sum) = (|| stream(0..2000).map(|n| join(|| n, || 1)), 0);
         for stream in [numbers(), numbers().unordered(), numbers().live()] {
             pool.install(|| stream.for_each(|(n, one)| sum += n + one));
         }
-        release.open();
         assert_eq!(sum, 3 * 1000 * 2001);
     });
 }
@@ -315,5 +309,18 @@ fn items_may_call_back_into_the_pool_of_a_waiting_worker() {
             pool.install(|| stream(source).map(|n| home.run(|| n)).for_each(|n| sum += n));
         });
         assert_eq!(sum, 190);
+    });
+}
+
+#[test]
+fn a_panic_of_a_detached_source_resumes_on_the_caller() {
+    at_each_size(|pool, _| {
+        for _ in 0..100 {
+            let source = iter::from_fn(|| -> Option<()> { resume_unwind(Box::new("source")) });
+            let run =
+                || pool.install(|| stream(source).live_detached().map(|()| ()).for_each(drop));
+            let payload = catch_unwind(AssertUnwindSafe(run)).unwrap_err();
+            assert_eq!(payload.downcast_ref(), Some(&"source"));
+        }
     });
 }

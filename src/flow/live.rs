@@ -83,8 +83,9 @@ impl<T> Intake<T> {
                 Err(payload)
             }
         };
-        self.total.store(pulled, Ordering::Relaxed);
         let mut state = self.state.lock();
+        // Under the lock, so that a caller that sees the end also finds the panic.
+        self.total.store(pulled, Ordering::Relaxed);
         state.feed.iter().for_each(|feed| feed.end(outcome.is_err()));
         state.source_panic = outcome.err();
     }

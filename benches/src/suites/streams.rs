@@ -31,4 +31,5 @@ fn case<'a>(name: &str, items: u64, f: impl Fn(u64) -> u64 + Copy + Send + Sync 
         .with("leafcutter", move || add_up(leafcutter::stream(source()).map(f)))
         .with("rayon", move || source().par_bridge().map(f).reduce(|| 0, u64::wrapping_add))
         .with("unordered", move || add_up(leafcutter::stream(source()).unordered().map(f)))
+        .with("live", move || add_up(leafcutter::stream(source()).live().map(f)))
 }
