@@ -324,3 +324,20 @@ fn a_panic_of_a_detached_source_resumes_on_the_caller() {
         }
     });
 }
+
+#[test]
+fn a_blocked_item_holds_back_no_earlier_result_even_after_quick_items() {
+    watchdog(|| {
+        let (pool, caller) = (pool(2), thread::current().id());
+        for _ in 0..5 {
+            let delivered = AtomicUsize::new(0);
+            let items = stream(0..WARM_UP).map(|n| {
+                if n % 1009 == 1008 && thread::current().id() != caller {
+                    until(|| delivered.load(SeqCst) == n);
+                }
+            });
+            pool.install(|| items.for_each(|()| _ = delivered.fetch_add(1, SeqCst)));
+            assert_eq!(delivered.load(SeqCst), WARM_UP);
+        }
+    });
+}

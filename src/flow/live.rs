@@ -15,6 +15,11 @@ use crate::sys::atomic::{AtomicU64, Ordering};
 use crate::sys::{Condvar, Mutex, thread};
 use crate::unpinned;
 
+/// While results keep coming, the reader hears of room in steps of a quarter window, as waking it
+/// takes microseconds. That is spread thin enough over this many items.
+const REFILLS_PER_WINDOW: u64 = 4;
+const LARGEST_REFILL: u64 = 256;
+
 /// Starts a thread that reads the source into the intake, and calls the closure meanwhile.
 pub(super) type Reader<I> = fn(I, &Arc<Intake<<I as Iterator>::Item>>, &mut dyn FnMut());
 
@@ -106,6 +111,8 @@ impl<T> Intake<T> {
         if mem::take(&mut state.is_reader_waiting) {
             drop(state);
             self.has_room.notify_all();
+            // The pool may have a thread for every CPU, and they all depend on the reader.
+            thread::yield_now();
         }
     }
 
@@ -118,16 +125,24 @@ impl<T> Intake<T> {
         outlet: &mut Outlet<'_, T, R, F>,
         mut sink: impl FnMut(R) -> Result<(), E>,
     ) -> Result<(), E> {
-        loop {
+        let mut told = 0;
+        while !outlet.is_stopped() && !self.ends_at(outlet.delivered()) {
+            let was_ready = outlet.deliver(&mut sink)?;
             let (delivered, allowance) = (outlet.delivered(), outlet.allowance());
-            let has_ended = || self.total.load(Ordering::Relaxed) == delivered;
-            self.tell_reader(|state| (state.delivered, state.allowance) = (delivered, allowance));
-            if outlet.is_stopped() || has_ended() {
-                return Ok(());
-            } else if !outlet.deliver(&mut sink)? {
-                outlet.wait(has_ended);
+            let refill = if was_ready { (allowance - delivered) / REFILLS_PER_WINDOW } else { 1 };
+            if delivered - told >= refill.clamp(1, LARGEST_REFILL) {
+                told = delivered;
+                self.tell_reader(|state| (state.delivered, state.allowance) = (told, allowance));
+            }
+            if !was_ready {
+                outlet.wait(|| self.ends_at(delivered));
             }
         }
+        Ok(())
+    }
+
+    fn ends_at(&self, items: u64) -> bool {
+        self.total.load(Ordering::Relaxed) == items
     }
 }
 

@@ -11,6 +11,9 @@ const WINDOW_SPAN: Nanos = 200_000;
 /// more, and this many may be alive when its items suddenly turn large.
 const MOST_ITEMS_PER_THREAD: u64 = 1024;
 
+/// How often the rate is looked at while one window of results is delivered.
+const LOOKS_PER_WINDOW: u64 = 4;
+
 /// How long the items that a task claims at once should take. A claim moves a few cache lines
 /// between cores, at about 100 ns each.
 const GRAIN_SPAN: Nanos = 10_000;
@@ -27,6 +30,8 @@ pub(super) fn smallest_window(threads: usize) -> u64 {
 /// not pile up large items in front of a slow sink.
 pub(super) struct Pace {
     pub(super) window: u64,
+    /// The number of deliveries at which `observe` is due. Reading the clock takes about 25 ns.
+    pub(super) next_look: u64,
     smallest: u64,
     largest: u64,
     /// The time and the number of deliveries at which the running measurement began.
@@ -37,22 +42,22 @@ impl Pace {
     pub(super) fn new(fixed: Option<u64>, threads: usize) -> Pace {
         let smallest = fixed.unwrap_or(smallest_window(threads));
         let largest = fixed.unwrap_or(MOST_ITEMS_PER_THREAD * threads as u64);
-        Pace { window: smallest, smallest, largest, since: (clock::now(), 0) }
+        Pace { window: smallest, next_look: 0, smallest, largest, since: (clock::now(), 0) }
     }
 
     /// Takes note that `delivered` results have gone through the sink so far.
-    #[inline]
     pub(super) fn observe(&mut self, delivered: u64) {
         if self.smallest < self.largest {
             self.observe_at(clock::now(), delivered);
         }
+        self.next_look = delivered + self.window / LOOKS_PER_WINDOW;
     }
 
     fn observe_at(&mut self, now: Nanos, delivered: u64) {
         let (elapsed, items) = (now - self.since.0, delivered - self.since.1);
         // One window of results may have been ready all along, so only two show the rate.
         let largest = match items >= 2 * self.window {
-            true => self.largest.min(2 * self.window),
+            true => self.largest.min(4 * self.window),
             false if elapsed > 4 * WINDOW_SPAN => self.window,
             false => return,
         };

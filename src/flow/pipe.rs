@@ -81,37 +81,64 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Pipe<T, R, F> {
             count -= rest;
         }
         let first = self.window.claim(count);
-        // SAFETY: each claimed slot gets one call.
-        let run = move |slot: &'s Slot<T, R>, is_sample| unsafe {
-            self.process(slot.take_item(), is_sample, || slot);
-        };
-        // The others stay on offer, in case one of them turns out slow.
-        for position in (first + 1..first + count).rev() {
-            let slot = self.window.slot(position);
-            scope.spawn(move |_| run(slot, false));
+        let head = self.window.slot(first);
+        // SAFETY: the slots were just claimed. Each gets one `run`, and then `publish` or two votes.
+        unsafe {
+            let run = move |slot: &Slot<T, R>, is_sample| {
+                self.process(slot.take_item(), is_sample).map(|result| slot.put_result(result))
+            };
+            let run_and_publish = move |slot, is_sample| {
+                if run(slot, is_sample).is_some() {
+                    slot.publish();
+                    self.bell.ring();
+                }
+            };
+            if count == 1 {
+                return run_and_publish(head, true);
+            }
+            // The first result waits for the others, or the caller would follow this thread from
+            // slot to slot and fight it for each cache line. In case an item turns out slow, the
+            // end of that wait is on offer, as are the other items.
+            let vote = move || {
+                head.vote();
+                self.bell.ring();
+            };
+            scope.spawn(move |_| vote());
+            for position in (first + 1..first + count).rev() {
+                let slot = self.window.slot(position);
+                scope.spawn(move |_| run_and_publish(slot, false));
+            }
+            if run(head, true).is_some() {
+                vote();
+            }
         }
-        run(self.window.slot(first), true);
     }
 
-    /// Every item passes through here.
+    /// The task of an item of an unordered stream, whose result takes the next free position.
     ///
     /// # Safety
-    /// `place` gives an empty slot that was claimed for this item.
+    /// One position was opened for this call, without an item.
+    #[inline]
+    unsafe fn run_unordered(&self, index: u64, item: T) {
+        if let Some(result) = self.process(item, index & (self.grain.get() - 1) == 0) {
+            let slot = self.window.slot(self.window.claim(1));
+            // SAFETY: just claimed, and open by the caller's promise.
+            unsafe {
+                slot.put_result(result);
+                slot.publish();
+            }
+            self.bell.ring();
+        }
+    }
+
+    /// Every item passes through here. A stream that has stopped drops it.
     #[inline(always)]
-    unsafe fn process<'s>(
-        &'s self,
-        item: T,
-        is_sample: bool,
-        place: impl FnOnce() -> &'s Slot<T, R>,
-    ) {
+    fn process(&self, item: T, is_sample: bool) -> Option<R> {
         if self.is_stopped() {
-            return;
+            return None;
         }
         let call = || or_on_panic(|| (self.f)(item), || self.stop());
-        let result = if is_sample { self.sample(call) } else { call() };
-        // SAFETY: the caller's promise.
-        unsafe { place().put_result(result) };
-        self.bell.ring();
+        Some(if is_sample { self.sample(call) } else { call() })
     }
 
     #[inline(never)]
@@ -163,11 +190,8 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Inlet<'_, '_, T, R, F> {
         if pipe.is_unordered {
             // SAFETY: positions are opened in turn, and the rest is the caller's promise.
             unsafe { window.open(index, delivered, None) };
-            self.scope.spawn(move |_| {
-                let is_sample = index & (pipe.grain.get() - 1) == 0;
-                // SAFETY: one empty position was opened for this task.
-                unsafe { pipe.process(item, is_sample, || pipe.window.slot(pipe.window.claim(1))) }
-            });
+            // SAFETY: just opened.
+            self.scope.spawn(move |_| unsafe { pipe.run_unordered(index, item) });
         } else {
             // SAFETY: as above.
             unsafe { window.open(index, delivered, Some(item)) };
@@ -259,15 +283,13 @@ impl<'a, T, R, F> Outlet<'a, T, R, F> {
     /// Gives the next result to `sink`, and says whether it was ready.
     #[inline(always)]
     pub(super) fn deliver<E>(&mut self, sink: impl FnOnce(R) -> Result<(), E>) -> Result<bool, E> {
-        /// Deliveries between two readings of the clock, at most. A reading takes about 25 ns.
-        const UNTIMED: u64 = 32;
         // SAFETY: the one outlet counts what it takes.
         let Some(result) = (unsafe { self.pipe.window.slot(self.delivered).take_result() }) else {
             return Ok(false);
         };
         self.delivered += 1;
         self.feeder.maybe_blocking(|| sink(result)).inspect_err(|_| self.stop())?;
-        if self.delivered.is_multiple_of(UNTIMED) || self.pace.window < UNTIMED {
+        if self.delivered >= self.pace.next_look {
             self.pace.observe(self.delivered);
         }
         Ok(true)

@@ -11,8 +11,11 @@
 use std::marker::PhantomData;
 use std::{mem, ptr};
 
-use crate::sys::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering};
+use crate::sys::atomic::{AtomicPtr, AtomicU8, AtomicU64, Ordering};
 use crate::sys::{CachePadded, SharedCell};
+
+/// A slot's `progress` when its result may be taken: two calls of `vote`, or one of `publish`.
+const READY: u8 = 2;
 
 enum Stage<T, R> {
     Empty,
@@ -21,9 +24,9 @@ enum Stage<T, R> {
 }
 
 pub(crate) struct Slot<T, R> {
-    /// Belongs to the opener, then to the task that claimed it, and once `ready` to the taker.
+    /// Belongs to the opener, then to the task that claimed it, and once ready to the taker.
     stage: SharedCell<Stage<T, R>>,
-    ready: AtomicBool,
+    progress: AtomicU8,
 }
 
 // SAFETY: the stage belongs to one thread at a time.
@@ -55,15 +58,32 @@ impl<T, R> Slot<T, R> {
     pub(crate) unsafe fn put_result(&self, result: R) {
         // SAFETY: the caller's promise.
         mem::forget(unsafe { self.replace(Stage::Result(result)) });
+    }
+
+    /// Makes the result ready.
+    ///
+    /// # Safety
+    /// This follows `put_result`, once, and nobody calls `vote`.
+    #[inline]
+    pub(crate) unsafe fn publish(&self) {
         // Release: pairs with the Acquire in `is_ready`.
-        self.ready.store(true, Ordering::Release);
+        self.progress.store(READY, Ordering::Release);
+    }
+
+    /// Makes the result ready on the second call.
+    ///
+    /// # Safety
+    /// The claimer of the slot arranges for two calls, of which one follows `put_result`.
+    pub(crate) unsafe fn vote(&self) {
+        // Release: pairs with the Acquire in `is_ready`, whichever vote comes last.
+        self.progress.fetch_add(1, Ordering::Release);
     }
 
     /// Whether the slot of the oldest untaken position, open or not, has its result.
     #[inline]
     pub(crate) fn is_ready(&self) -> bool {
-        // Acquire: pairs with the Release in `put_result`.
-        self.ready.load(Ordering::Acquire)
+        // Acquire: pairs with the Release in `publish` and `vote`.
+        self.progress.load(Ordering::Acquire) == READY
     }
 
     /// # Safety
@@ -74,7 +94,7 @@ impl<T, R> Slot<T, R> {
             return None;
         }
         // Relaxed: the slot is opened again only after this call.
-        self.ready.store(false, Ordering::Relaxed);
+        self.progress.store(0, Ordering::Relaxed);
         // SAFETY: the slot was ready, and its earlier results were taken.
         match unsafe { self.replace(Stage::Empty) } {
             Stage::Result(result) => Some(result),
@@ -95,8 +115,7 @@ struct Ring<T, R> {
 impl<T, R> Ring<T, R> {
     #[cold]
     fn leak(first: u64, slots: usize, older: *mut Self) -> *mut Self {
-        let empty =
-            |_| Slot { stage: SharedCell::new(Stage::Empty), ready: AtomicBool::new(false) };
+        let empty = |_| Slot { stage: SharedCell::new(Stage::Empty), progress: AtomicU8::new(0) };
         Box::into_raw(Box::new(Ring { first, slots: (0..slots).map(empty).collect(), older }))
     }
 
