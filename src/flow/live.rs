@@ -216,6 +216,8 @@ pub(super) fn scoped<I: Iterator<Item: Send> + Send>(
             let context = context;
             current::enter(None, &context.0, || intake.read(source));
         };
+        #[cfg(feature = "tracing")]
+        let read = crate::sched::span::carry(read);
         unpinned(|| builder().spawn_scoped(threads, read)).expect(NO_THREAD);
         deliver();
     });
@@ -228,6 +230,9 @@ pub(super) fn detached<I: Iterator<Item: Send> + Send + 'static>(
     deliver: &mut dyn FnMut(),
 ) {
     let intake = Arc::clone(intake);
-    unpinned(|| builder().spawn(move || intake.read(source))).expect(NO_THREAD);
+    let read = move || intake.read(source);
+    #[cfg(feature = "tracing")]
+    let read = crate::sched::span::carry(read);
+    unpinned(|| builder().spawn(read)).expect(NO_THREAD);
     deliver();
 }

@@ -42,8 +42,21 @@ impl<'scope> Scope<'scope> {
     where
         F: FnOnce(&Scope<'scope>) + Send + 'scope,
     {
+        #[cfg(feature = "tracing")]
+        if crate::sched::span::is_traced() {
+            return self.spawn_in_span(task);
+        }
         // SAFETY: `scope_on` waits for every task, and `'scope` outlives that call.
         unsafe { Seat::spawn(&self.lane, move |lane: &Lane| task(Scope::of(lane))) }
+    }
+
+    #[cfg(feature = "tracing")]
+    #[cold]
+    #[inline(never)]
+    fn spawn_in_span(&self, task: impl FnOnce(&Scope<'scope>) + Send + 'scope) {
+        let span = crate::sched::span::Held::current();
+        // SAFETY: as in `spawn`.
+        unsafe { Seat::spawn(&self.lane, move |lane: &Lane| span.run(|| task(Scope::of(lane)))) }
     }
 }
 

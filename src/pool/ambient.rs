@@ -7,6 +7,8 @@ use super::threads::Threads;
 use super::{Stats, global};
 use crate::fork::{Scope, join_on, scope_on};
 use crate::raw::job::Job;
+#[cfg(feature = "tracing")]
+use crate::sched::span;
 use crate::sched::{Scheduler, Seat, current};
 
 #[inline]
@@ -51,9 +53,36 @@ where
     RB: Send,
 {
     match current::seat() {
+        #[cfg(feature = "tracing")]
+        Some(seat) if span::is_traced() => join_in_span(seat, a, b),
         Some(seat) => join_on(seat, a, b),
+        #[cfg(feature = "tracing")]
+        None => take_seat_for(move |seat| join_in_span(seat, a, b)),
+        #[cfg(not(feature = "tracing"))]
         None => take_seat_for(move |seat| join_on(seat, a, b)),
     }
+}
+
+/// Out of line, so that a program without a subscriber pays only for the test.
+#[cfg(feature = "tracing")]
+#[cold]
+#[inline(never)]
+fn join_in_span<RA, RB: Send>(
+    seat: &Seat,
+    a: impl FnOnce() -> RA,
+    b: impl FnOnce() -> RB + Send,
+) -> (RA, RB) {
+    join_on(seat, a, span::lend(b))
+}
+
+/// The job of a detached task.
+#[inline(always)]
+pub(super) fn detached(task: impl FnOnce() + Send + 'static) -> Job {
+    #[cfg(feature = "tracing")]
+    if span::is_traced() {
+        return Job::new(span::carry(task));
+    }
+    Job::new(task)
 }
 
 /// Runs `body` on the calling thread, and returns once every task spawned in the scope has ended.
@@ -96,7 +125,7 @@ where
 /// ```
 #[inline]
 pub fn spawn(task: impl FnOnce() + Send + 'static) {
-    scheduler().spawn(Job::new(task));
+    scheduler().spawn(detached(task));
 }
 
 /// The number of threads in the current pool: at least 1.

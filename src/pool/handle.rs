@@ -4,9 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::threads::{Reports, Threads};
-use super::{Autoscale, BuildError, Builder, Stats, autoscale};
+use super::{Autoscale, BuildError, Builder, Stats, ambient, autoscale};
 use crate::fork::Scope;
-use crate::raw::job::Job;
 use crate::sched::Scheduler;
 
 /// A set of worker threads.
@@ -60,6 +59,8 @@ impl Pool {
     /// Use it for work that needs the workers' stack size, start hook or CPUs, or that must stay
     /// off an async runtime's thread.
     pub fn run<R: Send>(&self, f: impl FnOnce() -> R + Send) -> R {
+        #[cfg(feature = "tracing")]
+        let f = crate::sched::span::carry(f);
         self.scheduler().run(f)
     }
 
@@ -84,7 +85,7 @@ impl Pool {
     /// [`spawn`](crate::spawn) in this pool.
     #[inline]
     pub fn spawn(&self, task: impl FnOnce() + Send + 'static) {
-        self.scheduler().spawn(Job::new(task));
+        self.scheduler().spawn(ambient::detached(task));
     }
 
     /// The number of threads.

@@ -7,6 +7,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use super::search::Taken;
+use super::timeline::Activity;
 use super::tuning::{SPIN_AFTER_WAKE, SPIN_AFTER_WORK};
 use super::{Seat, current};
 use crate::raw::bed::Bed;
@@ -198,6 +199,7 @@ impl<'a> Feeder<'a> {
         if may_idle() {
             bell.listen(&seat.bed, || {
                 if !errand.is_done() && may_idle() {
+                    let _parked = seat.doing(Activity::Park);
                     self.maybe_blocking(|| seat.bed.parker.park(None));
                 }
             });

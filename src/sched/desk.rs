@@ -43,6 +43,8 @@ pub(crate) struct Desk {
     pub(super) leads: Hint,
     /// Twice the nanoseconds worked. While it works, plus one and minus twice the time it began.
     busy: Hint,
+    /// One more than the CPU on which the worker was last seen, or 0.
+    cpu: Hint,
 }
 
 /// See `current::stuck`.
@@ -68,6 +70,7 @@ impl Desk {
             ledger: CachePadded::default(),
             leads: Hint::default(),
             busy: Hint::default(),
+            cpu: Hint::default(),
         }
     }
 
@@ -79,7 +82,16 @@ impl Desk {
         Stuck(&self.is_stuck)
     }
 
+    pub(super) fn note_cpu(&self) {
+        self.cpu.set(sys::cpu::current().map_or(0, |cpu| cpu as u64 + 1));
+    }
+
+    pub(crate) fn cpu(&self) -> Option<usize> {
+        (self.cpu.get() as usize).checked_sub(1)
+    }
+
     pub(super) fn begin_work(&self, now: u64) {
+        self.note_cpu();
         self.busy.set(self.busy.get().wrapping_sub(2 * now) | 1);
     }
 

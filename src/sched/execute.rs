@@ -1,6 +1,7 @@
 //! Runs forks and lanes.
 
 use super::search::Taken;
+use super::timeline::Activity;
 use super::{Seat, current};
 use crate::raw::batch::{Batch, Kind};
 use crate::raw::context::Context;
@@ -14,6 +15,7 @@ impl Seat {
     /// Runs a join's half, or half of a batch with its private offspring. Between tasks, `pause`
     /// may have the rest shared instead.
     pub(super) fn execute(&self, taken: Taken<'_>, pause: impl Fn() -> bool) {
+        let _running = self.doing(Activity::Run);
         let scheduler = self.scheduler();
         let latch: *const Latch = taken.fork.latch();
         // SAFETY: this thread holds the fork's count until `finish`.
@@ -57,6 +59,7 @@ impl Seat {
     }
 
     pub(super) fn count_steal(&self, victim: Option<&Seat>, tasks: usize) {
+        self.note_steal(victim, tasks);
         if victim.is_some() {
             self.steals.bump(1);
             self.tasks_stolen.bump(tasks as u64);

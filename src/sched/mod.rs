@@ -12,7 +12,10 @@ mod scheduler;
 mod search;
 mod seat;
 mod sleepers;
+#[cfg(feature = "tracing")]
+pub(crate) mod span;
 mod standby;
+pub(crate) mod timeline;
 mod tuning;
 mod turns;
 mod visit;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::timeline::Activity;
 use super::tuning::{FIRST_NAP, LONGEST_NAP};
 use super::{Spot, Worker};
 use crate::raw::bed::Rest;
@@ -68,6 +69,7 @@ impl Worker<'_> {
                 }
             };
             self.seat.parks.bump(1);
+            let _parked = self.seat.doing(Activity::Park);
             bed.parker.park(due.map(|due| Duration::from_nanos(due.saturating_sub(clock::now()))));
         }
     }

@@ -70,6 +70,8 @@ pub(crate) struct Scheduler {
     pub(crate) barriers: Hint,
     pub(crate) settings: Settings,
     pub(crate) host: OnceLock<Weak<dyn Host>>,
+    #[cfg(feature = "timeline")]
+    pub(super) timeline: super::timeline::Switch,
 }
 
 // SAFETY: `calls` has no owner, and its other methods are for any thread.
@@ -89,6 +91,8 @@ impl Scheduler {
             barriers: Hint::default(),
             settings,
             host: OnceLock::new(),
+            #[cfg(feature = "timeline")]
+            timeline: Default::default(),
         }
     }
 

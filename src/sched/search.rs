@@ -2,6 +2,7 @@
 
 use std::ptr;
 
+use super::timeline::Activity;
 use super::tuning::{ASK_DELAY, PAUSES_PER_LOOK, RESCUE_COST, RESCUE_DELAY};
 use super::{Scheduler, Seat};
 use crate::raw::shared::{Fork, Shared};
@@ -40,6 +41,7 @@ impl Seat {
 
     /// Calls `look` for up to `budget`, and meanwhile presses the other seats to share.
     pub(super) fn spin<T>(&self, budget: Nanos, mut look: impl FnMut() -> Option<T>) -> Option<T> {
+        let _searching = self.doing(Activity::Search);
         let mut pressed_at = 0;
         self.scheduler().spin(budget, |now| {
             look().or_else(|| {

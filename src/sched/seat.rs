@@ -34,11 +34,13 @@ pub(crate) struct Seat {
     pub(super) shared: CachePadded<Shared>,
     pub(super) notes: CachePadded<Notes>,
     pub(super) index: usize,
-    pub(super) bed: Arc<Bed>,
+    pub(crate) bed: Arc<Bed>,
     pub(crate) desk: Option<Box<Desk>>,
     pub(crate) steals: Hint,
     pub(crate) tasks_stolen: Hint,
     pub(crate) parks: Hint,
+    #[cfg(feature = "timeline")]
+    pub(super) track: super::timeline::Track,
 }
 
 /// What other threads have observed about a seat, and when.
@@ -74,6 +76,8 @@ impl Seat {
             steals: Hint::default(),
             tasks_stolen: Hint::default(),
             parks: Hint::default(),
+            #[cfg(feature = "timeline")]
+            track: Default::default(),
         }
     }
 

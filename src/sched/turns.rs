@@ -97,6 +97,7 @@ impl<'a> Worker<'a> {
 
     #[cold]
     fn take_neglected(&self, round: u32) -> Option<Found<'a>> {
+        self.desk.note_cpu();
         match round % 4 {
             0 => self.desk.local.steal().map(Found::Job),
             1 => self.take_injected().map(Found::Job),

@@ -3,6 +3,7 @@
 use std::ptr;
 
 use super::current::{self, Restore};
+use super::timeline::Activity;
 use super::{Scheduler, Seat};
 use crate::raw::context::Context;
 use crate::raw::counts::Work;
@@ -61,6 +62,7 @@ impl Scheduler {
     #[inline]
     pub(crate) fn visit<R>(&self, f: impl FnOnce(&Seat) -> R) -> R {
         let leave = Leave(self.take_seat());
+        let _running = leave.0.doing(Activity::Run);
         let _restore = Restore::after(Some(leave.0), current::context_ptr());
         f(leave.0)
     }

@@ -4,6 +4,7 @@ use std::ptr;
 use std::time::Duration;
 
 use super::search::Taken;
+use super::timeline::Activity;
 use super::tuning::{SPIN_AFTER_WAKE, SPIN_AFTER_WORK};
 use super::{Seat, current};
 use crate::raw::context::Context;
@@ -123,6 +124,7 @@ impl Seat {
         timeout: Option<Duration>,
         is_over: impl FnOnce() -> bool,
     ) -> Option<(&Seat, Taken<'_>)> {
+        let _searching = self.doing(Activity::Search);
         for scheduler in self.posts().map(Seat::scheduler) {
             scheduler.waiters.insert(latch, &self.bed, true);
             scheduler.idle.add_waiter();
@@ -132,6 +134,7 @@ impl Seat {
         let found = self.find_anywhere(latch);
         if found.is_none() && !is_over() {
             self.parks.bump(1);
+            let _parked = self.doing(Activity::Park);
             let _stuck = current::stuck();
             self.bed.parker.park(timeout);
         }

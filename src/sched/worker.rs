@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use super::desk::Desk;
+use super::timeline::Activity;
 use super::tuning::{SPIN_AFTER_WAKE, SPIN_AFTER_WORK};
 use super::turns::{Found, Turns};
 use super::{Scheduler, Seat, current};
@@ -68,6 +69,7 @@ impl<'a> Worker<'a> {
     /// Works until it is dismissed.
     pub(crate) fn run(&self) {
         self.scheduler.idle.arrive();
+        let _searching = self.seat.doing(Activity::Search);
         current::as_worker(self.seat, || {
             let mut budget = SPIN_AFTER_WAKE;
             while let Some(first) = self.search(budget) {
@@ -92,6 +94,7 @@ impl<'a> Worker<'a> {
         let size = self.scheduler.idle.size();
         if self.size.replace(size) != size {
             self.spot.set((self.settle)(size));
+            self.desk.note_cpu();
             self.seat.bed.cpu.set(match self.spot.get() {
                 Spot::Anywhere => 0,
                 Spot::Pinned(cpu) | Spot::Home(cpu) => cpu as u64 + 1,
@@ -103,6 +106,7 @@ impl<'a> Worker<'a> {
     #[inline]
     fn perform(&self, found: Found<'_>) {
         let scheduler = self.scheduler;
+        let _running = self.seat.doing(Activity::Run);
         self.desk.leads.set(u64::from(!matches!(found, Found::Fork(_))));
         match found {
             Found::Job(job) => scheduler.guard(|| job.run()),

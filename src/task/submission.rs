@@ -248,8 +248,10 @@ impl Request<'_> {
         if let Some(sample) = number.and_then(|number| service.sampler.sample(number)) {
             extras.get_or_insert_default().sample = Some(sample);
         }
+        #[cfg(feature = "tracing")]
+        let task = crate::sched::span::carry(task);
         // SAFETY: the entry is queued or claimed below, while the service is borrowed.
-        let (handle, mut entry) = unsafe { TaskRef::pair::<F, T, J>(service, extras, task) };
+        let (handle, mut entry) = unsafe { TaskRef::pair::<_, T, J>(service, extras, task) };
         if number.is_some() {
             let mut priority = Priority::Normal;
             if let Some(extras) = &handle.header().extras {

@@ -75,8 +75,11 @@ impl<P: ParallelIterator, C: Consumer<P::Item>> Loop<'_, P, C> {
     /// Unlike `join`, this lets `work` use what is not `Send`.
     #[inline(never)]
     fn with_ticket(&self, work: &mut dyn FnMut()) {
+        let help = || self.help();
+        #[cfg(feature = "tracing")]
+        let help = crate::sched::span::lend(help);
         match current::seat() {
-            Some(seat) => join_on(seat, work, || self.help()).0,
+            Some(seat) => join_on(seat, work, help).0,
             None => work(),
         }
     }
