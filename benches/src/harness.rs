@@ -108,6 +108,10 @@ impl Bench {
         self.group = group;
     }
 
+    pub fn rounds(&self) -> usize {
+        self.rounds
+    }
+
     pub fn wants(&self, name: &str) -> bool {
         let matches = |filter: &String| self.group.contains(filter) || name.contains(filter);
         self.filters.is_empty() || self.filters.iter().any(matches)
