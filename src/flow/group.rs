@@ -107,9 +107,9 @@ impl Group {
                 or_on_panic(|| body(&spawner), || state.fail());
             });
         };
-        let (seat, context) = (current::seat(), current::child_context());
+        let (seat, mut context) = (current::seat(), current::child_context());
         let outcome =
-            unwind::catch(|| current::watching(seat, context, &|| state.has_failed(), run));
+            unwind::catch(|| current::watching(seat, &mut context, &|| state.has_failed(), run));
         let errors = mem::take(&mut *state.errors.lock());
         match outcome {
             Ok(()) => errors,

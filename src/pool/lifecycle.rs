@@ -51,6 +51,8 @@ impl Threads {
         let before = idle.size();
         idle.resize(size);
         let reports = self.staff().inspect_err(|_| idle.resize(before))?;
+        // An elastic pool starts threads for work that was queued before, too.
+        self.scheduler().wake_for_leftovers(idle.counts_after_publishing());
         drop(control);
         reports.into_iter().collect()
     }

@@ -163,7 +163,8 @@ impl Threads {
 impl Host for Threads {
     fn start_worker(self: Arc<Self>, index: usize) -> io::Result<()> {
         let mut roster = self.roster.lock();
-        let mut builder = thread::Builder::new().name(roster.names[index].clone());
+        let mut builder = thread::Builder::new()
+            .name(roster.names.get(index).cloned().unwrap_or_else(|| "leafcutter-stand-in".into()));
         if let Some(bytes) = self.settings.stack_size {
             builder = builder.stack_size(bytes);
         }

@@ -5,7 +5,7 @@
 //! fences, and looks at the departures. Who makes a departure fences and looks at that count.
 
 use crate::sys::atomic::{AtomicU64, AtomicUsize, Ordering, fence};
-use crate::sys::{CachePadded, Event};
+use crate::sys::{CachePadded, Event, EventListener, Mutex};
 
 /// In `entered`, so that a task either enters before a shutdown or sees it.
 const CLOSED: u64 = 1;
@@ -50,6 +50,10 @@ pub(crate) struct Admission {
     entrance: CachePadded<Entrance>,
     capacity: AtomicUsize,
     blocked: AtomicUsize,
+    /// At least the number of listeners to `room` that have not been notified.
+    unserved: AtomicUsize,
+    /// Makes listening and counting one step.
+    serving: Mutex<()>,
     /// Notified once for each freed place, and for all when anything else changes.
     pub(crate) room: Event,
 }
@@ -61,6 +65,8 @@ impl Admission {
             entrance: CachePadded::new(entrance),
             capacity: AtomicUsize::new(capacity),
             blocked: AtomicUsize::new(0),
+            unserved: AtomicUsize::new(0),
+            serving: Mutex::default(),
             room: Event::new(),
         }
     }
@@ -100,39 +106,42 @@ impl Admission {
     /// Follows each count of a departure.
     #[inline]
     pub(crate) fn announce_departure(&self) {
-        // SeqCst: pairs with the fence in `block`.
+        // SeqCst: pairs with the fence in `listen`.
         fence(Ordering::SeqCst);
-        if self.blocked() > 0 {
-            self.pass_on_room();
+        // Relaxed: ordered by the fences, or by `serving`.
+        if self.unserved.load(Ordering::Relaxed) > 0 {
+            self.serve_one();
         }
     }
 
-    /// Wakes one more blocked submitter.
     #[cold]
-    pub(crate) fn pass_on_room(&self) {
+    fn serve_one(&self) {
+        let serving = self.serving.lock();
+        // Relaxed: see `announce_departure`.
+        let unserved = self.unserved.load(Ordering::Relaxed);
+        self.unserved.store(unserved.saturating_sub(1), Ordering::Relaxed);
+        // Every listener is counted by now, and waking may run foreign code.
+        drop(serving);
         self.room.notify_additional(1);
     }
 
-    /// Counts a submitter as blocked, unless `limit` are. It then listens to `room`, and tries to
-    /// enter once more before it sleeps.
+    /// Counts a submitter as blocked, unless `limit` are.
     pub(crate) fn block(&self, limit: usize) -> Option<Blocked<'_>> {
         let one_more = |blocked| (blocked < limit).then(|| blocked + 1);
-        // Relaxed: the fence follows.
+        // Relaxed: one word decides.
         self.blocked.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).ok()?;
-        // SeqCst: pairs with the fence in `announce_departure`.
-        fence(Ordering::SeqCst);
         Some(Blocked(self))
     }
 
     #[inline]
     pub(crate) fn blocked(&self) -> usize {
-        // Relaxed: see the fences.
+        // Relaxed: a statistic.
         self.blocked.load(Ordering::Relaxed)
     }
 
     pub(crate) fn entered(&self) -> u64 {
-        // Relaxed: ordered by `Total`, or by the lock that a closer takes.
-        self.entrance.entered.load(Ordering::Relaxed) / ONE
+        // Acquire: pairs with nothing, but keeps a snapshot's later readings after this one.
+        self.entrance.entered.load(Ordering::Acquire) / ONE
     }
 
     #[inline]
@@ -167,9 +176,23 @@ impl Admission {
 /// Counts one blocked submitter.
 pub(crate) struct Blocked<'a>(&'a Admission);
 
+impl Blocked<'_> {
+    /// Hears of any place that the submitter's next attempt to enter does not see.
+    pub(crate) fn listen(&self) -> EventListener {
+        let serving = self.0.serving.lock();
+        let listener = self.0.room.listen();
+        // Relaxed: the fence follows.
+        self.0.unserved.fetch_add(1, Ordering::Relaxed);
+        drop(serving);
+        // SeqCst: pairs with the fence in `announce_departure`.
+        fence(Ordering::SeqCst);
+        listener
+    }
+}
+
 impl Drop for Blocked<'_> {
     fn drop(&mut self) {
-        // Relaxed: a stale count only costs a needless notification.
+        // Relaxed: see `block`.
         self.0.blocked.fetch_sub(1, Ordering::Relaxed);
     }
 }

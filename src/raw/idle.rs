@@ -14,7 +14,7 @@ use std::sync::Arc;
 use super::bed::{Bed, Rest};
 use super::counts::{AWAKE, CALLER, Counts, SEARCHING, STANDBY, WAITER, Work};
 use crate::sys::atomic::{AtomicU64, AtomicUsize, Ordering, fence};
-use crate::sys::{CachePadded, Hint, Mutex, cpu};
+use crate::sys::{self, CachePadded, Hint, Mutex, cpu};
 
 #[derive(Clone, Copy, PartialEq, Default, Debug)]
 pub(crate) enum Phase {
@@ -112,6 +112,19 @@ impl Idle {
         Ok(())
     }
 
+    /// Starts one worker beyond the size, if `is_needed` says so of the number that there are.
+    pub(crate) fn hire_stand_in<E>(
+        &self,
+        is_needed: impl FnOnce(usize) -> bool,
+        start: impl FnOnce(usize) -> Result<(), E>,
+    ) {
+        let mut sleepers = self.sleepers.lock();
+        if is_needed(sleepers.hired.len()) {
+            // The caller tries again.
+            let _ = sleepers.hire(usize::MAX, start);
+        }
+    }
+
     pub(crate) fn workers(&self) -> usize {
         self.sleepers.lock().hired.len()
     }
@@ -132,6 +145,12 @@ impl Idle {
         // SeqCst: pairs with the fence in `change_then_look`.
         fence(Ordering::SeqCst);
         self.counts()
+    }
+
+    /// Like `counts_after_publishing`, after a push to an injector, which moves its tail with `SeqCst`.
+    #[inline]
+    pub(crate) fn counts_after_injecting(&self) -> Counts {
+        Counts { bits: sys::load_after_seq_cst(&self.state), size: self.size() }
     }
 
     #[inline]

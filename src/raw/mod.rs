@@ -15,6 +15,7 @@ pub(crate) mod place;
 pub(crate) mod private;
 pub(crate) mod shared;
 pub(crate) mod signal;
+pub(crate) mod slab;
 pub(crate) mod table;
 pub(crate) mod ticket;
 pub(crate) mod unwind;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::tuning::{CYCLE_PATIENCE, SPIN_AFTER_WAKE};
-use super::{Scheduler, Seat, Waited, current};
+use super::{Scheduler, current};
 use crate::raw::bed::Bed;
 use crate::raw::frame::Join;
 use crate::raw::latch::Latch;
@@ -48,12 +48,23 @@ impl Scheduler {
         }
         let bed = home.map_or_else(|| Arc::new(Bed::new(0)), |home| Arc::clone(&home.bed));
         self.waiters.insert(latch, &bed, false);
-        if let Some(home) = home {
-            self.await_as_worker(home, latch);
-        } else {
-            latch.expect_wake();
-            while !latch.is_open() {
-                bed.parker.park(None);
+        let patience = Some(Duration::from_nanos(CYCLE_PATIENCE));
+        let is_queued = || self.calls.any(|call| ptr::eq(call.latch(), latch));
+        // Timed, for as long as the call has not started.
+        let mut timeout = patience;
+        while !latch.is_open() {
+            if let Some(home) = home {
+                // In the worker's own pool, which the call may come back to.
+                home.wait_for(latch, timeout);
+            } else {
+                latch.expect_wake();
+                if !latch.is_open() {
+                    bed.parker.park(timeout);
+                }
+            }
+            timeout = patience.filter(|_| !latch.is_open() && is_queued());
+            if timeout.is_some() {
+                self.relieve_stuck_workers();
             }
         }
         self.waiters.remove(latch);
@@ -64,18 +75,13 @@ impl Scheduler {
         self.calls.take_if(End::Newest, |call| ptr::eq(call.latch(), latch))
     }
 
-    /// Waits in the worker's own pool, which the call may come back to.
-    fn await_as_worker(&self, home: &Seat, latch: &Latch) {
-        let own = home.scheduler();
-        while home.wait_for(latch, Some(Duration::from_nanos(CYCLE_PATIENCE))) == Waited::TimedOut {
-            // Two pools whose workers all wait for each other can only go on if one of them gives way.
-            let is_stuck = !own.calls.is_empty()
-                && self.calls.any(|call| ptr::eq(call.latch(), latch))
-                && self.stuck_workers() >= self.idle.size()
-                && own.stuck_workers() + 1 >= own.idle.size();
-            if is_stuck && let Some(call) = own.calls.take_if(End::Oldest, |_| true) {
-                home.execute(call.into(), || false);
-            }
-        }
+    /// Pools whose workers all wait for each other's calls can go on only with another thread, as
+    /// a waiting worker may not run someone else's call.
+    #[cold]
+    fn relieve_stuck_workers(&self) {
+        self.idle.hire_stand_in(
+            |workers| self.stuck_below(usize::MAX) >= workers,
+            |index| self.start_worker(index),
+        );
     }
 }

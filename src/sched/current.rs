@@ -128,16 +128,16 @@ pub(crate) fn enter<R>(seat: Option<&Seat>, context: &Context, f: impl FnOnce() 
 }
 
 /// Runs `f` in `context`, where it and its forks also count as cancelled when `is_cancelled` says so.
-#[inline]
+#[inline(always)]
 pub(crate) fn watching<R>(
     seat: Option<&Seat>,
-    mut context: Context,
+    context: &mut Context,
     is_cancelled: &(dyn Fn() -> bool + Sync),
     f: impl FnOnce() -> R,
 ) -> R {
     let watch = Watch { is_cancelled, outer: context.watch };
     context.watch = ptr::from_ref(&watch).cast();
-    enter(seat, &context, f)
+    enter(seat, context, f)
 }
 
 /// Runs `f` as the worker that holds `seat`.

@@ -139,9 +139,15 @@ impl Scheduler {
         current::home().filter(|home| home.is_in(self))
     }
 
-    /// How many workers wait for other work, and so take no jobs.
+    /// How many of the workers within the pool's size wait for other work, and so take no jobs.
     pub(crate) fn stuck_workers(&self) -> usize {
+        self.stuck_below(self.idle.size())
+    }
+
+    pub(super) fn stuck_below(&self, index: usize) -> usize {
         // Relaxed: see `Desk::stuck`.
-        self.workers().filter(|(_, desk)| desk.is_stuck.load(Ordering::Relaxed)).count()
+        self.workers()
+            .filter(|(_, desk)| desk.index < index && desk.is_stuck.load(Ordering::Relaxed))
+            .count()
     }
 }

@@ -3,7 +3,7 @@
 use super::desk::Desk;
 use super::tuning::INLINE_DEPTH;
 use super::{Scheduler, current};
-use crate::raw::counts::Work;
+use crate::raw::counts::{Counts, Work};
 use crate::raw::job::{Job, Standing};
 use crate::raw::line::Line;
 
@@ -51,12 +51,7 @@ impl Scheduler {
     #[inline]
     pub(crate) fn inject(&self, job: Job, priority: Priority) {
         self.line(priority).push(job);
-        self.announce_injected();
-    }
-
-    #[inline]
-    fn announce_injected(&self) {
-        if !self.announce_job() {
+        if !self.wake_for_job(self.idle.counts_after_injecting()) {
             self.run_stranded();
         }
     }
@@ -64,7 +59,12 @@ impl Scheduler {
     /// Follows the queueing of a job or call. False if no worker will come for it.
     #[inline]
     pub(super) fn announce_job(&self) -> bool {
-        !self.idle.counts_after_publishing().needs_wake(Work::Job) || self.wake(Work::Job)
+        self.wake_for_job(self.idle.counts_after_publishing())
+    }
+
+    #[inline]
+    fn wake_for_job(&self, counts: Counts) -> bool {
+        !counts.needs_wake(Work::Job) || self.wake(Work::Job)
     }
 
     /// Runs the queued jobs of a pool without workers.
@@ -104,8 +104,8 @@ impl Scheduler {
         let picked = self.line(priority).sift(limit, |job| picks(job.standing()));
         let count = picked.len();
         picked.into_iter().for_each(|job| self.guard(|| drop(job)));
-        if !self.line(priority).is_empty() {
-            self.announce_injected();
+        if !self.line(priority).is_empty() && !self.announce_job() {
+            self.run_stranded();
         }
         count
     }

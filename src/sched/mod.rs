@@ -5,6 +5,7 @@ mod call;
 pub(crate) mod current;
 mod desk;
 mod execute;
+mod flood;
 mod jobs;
 mod ledger;
 mod rest;

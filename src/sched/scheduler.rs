@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::{io, ptr};
 
 use super::current;
+use super::flood::Flood;
 use super::jobs::Priority;
 use super::ledger::Ledger;
 use super::seat::Seat;
@@ -64,6 +65,7 @@ pub(crate) struct Scheduler {
     pub(super) calls: CachePadded<Shared>,
     /// The counts of threads that are not workers.
     pub(super) ledger: CachePadded<Ledger>,
+    pub(crate) flood: CachePadded<Flood>,
     pub(super) waiters: Waiters,
     /// Held for a sweep, so that a halted seat has one rescuer.
     pub(super) sweeping: Mutex<()>,
@@ -86,6 +88,7 @@ impl Scheduler {
             lines: std::array::from_fn(|_| Line::new()),
             calls: CachePadded::new(Shared::new()),
             ledger: CachePadded::default(),
+            flood: CachePadded::default(),
             waiters: Waiters::default(),
             sweeping: Mutex::default(),
             barriers: Hint::default(),
@@ -133,7 +136,11 @@ impl Scheduler {
     /// See `Idle::wake`.
     #[cold]
     pub(super) fn wake(&self, work: Work) -> bool {
-        self.idle.wake(work, |index| self.host().ok_or(())?.start_worker(index).map_err(drop))
+        self.idle.wake(work, |index| self.start_worker(index))
+    }
+
+    pub(super) fn start_worker(&self, index: usize) -> Result<(), ()> {
+        self.host().ok_or(())?.start_worker(index).map_err(drop)
     }
 
     /// Whether the calling thread runs one of this pool's jobs, or something that one waits for.

@@ -58,6 +58,15 @@ impl Scheduler {
         }
     }
 
+    /// Wakes a worker if there may be work that nobody was woken for. `counts` follow a fence.
+    pub(crate) fn wake_for_leftovers(&self, counts: Counts) {
+        if counts.needs_wake(Work::Job) && self.has_jobs() {
+            self.wake(Work::Job);
+        } else if counts.needs_wake(Work::Fork) && self.may_have_forks() {
+            self.wake(Work::Fork);
+        }
+    }
+
     /// Follows the sharing of a fork of `latch`, which the caller keeps closed.
     pub(super) fn announce_fork_of(&self, latch: &Latch) {
         // SAFETY: a closed latch keeps its context alive.

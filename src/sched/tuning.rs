@@ -1,5 +1,7 @@
 //! The scheduler's tuning constants.
 
+use std::time::Duration;
+
 use crate::sys::clock::Nanos;
 
 /// How long a call runs before a thief asks it for work. Moving a task between cores costs
@@ -36,7 +38,7 @@ pub(super) const LONGEST_NAP: Nanos = 4_000_000;
 /// Long enough to rule out a mere wait for the CPU.
 pub(super) const STALL_LIMIT: Nanos = 20_000_000;
 
-/// How long a worker's `run` on another pool may stay unstarted before it suspects a cycle.
+/// How long a `run` may stay unstarted before its caller suspects a cycle of pools.
 pub(super) const CYCLE_PATIENCE: Nanos = 50_000_000;
 
 /// Tasks that a busy worker runs between two looks at its oldest local job and at other
@@ -47,6 +49,14 @@ pub(super) const FAIRNESS_PERIOD: u32 = 61;
 /// it doubles its batch. Longer jobs go one by one, so that none waits behind another.
 pub(super) const LARGEST_BATCH: usize = 64;
 pub(super) const SHORT_JOB: Nanos = 5_000;
+
+/// The least time between two small batches of short jobs. A worker that follows the submitter
+/// more closely takes each cache line from it while it is still being filled.
+pub(super) const BATCH_GAP: Nanos = 4_000;
+
+/// How long a worker keeps out of a flooding submitter's way between two looks. Each look costs
+/// the submitter about 10 µs, and this is also the longest that a task can wait for it.
+pub(super) const DOZE: Duration = Duration::from_micros(400);
 
 /// Tasks of a higher priority that a worker starts in a row while one of a lower priority waits.
 pub(super) const OVERTAKES: u32 = 32;

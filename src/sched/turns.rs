@@ -4,10 +4,11 @@ use std::cell::Cell;
 
 use super::desk::{Desk, Tray};
 use super::search::Taken;
-use super::tuning::{FAIRNESS_PERIOD, LARGEST_BATCH, OVERTAKES, SHORT_JOB};
+use super::tuning::{BATCH_GAP, FAIRNESS_PERIOD, LARGEST_BATCH, OVERTAKES, SHORT_JOB};
 use super::{Priority, Worker};
 use crate::raw::job::Job;
 use crate::raw::shared::{End, Fork, Shared, settle};
+use crate::sys;
 use crate::sys::clock::{self, Nanos};
 
 pub(super) enum Found<'a> {
@@ -26,6 +27,7 @@ pub(super) struct Turns {
     lows_overtaken: Cell<u32>,
     /// The size of the last batch from the injector, and when it was taken.
     batch: Cell<(usize, Nanos)>,
+    is_batch_new: Cell<bool>,
 }
 
 impl<'a> Worker<'a> {
@@ -44,6 +46,28 @@ impl<'a> Worker<'a> {
             };
             out_of_order.or_else(|| self.take_nearest())
         })
+    }
+
+    /// Runs jobs straight from the inbox, for as long as no other source could have the next turn.
+    #[inline]
+    pub(super) fn run_batch(&self) {
+        let (scheduler, desk) = (self.scheduler, self.desk);
+        loop {
+            let turn = self.turns.tasks.get().wrapping_add(1);
+            let has_rival = turn.is_multiple_of(FAIRNESS_PERIOD)
+                || scheduler.has_queued(Priority::High)
+                || scheduler.has_queued(Priority::Low)
+                || !(desk.local.owner.is_empty()
+                    && self.seat.shared.is_empty()
+                    && scheduler.calls.is_empty());
+            if has_rival || !self.is_wanted() {
+                return;
+            }
+            let Some(job) = desk.inbox.owner.pop() else { return };
+            self.turns.tasks.set(turn);
+            desk.leads.set(1);
+            scheduler.guard(|| job.run());
+        }
     }
 
     /// Whether a worker that is between the tasks of a scope should stop for a turn.
@@ -131,13 +155,13 @@ impl<'a> Worker<'a> {
 
     #[inline]
     fn take_outside_work(&self) -> Option<Found<'a>> {
+        self.take_call().or_else(|| self.take_injected().map(Found::Job))
+    }
+
+    #[inline]
+    pub(super) fn take_call(&self) -> Option<Found<'a>> {
         let calls = &self.scheduler.calls;
-        if !calls.is_empty()
-            && let Some(call) = calls.take_if(End::Oldest, |_| true)
-        {
-            return Some(Found::Call(call));
-        }
-        self.take_injected().map(Found::Job)
+        (!calls.is_empty()).then(|| calls.take_if(End::Oldest, |_| true))?.map(Found::Call)
     }
 
     #[inline]
@@ -147,14 +171,21 @@ impl<'a> Worker<'a> {
 
     fn refill_inbox(&self) -> Option<Job> {
         let (line, inbox) = (self.scheduler.line(Priority::Normal), &self.desk.inbox);
+        let (size, taken_at) = self.turns.batch.get();
+        if sys::SPINS && (2..LARGEST_BATCH / 2).contains(&size) && self.turns.is_batch_new.take() {
+            while clock::now() < taken_at + BATCH_GAP {
+                std::hint::spin_loop();
+            }
+        }
         if line.is_empty() {
             return None;
         }
-        let (now, (size, taken_at)) = (clock::now(), self.turns.batch.get());
+        let now = clock::now();
         let were_short = now - taken_at < SHORT_JOB * size as Nanos;
         let more = if were_short && self.scheduler.settings.batches { 2 * size } else { 0 };
         let job = line.take(Some((&inbox.owner, more.min(LARGEST_BATCH - 1))))?;
         self.turns.batch.set((1 + inbox.owner.len(), now));
+        self.turns.is_batch_new.set(true);
         self.announce_moved(inbox);
         Some(job)
     }

@@ -47,7 +47,7 @@ impl Scheduler {
             if context.pool == self.id() { current::seat() } else { self.held_seat(&context) };
         context.workers_only = seat.is_some_and(|seat| seat.desk.is_some());
         (context.pool, context.job_of, context.watch) = (self.id(), self.id(), ptr::null());
-        current::watching(seat, context, is_cancelled, f)
+        current::watching(seat, &mut context, is_cancelled, f)
     }
 
     /// The seat that the thread holds in this pool, to go on with in `context`.

@@ -4,10 +4,9 @@ use std::cell::Cell;
 
 use super::desk::Desk;
 use super::timeline::Activity;
-use super::tuning::{SPIN_AFTER_WAKE, SPIN_AFTER_WORK};
+use super::tuning::{DOZE, SPIN_AFTER_WAKE, SPIN_AFTER_WORK};
 use super::turns::{Found, Turns};
 use super::{Scheduler, Seat, current};
-use crate::raw::counts::Work;
 use crate::sys::MutexGuard;
 use crate::sys::clock::{self, Nanos};
 
@@ -72,14 +71,18 @@ impl<'a> Worker<'a> {
         let _searching = self.seat.doing(Activity::Search);
         current::as_worker(self.seat, || {
             let mut budget = SPIN_AFTER_WAKE;
-            while let Some(first) = self.search(budget) {
-                self.pass_on_search();
+            // A worker that starts beyond the size stands in for stuck ones, for one call.
+            let mut call = (!self.is_wanted()).then(|| self.take_call()).flatten();
+            while let Some(first) = call.take().or_else(|| self.search(budget)) {
+                // Publishers woke nobody while this worker searched.
+                self.scheduler.wake_for_leftovers(self.scheduler.idle.stop_searching());
                 self.desk.begin_work(clock::now());
                 self.perform(first);
                 while self.is_wanted()
                     && let Some(next) = self.take_turn()
                 {
                     self.perform(next);
+                    self.run_batch();
                 }
                 self.desk.end_work(clock::now());
                 self.scheduler.idle.start_searching();
@@ -90,7 +93,7 @@ impl<'a> Worker<'a> {
 
     /// Follows a change of the pool's size, and says whether this worker is within it.
     #[inline]
-    fn is_wanted(&self) -> bool {
+    pub(super) fn is_wanted(&self) -> bool {
         let size = self.scheduler.idle.size();
         if self.size.replace(size) != size {
             self.spot.set((self.settle)(size));
@@ -134,24 +137,22 @@ impl<'a> Worker<'a> {
     }
 
     fn spin(&self, budget: Nanos) -> Option<Found<'a>> {
-        let idle = &self.scheduler.idle;
+        let (idle, flood) = (&self.scheduler.idle, &self.scheduler.flood);
+        let is_flooded = || budget > 0 && flood.is_on(clock::now());
+        // Spinning on a submitter's CPU would stop the flood, and each sleep would cost the
+        // submitter a wake-up. So this worker dozes, still counted as a searcher.
+        while is_flooded() && flood.is_in_the_way() {
+            (idle.counts().awake() > 1).then(|| self.seat.bed.parker.park(Some(DOZE)))?;
+            if let Some(found) = self.look() {
+                return Some(found);
+            }
+        }
         // More searchers than this would only slow the threads that work.
-        if idle.counts().searching() > idle.size().min(self.scheduler.settings.cpus).div_ceil(2) {
+        let most = idle.size().min(self.scheduler.settings.cpus).div_ceil(2);
+        if idle.counts().searching() > most + usize::from(is_flooded()) {
             return None;
         }
         let must_rest = || idle.counts().is_crowded() || !self.is_wanted();
         self.seat.spin(budget, || if must_rest() { Some(None) } else { self.look().map(Some) })?
-    }
-
-    /// Publishers woke nobody while this worker searched, so it wakes a successor if there may
-    /// be more to do.
-    fn pass_on_search(&self) {
-        let scheduler = self.scheduler;
-        let counts = scheduler.idle.stop_searching();
-        if counts.needs_wake(Work::Job) && scheduler.has_jobs() {
-            scheduler.wake(Work::Job);
-        } else if counts.needs_wake(Work::Fork) && scheduler.may_have_forks() {
-            scheduler.wake(Work::Fork);
-        }
     }
 }

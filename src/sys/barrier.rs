@@ -1,7 +1,6 @@
 //! An asymmetric fence. A `light` on one thread and a `heavy` on another order memory like two
 //! `SeqCst` fences, and the light side costs no instruction.
 
-use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering, compiler_fence};
 use std::time::Duration;
 
@@ -25,8 +24,11 @@ pub(crate) fn is_ready() -> bool {
 
 /// Asks the OS for the heavy fence, once per process. It can take milliseconds.
 pub(crate) fn register() {
-    static ONCE: Once = Once::new();
-    ONCE.call_once(|| READY.store(os::register(), Ordering::Relaxed));
+    // Not a `Once`: the child of a `fork()` would wait for ever for a call that was under way.
+    static ASKED: AtomicBool = AtomicBool::new(false);
+    if !ASKED.swap(true, Ordering::Relaxed) {
+        READY.store(os::register(), Ordering::Relaxed);
+    }
 }
 
 /// Makes every running thread of the process execute a fence.

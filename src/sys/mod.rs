@@ -31,6 +31,13 @@ macro_rules! local {
 }
 pub(crate) use local;
 
+/// Loads `word` as if behind a `SeqCst` fence, for a thread whose last publication was itself a
+/// `SeqCst` write. Loom needs the real fence.
+#[inline]
+pub(crate) fn load_after_seq_cst(word: &atomic::AtomicU64) -> u64 {
+    word.load(atomic::Ordering::SeqCst)
+}
+
 /// Frees the buffers that this thread's deques have outgrown.
 pub(crate) fn free_retired_buffers() {
     // Each flush advances one epoch and frees at most 8 buffers that are two epochs old. Growing

@@ -1,5 +1,6 @@
 //! Decides whether a task is accepted, and waits for room if it may.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::task::Poll;
 
@@ -15,6 +16,9 @@ use crate::sys::thread;
 /// queue. Workers that block on the queue check at once, so this only covers those that get stuck
 /// in a join afterwards.
 const NESTED_RECHECK: Nanos = 2_000_000;
+
+/// A shorter sleep than this is all timer slack, and a longer one would show as latency.
+const FLOOD_NAP: RangeInclusive<Nanos> = 30_000..=500_000;
 
 /// What [`Pool::submit`](crate::Pool::submit) does when the queue is full.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -130,8 +134,11 @@ impl Service {
     ) -> Result<Admitted, Refusal> {
         let (scheduler, waiting) = (&self.scheduler, Waiting::begin(self, extras)?);
         let (is_nested, _stuck) = (scheduler.is_inside(), current::stuck());
+        if !is_nested {
+            self.let_flood_drain([give_up, extras.deadline].into_iter().flatten().min());
+        }
         loop {
-            let room = scheduler.admission.room.listen();
+            let room = waiting.counted.listen();
             let none_can_drain = is_nested
                 && scheduler.stuck_workers() >= scheduler.idle.workers().min(scheduler.idle.size());
             if let Poll::Ready(decided) = waiting.attempt(!none_can_drain) {
@@ -145,12 +152,26 @@ impl Service {
         }
     }
 
+    /// With tiny tasks, being woken for each free place would cost the workers more than the
+    /// tasks do. So the submitter first sleeps for about a quarter of the queue.
+    fn let_flood_drain(&self, deadline: Option<Nanos>) {
+        let quarter = self.scheduler.admission.capacity() as Nanos / 4;
+        let nap = self.sampler.pace().map_or(0, |pace| pace.saturating_mul(quarter));
+        if nap >= *FLOOD_NAP.start() {
+            let until = clock::now() + nap.min(*FLOOD_NAP.end());
+            block_on(
+                std::future::pending::<()>(),
+                Some(deadline.map_or(until, |at| at.min(until))),
+            );
+        }
+    }
+
     /// Like `wait_for_room`, for an executor.
     pub(super) async fn await_room(self: &Arc<Self>, extras: &Extras) -> Result<Admitted, Refusal> {
         let mut waiting = Waiting::begin(self, extras)?;
         waiting.set_alarm();
         loop {
-            let room = self.scheduler.admission.room.listen();
+            let room = waiting.counted.listen();
             if let Poll::Ready(decided) = waiting.attempt(true) {
                 return decided;
             }
@@ -166,15 +187,15 @@ struct Waiting<'a> {
     /// When it began. Boxed, so that its address is a key for the token and the timer.
     since: Box<Nanos>,
     alarm: Option<Nanos>,
-    _counted: Blocked<'a>,
+    counted: Blocked<'a>,
 }
 
 impl<'a> Waiting<'a> {
     fn begin(service: &'a Arc<Service>, extras: &'a Extras) -> Result<Waiting<'a>, Refusal> {
         let limit = service.policy.max_blocked.unwrap_or(usize::MAX);
-        let _counted = service.scheduler.admission.block(limit).ok_or(Refusal::Full)?;
+        let counted = service.scheduler.admission.block(limit).ok_or(Refusal::Full)?;
         let waiting =
-            Waiting { service, extras, since: Box::new(clock::now()), alarm: None, _counted };
+            Waiting { service, extras, since: Box::new(clock::now()), alarm: None, counted };
         if let Some(token) = &extras.token {
             token.listen(waiting.key(), waiting.interrupter());
         }

@@ -1,12 +1,13 @@
 //! The one allocation of a submitted task: its state, and its closure or outcome.
 
-use std::mem::ManuallyDrop;
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ptr::NonNull;
 use std::sync::Arc;
 
 use super::breaker::Permit;
 use super::sampler::Sample;
 use super::{CancelToken, Fate, Judge, Panic, Service, TaskError, TaskInfo};
+use crate::raw::slab::{Carver, Slab};
 use crate::raw::ticket::Ticket;
 use crate::raw::unwind;
 use crate::sched::Scheduler;
@@ -31,6 +32,8 @@ pub(super) struct Header {
     /// From `Arc::as_ptr`. Alive for as long as the task has an entry in the queue.
     service: *const Service,
     vtable: &'static Vtable,
+    /// Where the cell lies, unless it is boxed.
+    slab: Option<Slab>,
 }
 
 struct Vtable {
@@ -101,17 +104,25 @@ impl<F: FnOnce() -> T, T> Cell<F, T> {
     }
 
     unsafe fn free(header: NonNull<Header>) {
-        // SAFETY: the last reference is gone, and `TaskRef::pair` leaked the box.
-        let stage = unsafe {
-            let stage = Self::replace(header, Stage::Empty);
-            drop(Box::from_raw(header.cast::<Self>().as_ptr()));
-            stage
+        let cell = header.cast::<Self>().as_ptr();
+        // SAFETY: the last reference is gone, and `TaskRef::pair` carved the cell or leaked its box.
+        let (stage, _header) = unsafe {
+            let Cell { header, stage } = cell.read();
+            match header.slab {
+                Some(slab) => CARVER
+                    .try_with(|carver| carver.free(slab))
+                    .unwrap_or_else(|_| Carver::new().free(slab)),
+                None => drop(Box::from_raw(cell.cast::<MaybeUninit<Self>>())),
+            }
+            (stage.with_mut(|stage| stage.replace(Stage::Empty)), header)
         };
         if let Stage::Done(Err(TaskError::Panicked(panic))) = stage {
             panic.report();
         }
     }
 }
+
+std::thread_local!(static CARVER: Carver = const { Carver::new() });
 
 /// One reference to a task.
 pub(super) struct TaskRef(NonNull<Header>);
@@ -140,6 +151,7 @@ impl TaskRef {
     pub(super) unsafe fn pair<F, T, J>(
         service: &Arc<Service>,
         extras: Option<Box<Extras>>,
+        in_flood: bool,
         task: F,
     ) -> (TaskRef, Queued)
     where
@@ -155,10 +167,18 @@ impl TaskRef {
             }
         };
         let service = Arc::as_ptr(service);
+        let carved = in_flood.then(|| CARVER.try_with(Carver::carve).ok()?).flatten();
+        let (cell, slab) = match carved {
+            Some((cell, slab)) => (cell, Some(slab)),
+            None => (NonNull::from(Box::leak(Box::<Cell<F, T>>::new_uninit())).cast(), None),
+        };
         let header =
-            Header { ticket: Ticket::new(), resolved: Event::new(), extras, service, vtable };
-        let cell = Box::new(Cell::<F, T> { header, stage: SharedCell::new(Stage::Pending(task)) });
-        let header = NonNull::from(Box::leak(cell)).cast();
+            Header { ticket: Ticket::new(), resolved: Event::new(), extras, service, vtable, slab };
+        // SAFETY: the memory is new, and fits a cell.
+        unsafe {
+            cell.write(Cell::<F, T> { header, stage: SharedCell::new(Stage::Pending(task)) })
+        };
+        let header = cell.cast();
         (TaskRef(header), Queued(Some(TaskRef(header))))
     }
 

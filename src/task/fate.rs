@@ -155,9 +155,11 @@ impl<'a> Claim<'a> {
         self.task.unwatch(service, extras);
         hooks.before_task.iter().for_each(|hook| scheduler.guard(|| hook(info)));
         let timing = extras.sample.map(|sample| (sample, clock::now()));
-        let concluded = self.conclude(None);
         if let Some((sample, started_at)) = timing {
             service.queue_wait.record(started_at - sample.accepted_at, sample.weight);
+        }
+        let concluded = self.conclude(None);
+        if let Some((sample, started_at)) = timing {
             service.run_time.record(clock::now() - started_at, sample.weight);
         }
         hooks.after_task.iter().for_each(|hook| scheduler.guard(|| hook(info, concluded.fate)));

@@ -31,6 +31,8 @@ pub struct Task<T> {
     task: TaskRef,
     listener: Option<EventListener>,
     cancels_on_drop: bool,
+    /// Whether a worker was idle when it was submitted, so that a joiner may gain by spinning.
+    starts_soon: bool,
     /// The value was `Send` when it was submitted, and no reference to it is ever given out.
     value: PhantomData<fn() -> T>,
 }
@@ -39,8 +41,8 @@ impl<T> Task<T> {
     /// # Safety
     /// The task returns a `T`, and has no other handle.
     #[inline]
-    pub(super) unsafe fn new(task: TaskRef) -> Task<T> {
-        Task { task, listener: None, cancels_on_drop: false, value: PhantomData }
+    pub(super) unsafe fn new(task: TaskRef, starts_soon: bool) -> Task<T> {
+        Task { task, listener: None, cancels_on_drop: false, starts_soon, value: PhantomData }
     }
 
     /// Waits for the task's value.
@@ -63,7 +65,7 @@ impl<T> Task<T> {
     }
 
     fn wait(&mut self, deadline: Option<Nanos>) -> Option<Result<T, TaskError>> {
-        if sys::SPINS && !self.is_finished() {
+        if sys::SPINS && std::mem::take(&mut self.starts_soon) && !self.is_finished() {
             let (backoff, until) =
                 (Backoff::new(), deadline.unwrap_or(Nanos::MAX).min(clock::now() + JOIN_SPIN));
             while !self.is_finished() && clock::now() < until {

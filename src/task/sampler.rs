@@ -22,6 +22,8 @@ pub(super) struct Sampler {
     skip_mask: Hint,
     /// When the last task was timed, if they are sparse, or else when the last burst began.
     mark: Hint,
+    /// The recent time from one task to the next.
+    pace: Hint,
 }
 
 impl Sampler {
@@ -31,12 +33,25 @@ impl Sampler {
         (number & mask == 0).then(|| self.take(number, mask + 1, clock::now()))
     }
 
+    /// Whether tasks come so fast that only a few are timed.
+    #[inline]
+    pub(super) fn is_flooded(&self) -> bool {
+        self.skip_mask.get() != 0
+    }
+
+    /// The time from one task to the next, during a flood.
+    pub(super) fn pace(&self) -> Option<Nanos> {
+        self.is_flooded().then(|| self.pace.get())
+    }
+
+    #[inline(never)]
     fn take(&self, number: u64, weight: u64, now: Nanos) -> Sample {
         let span = if weight == 1 { BURST_TASKS } else { SPARSE };
         if number.is_multiple_of(span) {
             let elapsed = now.saturating_sub(self.mark.get());
             let is_fast = number > 0 && elapsed < BURST_TIME / BURST_TASKS * span;
             self.mark.set(now);
+            self.pace.set(elapsed / span);
             if is_fast != (weight > 1) {
                 self.skip_mask.set(if is_fast { SPARSE - 1 } else { 0 });
             }

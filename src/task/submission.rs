@@ -200,7 +200,7 @@ impl<'pool, J> Submission<'pool, J> {
         request.conclude::<F, T, J>(admitted, task)
     }
 
-    #[inline]
+    #[inline(always)]
     fn request(self) -> Request<'pool> {
         let Submission { service, info, timeout, token, .. } = self;
         let is_plain = info == TaskInfo::default() && timeout.is_none() && token.is_none();
@@ -247,23 +247,30 @@ impl Request<'_> {
         };
         if let Some(sample) = number.and_then(|number| service.sampler.sample(number)) {
             extras.get_or_insert_default().sample = Some(sample);
+            if sample.weight > 1 {
+                service.scheduler.flood.report(sample.accepted_at);
+            }
         }
         #[cfg(feature = "tracing")]
         let task = crate::sched::span::carry(task);
         // SAFETY: the entry is queued or claimed below, while the service is borrowed.
-        let (handle, mut entry) = unsafe { TaskRef::pair::<_, T, J>(service, extras, task) };
+        let (handle, mut entry) = unsafe {
+            TaskRef::pair::<_, T, J>(service, extras, service.sampler.is_flooded(), task)
+        };
+        let mut starts_soon = false;
         if number.is_some() {
             let mut priority = Priority::Normal;
             if let Some(extras) = &handle.header().extras {
                 priority = extras.info.priority;
                 handle.watch(service, extras);
             }
+            starts_soon = service.scheduler.idle.counts().has_idle_workers();
             service.scheduler.inject(Job::in_place(entry), priority);
         } else {
             entry.claim(|claim| claim.bypass());
         }
         // SAFETY: this is the task's one handle, and `T` is its closure's.
-        Ok(unsafe { Task::new(handle) })
+        Ok(unsafe { Task::new(handle, starts_soon) })
     }
 }
 

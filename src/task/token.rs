@@ -116,7 +116,12 @@ impl CancelToken {
     /// Runs `f` on this thread. Joins, scopes and loops begun inside inherit the token, besides
     /// any that they already have. Detached and submitted tasks do not.
     pub fn run<R>(&self, f: impl FnOnce() -> R) -> R {
-        current::watching(current::seat(), current::child_context(), &|| self.is_cancelled(), f)
+        current::watching(
+            current::seat(),
+            &mut current::child_context(),
+            &|| self.is_cancelled(),
+            f,
+        )
     }
 
     /// Like `is_cancelled`, but without the deadline.

@@ -49,3 +49,9 @@ pub(crate) fn reset(barrier: barrier::Mode) {
     clock::reset();
     deque::reset();
 }
+
+/// Loom treats `SeqCst` accesses as `AcqRel`, so their total order has to come from a fence.
+pub(crate) fn load_after_seq_cst(word: &atomic::AtomicU64) -> u64 {
+    atomic::fence(atomic::Ordering::SeqCst);
+    word.load(atomic::Ordering::Relaxed)
+}

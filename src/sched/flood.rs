@@ -1,0 +1,31 @@
+//! Notices when tasks are submitted so fast that the pool's habits would cost more than they do.
+
+use crate::sys::clock::Nanos;
+use crate::sys::{Hint, cpu};
+
+/// How long a report stands: a few times the gap between two at the rates that matter.
+const FRESH_FOR: Nanos = 300_000;
+
+#[derive(Default)]
+pub(crate) struct Flood {
+    reported_at: Hint,
+    /// One more than the CPU that a submitter was last on, or zero.
+    cpu: Hint,
+}
+
+impl Flood {
+    /// For a submitter, now and then, while the flood lasts.
+    pub(crate) fn report(&self, now: Nanos) {
+        self.reported_at.set(now);
+        self.cpu.set(cpu::current().map_or(0, |cpu| cpu as u64 + 1));
+    }
+
+    pub(super) fn is_on(&self, now: Nanos) -> bool {
+        self.cpu.get() != 0 && now < self.reported_at.get() + FRESH_FOR
+    }
+
+    /// Whether the calling thread is on the submitter's CPU.
+    pub(super) fn is_in_the_way(&self) -> bool {
+        cpu::current().is_some_and(|cpu| cpu as u64 + 1 == self.cpu.get())
+    }
+}
