@@ -1,6 +1,5 @@
 //! Decides whether a task is accepted, and waits for room if it may.
 
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::task::Poll;
 
@@ -16,9 +15,6 @@ use crate::sys::thread;
 /// queue. Workers that block on the queue check at once, so this only covers those that get stuck
 /// in a join afterwards.
 const NESTED_RECHECK: Nanos = 2_000_000;
-
-/// A shorter sleep than this is all timer slack, and a longer one would show as latency.
-const FLOOD_NAP: RangeInclusive<Nanos> = 30_000..=500_000;
 
 /// What [`Pool::submit`](crate::Pool::submit) does when the queue is full.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -149,20 +145,6 @@ impl Service {
             }
             let recheck = is_nested.then(|| clock::now() + NESTED_RECHECK);
             block_on(room, [give_up, extras.deadline, recheck].into_iter().flatten().min());
-        }
-    }
-
-    /// With tiny tasks, being woken for each free place would cost the workers more than the
-    /// tasks do. So the submitter first sleeps for about a quarter of the queue.
-    fn let_flood_drain(&self, deadline: Option<Nanos>) {
-        let quarter = self.scheduler.admission.capacity() as Nanos / 4;
-        let nap = self.sampler.pace().map_or(0, |pace| pace.saturating_mul(quarter));
-        if nap >= *FLOOD_NAP.start() {
-            let until = clock::now() + nap.min(*FLOOD_NAP.end());
-            block_on(
-                std::future::pending::<()>(),
-                Some(deadline.map_or(until, |at| at.min(until))),
-            );
         }
     }
 

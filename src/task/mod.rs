@@ -9,6 +9,7 @@ mod fate;
 mod handle;
 mod histogram;
 mod hooks;
+mod pacing;
 mod sampler;
 mod service;
 mod submission;

@@ -1,0 +1,54 @@
+//! How a submitter waits when a flood of tiny tasks has filled the queue.
+//!
+//! Waking it for each free place would cost the workers more than the tasks do. So while the queue
+//! drains quickly, it keeps time by itself and comes back for many places at once.
+
+use super::{Service, block_on};
+use crate::sys::clock::{self, Nanos};
+
+/// A spin that is shorter than any sleep, and the places that it must yield to be worth it.
+const SPIN: Nanos = 6_000;
+const PLACES_PER_SPIN: u64 = 48;
+
+/// A shorter sleep is all timer slack, and a longer one would show as latency.
+const SHORTEST_NAP: Nanos = 20_000;
+const LONGEST_NAP: Nanos = 500_000;
+
+/// Naps after which a submitter that others keep overtaking joins the ordinary line.
+const MOST_NAPS: usize = 16;
+
+impl Service {
+    /// Returns when there is room, when the flood has stalled, or at `deadline`.
+    pub(super) fn let_flood_drain(&self, deadline: Option<Nanos>) {
+        let Some(pace) = self.sampler.pace() else { return };
+        let (scheduler, deadline) = (&self.scheduler, deadline.unwrap_or(Nanos::MAX));
+        let capacity = scheduler.admission.capacity() as u64;
+        let room = || capacity.saturating_sub(scheduler.queued());
+        if pace * PLACES_PER_SPIN <= SPIN && scheduler.admission.blocked() == 1 {
+            let until = deadline.min(clock::now() + SPIN);
+            while clock::now() < until {
+                std::hint::spin_loop();
+            }
+            if room() >= PLACES_PER_SPIN.min(capacity) {
+                return;
+            }
+        }
+        for _ in 0..MOST_NAPS {
+            // Between them, the submitters come back about when the queue is half empty.
+            let nap = pace
+                .saturating_mul(capacity / 2)
+                .saturating_mul(scheduler.admission.blocked() as u64);
+            if nap < SHORTEST_NAP {
+                return;
+            }
+            let entered = scheduler.admission.entered();
+            block_on(
+                std::future::pending::<()>(),
+                Some(deadline.min(clock::now() + nap.min(LONGEST_NAP))),
+            );
+            if room() > 0 || scheduler.admission.entered() == entered || clock::now() >= deadline {
+                return;
+            }
+        }
+    }
+}
