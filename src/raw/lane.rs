@@ -123,7 +123,7 @@ impl Lane {
         let at = at.cast::<Record<F>>();
         // SAFETY: there is room, and a rescuer reads nothing above `top`.
         unsafe { at.write(record) };
-        // Release: pairs with the Acquire in `copy_out`, which then reads the record.
+        // Release: pairs with the Acquire in `records`, which then reads the record.
         self.top.store(at.wrapping_add(1).cast(), Ordering::Release);
     }
 
@@ -139,8 +139,9 @@ impl Lane {
     /// finds its signal clear, or `settle_pop` says so.
     #[inline(always)]
     pub(crate) fn pop(&self, start: *mut Word) {
-        // Release: pairs with the Acquire in `copy_out`, which reads the records below.
-        self.top.store(start, Ordering::Release);
+        // Relaxed: a rescuer already sees the records below. Each came with the lane, or was
+        // followed by a look at the signal that missed the halt, and so by a fence before its own.
+        self.top.store(start, Ordering::Relaxed);
     }
 
     /// Whether the owner's last `pop` came before the rescue. Called under the lock.
@@ -173,7 +174,7 @@ impl Lane {
     /// # Safety
     /// The caller holds the lock, and is the owner or has halted it.
     unsafe fn records(&self) -> &[Word] {
-        // Acquire: pairs with the Release in `push` and `pop`. Relaxed: ordered by the lock.
+        // Acquire: pairs with the Release in `push`. Relaxed: ordered by the lock.
         let top = self.top.load(Ordering::Acquire);
         let bottom = self.bottom.load(Ordering::Relaxed);
         // SAFETY: the owner rewrites nothing below `top` before it has taken the lock.

@@ -166,9 +166,12 @@ impl Shared {
     /// Adds forks, oldest first, after all that are here.
     pub(crate) fn shelve_newest(&self, forks: impl ExactSizeIterator<Item = Fork>) {
         if forks.len() > 0 {
+            let has_older = !self.is_empty();
             self.count_in(forks.len());
             self.with_shelf(|shelf| {
-                shelf.extend(std::iter::from_fn(|| settle(|| self.stealer.steal())));
+                if has_older {
+                    shelf.extend(std::iter::from_fn(|| settle(|| self.stealer.steal())));
+                }
                 shelf.extend(forks);
             });
         }

@@ -83,8 +83,8 @@ impl Signal {
     }
 
     pub(crate) fn read(&self) -> Reading {
-        // Acquire: pairs with the Release in `arm` and `resume`. Who finds the signal armed
-        // also finds the work that was shared before.
+        // Acquire: pairs with the Release in `resume`. Who finds the signal armed also finds the
+        // work that was shared before.
         Reading(self.0.load(Ordering::Acquire))
     }
 
@@ -112,8 +112,8 @@ impl Signal {
     /// For an owner with nothing private.
     pub(crate) fn arm(&self) {
         if !self.read().is_armed() {
-            // Release: pairs with the Acquire in `read`.
-            self.0.fetch_or(ARMED, Ordering::Release);
+            // Relaxed: it continues the release sequence of the `resume` that followed the sharing.
+            self.0.fetch_or(ARMED, Ordering::Relaxed);
         }
     }
 
