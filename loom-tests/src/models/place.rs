@@ -64,3 +64,15 @@ fn standby_fills_the_place_of_a_lingering_caller() {
         pool.finish();
     });
 }
+
+/// Two callers fill the pool. When one leaves, the worker must come for the other's fork.
+#[test]
+fn leaving_caller_makes_room_for_a_worker() {
+    Model::bounded(1).check(|| {
+        let (pool, ran) = (Pool::asleep(2, 1), Gate::default());
+        clock::allow_timeouts(usize::MAX);
+        let blocked = || _ = pool.install(|| join(|| ran.wait(), || ran.open()));
+        race(&[&blocked, &|| pool.install(|| scope(|_| ()))]);
+        pool.finish();
+    });
+}

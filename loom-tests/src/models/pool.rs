@@ -1,6 +1,9 @@
 //! A whole small pool from start to drop: the real worker loop, `join` and `scope`.
 
-use crate::harness::{Model, Pool, Task, join, scope};
+use crate::harness::{Model, Pool, Task, join, race, scope};
+use crate::raw::private::Private;
+use crate::raw::signal::Signal;
+use crate::sched::current;
 use crate::sys::barrier::Mode;
 
 fn in_pool<const N: usize>(pool: Pool, program: impl FnOnce(&[Task; N])) {
@@ -49,5 +52,50 @@ fn joins_on_workers_only() {
         pool.run(|| join(|| a.run(), || b.run()));
         a.assert_done();
         b.assert_done();
+    });
+}
+
+/// Does to an unarmed seat what a spinning thief would.
+fn pressed(press: fn(&Signal)) {
+    in_pool(Pool::asleep(2, 1), |tasks| {
+        let nested = || {
+            let seat = std::ptr::from_ref(current::seat().unwrap());
+            // SAFETY: a seat starts with its private stack.
+            press(unsafe { &(*seat.cast::<Private>()).signal });
+            scope_with_a_join(tasks);
+        };
+        join(nested, || ());
+    });
+}
+
+#[test]
+fn seat_shares_when_asked() {
+    Model::bounded(1).check(|| pressed(Signal::ask));
+}
+
+#[test]
+fn seat_shares_when_eager() {
+    Model::bounded(1).check(|| pressed(|signal| signal.set_eager(true)));
+}
+
+#[test]
+fn call_that_comes_back_through_another_pool() {
+    Model::bounded(1).check(|| {
+        let (pools, task) = ([Pool::asleep(1, 1), Pool::asleep(1, 1)], Task::new());
+        let [first, second] = pools.each_ref().map(|pool| &***pool);
+        first.run(|| second.run(|| first.run(|| task.run())));
+        task.assert_done();
+    });
+}
+
+#[test]
+fn spawn_from_a_thread_outside_the_pool() {
+    Model::bounded(1).check(|| {
+        in_pool(Pool::asleep(2, 1), |[a, b, c]| {
+            scope(|s| {
+                let outsider = || [b, c].into_iter().for_each(|task| s.spawn(|_| task.run()));
+                race(&[&|| s.spawn(|_| a.run()), &outsider]);
+            });
+        });
     });
 }
