@@ -3,8 +3,8 @@
 
 #![cfg(test)]
 
-#[cfg(not(crossbeam_loom))]
-compile_error!("run cargo inside loom-tests, and add `--cfg crossbeam_loom` to RUSTFLAGS if set");
+#[cfg(not(all(loom, crossbeam_loom)))]
+compile_error!("run cargo inside loom-tests, with RUSTFLAGS unset: see .cargo/config.toml");
 
 #[allow(dead_code, unused_imports)]
 #[path = "../../src/fork/mod.rs"]

@@ -1,46 +1,75 @@
 //! The real scheduler and worker loop, on loom's threads.
 
+use std::io;
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use loom::sync::atomic::{Ordering, fence};
 use loom::thread::{self, JoinHandle};
 
-use super::unexplored;
+use super::{Gate, unexplored};
 use crate::fork::{Scope, join_on, scope_on};
 use crate::raw::job::Job;
-use crate::sched::{Scheduler, Seat, Worker, current};
+use crate::sched::{Host, Scheduler, Seat, Settings, Spot, Worker, current};
+use crate::task::{Policy, Service, Submission};
 
 /// Dropping it closes the scheduler and joins the workers. Loom allows five threads in all.
-pub(crate) struct Pool {
-    scheduler: Arc<Scheduler>,
-    workers: Vec<JoinHandle<()>>,
+pub(crate) struct Pool(Arc<Crew>);
+
+struct Crew {
+    service: Arc<Service>,
+    /// The OS refuses the workers from this index on.
+    limit: usize,
+    /// Std's lock, which orders nothing in loom's eyes.
+    threads: Mutex<Vec<JoinHandle<()>>>,
+    closed: Gate,
+}
+
+impl Host for Crew {
+    fn start_worker(self: Arc<Self>, index: usize) -> io::Result<()> {
+        if index >= self.limit {
+            return Err(io::ErrorKind::OutOfMemory.into());
+        }
+        let crew = Arc::clone(&self);
+        let work = move || Worker::new(&crew.service.scheduler, index, &|_| Spot::Anywhere).run();
+        let thread = thread::spawn(work);
+        self.threads.lock().unwrap().push(thread);
+        Ok(())
+    }
+
+    fn closed(&self) {
+        self.closed.open();
+    }
 }
 
 impl Pool {
-    /// A pool of `size` threads, of whose workers only `started` ever arrive. They are about to
-    /// search, so the model races with their going to sleep.
-    ///
-    /// A caller counts as a thread, so `(2, 1)` is the smallest pool that shares a caller's forks.
-    pub(crate) fn searching(size: usize, started: usize) -> Pool {
-        let scheduler = Arc::new(Scheduler::new(size, size, None));
-        // SAFETY: each worker's thread keeps the scheduler alive.
-        let borrowed = unsafe { &*Arc::as_ptr(&scheduler) };
-        let workers: Vec<_> = (0..started).map(|index| Worker::new(borrowed, index)).collect();
-        let start = |mut worker: Worker<'static>| {
-            let scheduler = Arc::clone(&scheduler);
-            thread::spawn(move || {
-                worker.run();
-                drop(scheduler);
-            })
-        };
-        Pool { workers: workers.into_iter().map(start).collect(), scheduler }
+    /// Starts the workers that the pool keeps. No more than `limit` ever start.
+    pub(crate) fn new(settings: Settings, policy: Policy, limit: usize) -> Pool {
+        let service = Arc::new(Service::new(settings, policy));
+        let crew = Crew { service, limit, threads: Mutex::default(), closed: Gate::default() };
+        let pool = Pool(Arc::new(crew));
+        pool.host.get_or_init(|| Arc::<Crew>::downgrade(&pool.0));
+        pool.staff();
+        pool
     }
 
-    /// Like `searching`, but the workers have gone to sleep. How they got there is not explored.
-    pub(crate) fn asleep(size: usize, started: usize) -> Pool {
+    /// A pool of `size` threads that gets only `workers`. They are just starting, so the model
+    /// races with their going to sleep.
+    ///
+    /// A caller counts as a thread, so `(2, 1)` is the smallest pool that shares a caller's forks.
+    pub(crate) fn searching(size: usize, workers: usize) -> Pool {
+        Pool::new(Settings::new(size, size), Policy::default(), workers)
+    }
+
+    /// Like `searching`, but the workers have gone to sleep.
+    pub(crate) fn asleep(size: usize, workers: usize) -> Pool {
+        Pool::settled(|| Pool::searching(size, workers))
+    }
+
+    /// Lets the workers of a new pool go to sleep. How they get there is not explored.
+    pub(crate) fn settled(new: impl FnOnce() -> Pool) -> Pool {
         unexplored(|| {
-            let pool = Pool::searching(size, started);
+            let pool = new();
             thread::yield_now();
             // Pairs with the fence of each worker that lay down.
             fence(Ordering::SeqCst);
@@ -49,28 +78,62 @@ impl Pool {
         })
     }
 
+    fn staff(&self) {
+        let keep = self.settings.expiry.map_or(usize::MAX, |(keep, _)| keep);
+        let wanted = keep.min(self.idle.size()).min(self.0.limit);
+        self.idle.hire(wanted, |index| Arc::clone(&self.0).start_worker(index)).unwrap();
+    }
+
+    pub(crate) fn resize(&self, size: usize) {
+        self.idle.resize(size);
+        self.staff();
+    }
+
     /// Drops the pool in just one way, for a model that has checked all it is about.
     pub(crate) fn finish(self) {
         loom::skip_branch();
     }
 
+    pub(crate) fn service(&self) -> &Arc<Service> {
+        &self.0.service
+    }
+
     pub(crate) fn spawn(&self, task: impl FnOnce() + Send + 'static) {
-        self.scheduler.spawn(Job::new(task));
+        Scheduler::spawn(self, Job::new(task));
+    }
+
+    pub(crate) fn task(&self) -> Submission<'_> {
+        Submission::new(self.service())
+    }
+
+    /// Returns when the last worker has ended. With `abort`, it is `shutdown_now`.
+    pub(crate) fn shut_down(&self, abort: bool) {
+        if abort {
+            self.service().set_aborting(true);
+        }
+        self.begin_closing();
+        if abort {
+            self.service().discard_queued();
+        }
+        self.close_if_done();
+        self.0.closed.wait();
+        let workers = std::mem::take(&mut *self.0.threads.lock().unwrap());
+        workers.into_iter().for_each(|thread| thread.join().unwrap());
+        self.service().timer.stop().into_iter().for_each(|thread| thread.join().unwrap());
     }
 }
 
 impl Deref for Pool {
-    type Target = Arc<Scheduler>;
+    type Target = Scheduler;
 
-    fn deref(&self) -> &Arc<Scheduler> {
-        &self.scheduler
+    fn deref(&self) -> &Scheduler {
+        &self.0.service.scheduler
     }
 }
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        self.scheduler.close();
-        self.workers.drain(..).for_each(|worker| worker.join().unwrap());
+        self.shut_down(false);
     }
 }
 
@@ -89,4 +152,9 @@ pub(crate) fn join<A, B: Send>(a: impl FnOnce() -> A, b: impl FnOnce() -> B + Se
 /// `leafcutter::scope`, likewise.
 pub(crate) fn scope<'scope, R>(body: impl FnOnce(&Scope<'scope>) -> R) -> R {
     on_seat(|seat| scope_on(seat, body))
+}
+
+/// `leafcutter::spawn`, likewise.
+pub(crate) fn spawn(task: impl FnOnce() + Send + 'static) {
+    current::scheduler().expect("called in a task or in `install`").spawn(Job::new(task));
 }

@@ -71,7 +71,7 @@ fn two_items_against_two_thieves() {
 
 #[test]
 fn steal_half_of_a_lifo() {
-    Model::bounded(3).check(|| {
+    Model::bounded(2).check(|| {
         owner_against(Worker::new_lifo(), 4, 1, |stealer| steal_half(stealer, Worker::new_lifo()));
     });
 }

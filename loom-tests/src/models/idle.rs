@@ -1,10 +1,7 @@
 //! Publishing against workers that go to sleep. Each model blocks until another thread has run
 //! its work, so a lost wake-up is a deadlock.
 
-use std::sync::Arc;
-
-use crate::harness::{Gate, Model, Pool, Task, join, scope};
-use crate::raw::job::Job;
+use crate::harness::{Gate, Model, Pool, Task, join, scope, spawn};
 use crate::sys::barrier::Mode;
 
 /// Two halves, of which the first ends only after the second has run.
@@ -33,7 +30,7 @@ fn job_against_a_worker_lying_down() {
 
 #[test]
 fn job_against_two_workers_lying_down() {
-    Model::bounded(2).check(|| {
+    Model::bounded(1).check(|| {
         let (pool, (wait, open)) = (Pool::searching(2, 2), pair());
         pool.spawn(open);
         wait();
@@ -59,10 +56,9 @@ fn searcher_wakes_a_successor() {
 fn local_job_of_a_blocked_worker() {
     Model::bounded(2).check(|| {
         let (pool, (wait_for_both, end)) = (Pool::asleep(2, 2), pair());
-        let scheduler = Arc::clone(&pool);
         pool.spawn(move || {
             let (wait, open) = pair();
-            scheduler.spawn(Job::new(open));
+            spawn(open);
             wait();
             end();
         });

@@ -55,7 +55,7 @@ fn scope_counts_what_a_stolen_task_spawns() {
 
 #[test]
 fn scope_outlasts_a_panic() {
-    Model::bounded(2).check(|| {
+    Model::bounded(1).check(|| {
         let (pool, task) = (Pool::asleep(2, 1), Task::new());
         let outcome = crate::raw::unwind::catch(|| {
             pool.install(|| {

@@ -1,14 +1,19 @@
 //! One file for each protocol.
 
+mod admission;
 mod closing;
 mod deque;
 mod flow;
 mod idle;
 mod latch;
+mod line;
 mod place;
 mod pool;
 mod private;
 mod shared;
+mod staffing;
 mod table;
 mod tasks;
+mod ticket;
+mod token;
 mod wait;

@@ -68,11 +68,15 @@ fn standby_fills_the_place_of_a_lingering_caller() {
 /// Two callers fill the pool. When one leaves, the worker must come for the other's fork.
 #[test]
 fn leaving_caller_makes_room_for_a_worker() {
-    Model::bounded(1).check(|| {
+    Model::bounded(2).check(|| {
         let (pool, ran) = (Pool::asleep(2, 1), Gate::default());
         clock::allow_timeouts(usize::MAX);
-        let blocked = || _ = pool.install(|| join(|| ran.wait(), || ran.open()));
-        race(&[&blocked, &|| pool.install(|| scope(|_| ()))]);
+        pool.idle.add_caller();
+        let leave_and_block = || {
+            pool.idle.remove_caller();
+            ran.wait();
+        };
+        pool.install(|| join(leave_and_block, || ran.open()));
         pool.finish();
     });
 }

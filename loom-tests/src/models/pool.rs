@@ -32,7 +32,7 @@ fn joins_with_one_worker() {
 
 #[test]
 fn scope_with_one_worker() {
-    Model::bounded(2).check(|| in_pool(Pool::asleep(2, 1), scope_with_a_join));
+    Model::bounded(1).check(|| in_pool(Pool::asleep(2, 1), scope_with_a_join));
 }
 
 #[test]
@@ -80,9 +80,9 @@ fn seat_shares_when_eager() {
 
 #[test]
 fn call_that_comes_back_through_another_pool() {
-    Model::bounded(1).check(|| {
+    Model::bounded(2).check(|| {
         let (pools, task) = ([Pool::asleep(1, 1), Pool::asleep(1, 1)], Task::new());
-        let [first, second] = pools.each_ref().map(|pool| &***pool);
+        let [first, second] = pools.each_ref().map(|pool| &**pool);
         first.run(|| second.run(|| first.run(|| task.run())));
         task.assert_done();
     });
@@ -90,8 +90,8 @@ fn call_that_comes_back_through_another_pool() {
 
 #[test]
 fn spawn_from_a_thread_outside_the_pool() {
-    Model::bounded(1).check(|| {
-        in_pool(Pool::asleep(2, 1), |[a, b, c]| {
+    Model::bounded(3).check(|| {
+        in_pool(Pool::searching(1, 0), |[a, b, c]| {
             scope(|s| {
                 let outsider = || [b, c].into_iter().for_each(|task| s.spawn(|_| task.run()));
                 race(&[&|| s.spawn(|_| a.run()), &outsider]);

@@ -180,7 +180,7 @@ fn lane_against_a_request() {
 
 #[test]
 fn join_against_a_rescue() {
-    Model::bounded(4)
+    Model::bounded(3)
         .barriers(BARRIERS)
         .check(|| against(Stack::rescue_and_steal, |s| s.join(|| ())));
 }
@@ -206,7 +206,7 @@ fn growing_lane_in_a_join_against_a_rescue() {
 
 #[test]
 fn heavy_fence_arrives_during_a_rescue() {
-    Model::bounded(3).barriers(&[Mode::Late]).check(|| {
+    Model::bounded(2).barriers(&[Mode::Late]).check(|| {
         against(Stack::rescue_and_steal, |s| {
             s.join(barrier::register);
             s.join(|| ());

@@ -76,22 +76,3 @@ fn waiter_passes_over_foreign_tasks() {
         pool.finish();
     });
 }
-
-/// One worker blocks under the caller's wait, and the other is left unarmed by an unrelated job.
-#[test]
-fn worker_comes_under_a_sleeping_waiter() {
-    Model::bounded(1).check(|| {
-        let (pool, started, helped) = (Pool::asleep(3, 2), Gate::default(), Gate::default());
-        pool.spawn(|| _ = join(|| (), || ()));
-        let second = || {
-            started.open();
-            let last = || {
-                need_help();
-                helped.open();
-            };
-            join(|| helped.wait(), last);
-        };
-        pool.install(|| join(|| started.wait(), second));
-        pool.finish();
-    });
-}

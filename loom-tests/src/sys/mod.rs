@@ -16,11 +16,12 @@ mod readers;
 mod sync;
 
 pub(crate) use crossbeam_utils::CachePadded;
+pub(crate) use event_listener::{Event, EventListener};
 pub(crate) use loom::thread;
 
 pub(crate) use self::hint::Hint;
 pub(crate) use self::parker::Parker;
-pub(crate) use self::sync::{Backoff, Condvar, Mutex, SharedCell};
+pub(crate) use self::sync::{Backoff, Condvar, Mutex, MutexGuard, SharedCell};
 
 pub(crate) const SPINS: bool = false;
 
@@ -36,6 +37,10 @@ pub(crate) fn free_retired_buffers() {}
 pub(crate) mod cpu {
     pub(crate) fn current() -> Option<usize> {
         None
+    }
+
+    pub(crate) fn unpinned<R>(f: impl FnOnce() -> R) -> R {
+        f()
     }
 
     pub(crate) fn pinned_during<R>(_: usize, sleep: impl FnOnce() -> R) -> R {

@@ -60,7 +60,7 @@ impl Scratch {
 
     /// Builds the copy, and names its models.
     pub fn models(&self) -> Result<Vec<String>> {
-        let output = self.test(&["--list"], None)?;
+        let output = self.test(&["--list", "models::"], None)?;
         if !output.status.success() {
             return Err(String::from_utf8_lossy(&output.stderr).into());
         }

@@ -1,0 +1,90 @@
+//! The bound on queued tasks, and the submitters that it blocks.
+
+use std::cell::Cell;
+
+use crate::harness::{Model, race};
+use crate::raw::admission::{Admission, Denied, Total};
+use crate::task::block_on;
+
+struct Queue {
+    admission: Admission,
+    left: Total,
+}
+
+impl Queue {
+    fn full(capacity: usize) -> Queue {
+        let queue = Queue { admission: Admission::new(capacity), left: Total::default() };
+        (0..capacity).for_each(|_| assert!(queue.enter().is_ok()));
+        queue
+    }
+
+    fn enter(&self) -> Result<u64, Denied> {
+        self.admission.enter(|| false, true, || self.left.get())
+    }
+
+    fn leave(&self) {
+        self.left.bump();
+        self.admission.announce_departure();
+    }
+
+    fn wait_for_room(&self) -> Result<u64, Denied> {
+        let _blocked = self.admission.block(usize::MAX);
+        loop {
+            let room = self.admission.room.listen();
+            match self.enter() {
+                Err(Denied::Full) => block_on(room, None),
+                decided => return decided,
+            };
+        }
+    }
+}
+
+#[test]
+fn one_free_place_admits_one() {
+    Model::bounded(3).check(|| {
+        let (queue, admitted) = (Queue::full(1), Cell::new(0));
+        let submit = || _ = queue.enter().map(|_| admitted.set(admitted.get() + 1));
+        race(&[&|| queue.leave(), &submit, &submit]);
+        submit();
+        assert_eq!(admitted.get(), 1);
+    });
+}
+
+#[test]
+fn departure_against_blocking() {
+    Model::bounded(4).check(|| {
+        let queue = Queue::full(1);
+        race(&[&|| queue.leave(), &|| assert!(queue.wait_for_room().is_ok())]);
+    });
+}
+
+#[test]
+fn two_departures_wake_two_submitters() {
+    Model::bounded(2).check(|| {
+        let queue = Queue::full(2);
+        let submit = || assert!(queue.wait_for_room().is_ok());
+        race(&[&|| (0..2).for_each(|_| queue.leave()), &submit, &submit]);
+    });
+}
+
+#[test]
+fn closing_or_growing_against_blocking() {
+    Model::bounded(3).check(|| {
+        let queue = Queue::full(1);
+        race(&[&|| queue.admission.set_capacity(2), &|| assert!(queue.wait_for_room().is_ok())]);
+        let refused = || assert_eq!(queue.wait_for_room(), Err(Denied::Closed));
+        race(&[&|| queue.admission.close(), &refused]);
+    });
+}
+
+/// Or the number of queued tasks would underflow.
+#[test]
+fn reader_sees_no_departure_before_its_entry() {
+    Model::unbounded().check(|| {
+        for bump in [Total::bump, Total::bump_shared] {
+            let queue = Queue { admission: Admission::new(1), left: Total::default() };
+            let pass = || _ = queue.enter().map(|_| bump(&queue.left));
+            race(&[&|| assert!(queue.left.get() <= queue.admission.entered()), &pass]);
+        }
+    });
+}

@@ -1,0 +1,27 @@
+//! Cancel tokens.
+
+use crate::harness::{Model, Task, race};
+use crate::task::CancelToken;
+
+#[test]
+fn cancel_against_listening_to_a_new_child() {
+    Model::unbounded().check(|| {
+        let (token, called, child) = (CancelToken::new(), Task::new(), std::cell::OnceCell::new());
+        let listen = || child.get_or_init(|| token.child()).listen(0, Box::new(called.runner()));
+        race(&[&listen, &|| token.cancel()]);
+        assert!(child.get().unwrap().is_cancelled());
+        called.assert_done();
+    });
+}
+
+#[test]
+fn cancel_shows_what_came_before() {
+    Model::unbounded().check(|| {
+        let (token, reason) = (CancelToken::new(), Task::new());
+        let cancel = || {
+            reason.run();
+            token.cancel();
+        };
+        race(&[&|| _ = token.is_cancelled().then(|| reason.assert_done()), &cancel]);
+    });
+}
