@@ -291,3 +291,37 @@ fn a_worker_that_waits_in_another_pool_serves_a_run_from_its_own_task() {
         assert!(a.run(|| b.join(|| stolen.wait(), come_back)).1.is_some());
     });
 }
+
+/// Has the only workers of two pools `run` into each other from tasks that they wait for in a
+/// third, which `hand_over` gives to its workers.
+fn cross_through_a_third_pool(hand_over: fn(&Pool, &(dyn Fn() + Sync))) {
+    watchdog(move || {
+        let (a, b, third) = (pool(1), pool(1), pool(4));
+        let (both_wait, ran) = (Barrier::new(2), Count::default());
+        let cross = |own: &Pool, other: &Pool| {
+            let task = || {
+                both_wait.wait();
+                other.run(|| ran.bump());
+            };
+            own.run(|| hand_over(&third, &task));
+        };
+        thread::scope(|callers| {
+            callers.spawn(|| cross(&a, &b));
+            cross(&b, &a);
+        });
+        assert_eq!(ran.get(), 2);
+    });
+}
+
+#[test]
+fn two_pools_run_into_each_other_through_a_run_in_a_third() {
+    cross_through_a_third_pool(|third, task| third.run(task));
+}
+
+#[test]
+fn two_pools_run_into_each_other_through_a_join_in_a_third() {
+    cross_through_a_third_pool(|third, task| {
+        let stolen = Gate::default();
+        third.join(|| stolen.wait(), || (stolen.open(), task()));
+    });
+}

@@ -311,6 +311,21 @@ fn the_global_pool_works_after_a_fork() {
     });
 }
 
+/// The parent's threads are then in the middle of whatever a process does only once.
+#[test]
+fn the_global_pool_works_after_a_fork_just_as_it_starts() {
+    for _ in 0..5 {
+        with_each_global_size(|threads| {
+            assert_eq!(on_each_current_worker(|| ()).len(), threads);
+            in_fork(check_pool);
+        });
+        with_each_global_size(|_| {
+            leafcutter::spawn(check_forks);
+            (0..3).for_each(|_| in_fork(check_pool));
+        });
+    }
+}
+
 #[test]
 fn the_global_pool_works_after_a_fork_from_a_busy_process() {
     with_each_global_size(|_| {
