@@ -87,6 +87,7 @@ impl Pool {
     pub(crate) fn resize(&self, size: usize) {
         self.idle.resize(size);
         self.staff();
+        self.wake_for_leftovers(self.idle.counts_after_publishing());
     }
 
     /// Drops the pool in just one way, for a model that has checked all it is about.

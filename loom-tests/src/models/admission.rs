@@ -28,9 +28,9 @@ impl Queue {
     }
 
     fn wait_for_room(&self) -> Result<u64, Denied> {
-        let _blocked = self.admission.block(usize::MAX);
+        let blocked = self.admission.block(usize::MAX).unwrap();
         loop {
-            let room = self.admission.room.listen();
+            let room = blocked.listen();
             match self.enter() {
                 Err(Denied::Full) => block_on(room, None),
                 decided => return decided,

@@ -11,6 +11,7 @@ mod place;
 mod pool;
 mod private;
 mod shared;
+mod slab;
 mod staffing;
 mod table;
 mod tasks;

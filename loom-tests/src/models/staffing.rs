@@ -76,7 +76,6 @@ fn successor_takes_over_a_dismissed_workers_seat() {
 }
 
 #[test]
-#[ignore = "a resize does not yet announce the queued jobs"]
 fn growing_an_elastic_pool_serves_the_queue() {
     Model::bounded(1).check(|| {
         let pool = elastic(1, 2);
