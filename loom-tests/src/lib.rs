@@ -7,6 +7,9 @@
 compile_error!("run cargo inside loom-tests, with RUSTFLAGS unset: see .cargo/config.toml");
 
 #[allow(dead_code, unused_imports)]
+#[path = "../../src/flow/mod.rs"]
+mod flow;
+#[allow(dead_code, unused_imports)]
 #[path = "../../src/fork/mod.rs"]
 mod fork;
 #[allow(dead_code, unused_imports)]
@@ -23,3 +26,15 @@ mod task;
 
 mod harness;
 mod models;
+
+// What `flow` takes from the crate's root.
+use self::fork::Scope;
+use self::harness::scope;
+
+fn current_num_threads() -> usize {
+    sched::current::scheduler().expect("called in a task or in `install`").idle.size()
+}
+
+fn unpinned<R>(f: impl FnOnce() -> R) -> R {
+    f()
+}

@@ -1,1 +1,256 @@
-//! Models of `src/flow`.
+//! The window and the bell alone, and then whole streams and groups on the real scheduler.
+
+use std::sync::Arc;
+
+use crate::flow::{Group, stream};
+use crate::harness::{Gate, Model, Pool, Task, fail_on_purpose, race, scope};
+use crate::raw::bed::Bed;
+use crate::raw::unwind;
+use crate::raw::window::Window;
+use crate::sched::{Bell, Feeder};
+use crate::sys::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use crate::sys::barrier::{self, Mode};
+
+fn run(task: Task) -> Task {
+    task.run();
+    task
+}
+
+/// What a stream's task does, with whatever it finds opened.
+fn adopt_and_run(window: &Window<Task, Task>) {
+    for _ in 0..window.adopt() {
+        let slot = window.slot(window.claim(1));
+        // SAFETY: the slot was just claimed.
+        unsafe {
+            slot.put_result(run(slot.take_item()));
+            slot.publish();
+        }
+    }
+}
+
+#[test]
+fn window_grows_and_reuses_slots_under_two_claimers() {
+    Model::bounded(3).check(|| {
+        let window = Window::new(1);
+        let taken = std::cell::Cell::new(0);
+        let take = || {
+            // SAFETY: only this thread takes, and it counts.
+            let result: Option<Task> = unsafe { window.slot(taken.get()).take_result() };
+            result.inspect(|_| taken.set(taken.get() + 1)).map(|task| task.assert_done())
+        };
+        let open = || {
+            for position in 0..3 {
+                take();
+                // SAFETY: in turn, on the thread that takes.
+                unsafe { window.open(position, taken.get(), Some(Task::new())) };
+            }
+        };
+        race(&[&open, &|| adopt_and_run(&window), &|| adopt_and_run(&window)]);
+        adopt_and_run(&window);
+        while take().is_some() {}
+        assert_eq!(taken.get(), 3);
+    });
+}
+
+#[test]
+fn window_result_is_ready_after_both_votes() {
+    Model::unbounded().check(|| {
+        let window = Window::<Task, Task>::new(1);
+        let slot = window.slot(0);
+        // SAFETY: one thread opens and takes, and the claimer arranges for two votes.
+        unsafe {
+            window.open(0, 0, Some(Task::new()));
+            let finish = || (slot.put_result(run(slot.take_item())), slot.vote()).1;
+            let early = std::cell::Cell::new(None);
+            let take = || early.set(slot.take_result().inspect(|task| task.assert_done()));
+            race(&[&take, &finish, &|| slot.vote()]);
+            assert!(early.take().xor(slot.take_result()).is_some());
+        }
+    });
+}
+
+#[test]
+fn bell_wakes_its_listener() {
+    Model::unbounded().barriers(&[Mode::Fenced, Mode::Paired, Mode::Late]).check(|| {
+        let (bell, bed, changed) = (Bell::new(), Arc::new(Bed::new(0)), AtomicBool::new(false));
+        let listen = || {
+            while !changed.load(Relaxed) {
+                bell.lighten();
+                bell.listen(&bed, || (!changed.load(Relaxed)).then(|| bed.parker.park(None)));
+            }
+        };
+        let ring = || {
+            changed.store(true, Relaxed);
+            bell.ring();
+        };
+        race(&[&listen, &ring]);
+    });
+}
+
+#[test]
+fn bell_against_a_late_heavy_fence() {
+    Model::bounded(3).barriers(&[Mode::Late]).check(|| {
+        let (bell, bed, rings) = (Bell::new(), Arc::new(Bed::new(0)), AtomicU64::new(0));
+        let listen = || {
+            while rings.load(Relaxed) < 2 {
+                bell.lighten();
+                bell.listen(&bed, || (rings.load(Relaxed) < 2).then(|| bed.parker.park(None)));
+            }
+        };
+        let ring = || {
+            rings.fetch_add(1, Relaxed);
+            bell.ring();
+        };
+        race(&[&listen, &|| (ring(), barrier::register(), ring()).0]);
+    });
+}
+
+#[test]
+fn unseen_task_sees_what_was_written_before() {
+    Model::bounded(1).barriers(&[Mode::Fenced, Mode::Paired]).check(|| {
+        let (pool, opened, seen) = (Pool::searching(2, 1), AtomicU64::new(0), Gate::default());
+        let look = |_: &_| {
+            if opened.load(Relaxed) == 3 {
+                seen.open();
+            }
+        };
+        pool.install(|| {
+            scope(|scope| {
+                // SAFETY: this is the body.
+                let feeder = unsafe { Feeder::new(scope.lane(), false) };
+                for count in 1..=3 {
+                    opened.store(count, Relaxed);
+                    if !feeder.has_unseen_task() {
+                        scope.spawn(look);
+                    }
+                }
+                seen.wait();
+            });
+        });
+        pool.finish();
+    });
+}
+
+#[test]
+fn stream_delivers_every_result() {
+    for is_unordered in [false, true] {
+        Model::bounded(1).check(move || {
+            let (pool, tasks) = (Pool::asleep(2, 1), Task::many::<3>());
+            let items = stream(0..3).window(2).map(|at| (tasks[at].run(), at).1);
+            let (items, mut order) = (if is_unordered { items.unordered() } else { items }, vec![]);
+            pool.install(|| items.for_each(|at| (tasks[at].assert_done(), order.push(at)).1));
+            if is_unordered {
+                order.sort();
+            }
+            assert_eq!(order, [0, 1, 2]);
+            pool.finish();
+        });
+    }
+}
+
+#[test]
+fn stream_item_runs_while_the_source_blocks() {
+    Model::bounded(1).check(|| {
+        let (pool, ran) = (Pool::searching(2, 1), Gate::default());
+        let source = (0..1).chain(std::iter::from_fn(|| (ran.wait(), None).1));
+        pool.install(|| stream(source).map(|_| ran.open()).for_each(drop));
+        pool.finish();
+    });
+}
+
+#[test]
+fn stream_panic_wakes_the_caller() {
+    Model::bounded(1).check(|| {
+        let pool = Pool::asleep(2, 1);
+        let items = stream(0..).window(2).map(|_| fail_on_purpose());
+        assert!(unwind::catch(|| pool.install(|| items.for_each(drop))).is_err());
+        pool.finish();
+    });
+}
+
+#[test]
+fn live_stream_delivers_while_the_source_blocks() {
+    Model::bounded(1).check(|| {
+        let (pool, delivered, mut results) = (Pool::asleep(2, 1), Gate::default(), 0);
+        let source =
+            [Task::new()].into_iter().chain(std::iter::from_fn(|| (delivered.wait(), None).1));
+        pool.install(|| {
+            stream(source).live().map(run).for_each(|task| {
+                task.assert_done();
+                results += 1;
+                delivered.open();
+            });
+        });
+        assert_eq!(results, 1);
+        pool.finish();
+    });
+}
+
+#[test]
+fn live_reader_waits_for_room_and_is_cut_off() {
+    Model::bounded(2).check(|| {
+        let (pool, mut results) = (Pool::searching(1, 0), 0);
+        let items = stream(std::iter::repeat_with(Task::new)).live_detached().window(2).map(run);
+        let outcome = pool.install(|| {
+            items.try_for_each(|task| {
+                task.assert_done();
+                results += 1;
+                if results == 3 { Err(()) } else { Ok(()) }
+            })
+        });
+        assert_eq!(outcome, Err(()));
+    });
+}
+
+#[test]
+fn live_source_panic_is_not_taken_for_its_end() {
+    Model::bounded(3).check(|| {
+        let pool = Pool::searching(1, 0);
+        let items = stream(std::iter::repeat_with(fail_on_purpose)).live_detached().map(drop);
+        assert!(unwind::catch(|| pool.install(|| items.for_each(drop))).is_err());
+    });
+}
+
+#[test]
+fn group_slot_orders_its_tasks() {
+    Model::bounded(1).check(|| {
+        let (pool, [first, second]) = (Pool::asleep(2, 1), Task::many());
+        let outcome = pool.install(|| {
+            Group::new().limit(1).run(|g| {
+                g.spawn(|| {
+                    first.run();
+                    Ok::<(), ()>(())
+                });
+                g.spawn(|| {
+                    first.assert_done();
+                    second.run();
+                    Ok(())
+                });
+            })
+        });
+        assert_eq!((outcome, second.has_run()), (Ok(()), true));
+        pool.finish();
+    });
+}
+
+#[test]
+fn group_error_ends_the_wait_for_a_slot() {
+    Model::bounded(2).check(|| {
+        let (pool, [failing, dropped]) = (Pool::asleep(2, 1), Task::many());
+        let outcome = pool.install(|| {
+            Group::new().limit(1).run(|g| {
+                g.spawn(|| {
+                    failing.run();
+                    Err(())
+                });
+                g.spawn(|| {
+                    dropped.run();
+                    Ok(())
+                });
+                assert!(g.is_cancelled() && failing.has_run());
+            })
+        });
+        assert_eq!((outcome, dropped.has_run()), (Err(()), false));
+        pool.finish();
+    });
+}

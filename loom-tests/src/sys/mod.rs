@@ -14,10 +14,10 @@ pub(crate) mod mutant;
 mod parker;
 mod readers;
 mod sync;
+pub(crate) mod thread;
 
 pub(crate) use crossbeam_utils::CachePadded;
 pub(crate) use event_listener::{Event, EventListener};
-pub(crate) use loom::thread;
 
 pub(crate) use self::hint::Hint;
 pub(crate) use self::parker::Parker;
