@@ -152,7 +152,9 @@ fn a_caller_without_threads_loses_no_task() {
             leafcutter::spawn(|| respawn(ran));
         }
     }
-    Child::new().run_warning_of(&["could not start worker thread 0"], || {
+    // The leak sanitizer needs `clone` itself.
+    let child = Child::new().env("ASAN_OPTIONS", "detect_leaks=0");
+    child.run_warning_of(&["could not start worker thread 0"], || {
         deny(&[libc::SYS_clone, libc::SYS_clone3], libc::EAGAIN);
         assert!(matches!(Pool::builder().build(), Err(BuildError::ThreadStart { index: 0, .. })));
         check_pool();
