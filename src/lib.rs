@@ -5,6 +5,7 @@ mod compile_fail;
 mod flow;
 mod fork;
 pub mod iter;
+pub mod observe;
 mod pool;
 pub mod prelude;
 mod raw;
@@ -15,8 +16,9 @@ mod task;
 pub use flow::*;
 pub use fork::Scope;
 pub use pool::{
-    Autoscale, BuildError, Builder, Pinning, Pool, ShutdownReport, State, Stats,
-    current_num_threads, join, scope, spawn, stats, worker_index,
+    Autoscale, BuildError, Builder, Observer, Pinning, Pool, ShutdownReport, State, Stats,
+    WorkerState, WorkerStats, current_num_threads, join, observer, scope, spawn, stats,
+    worker_index,
 };
 pub use sched::Priority;
 pub use sys::cpu::unpinned;

@@ -1,5 +1,7 @@
 //! The traits that put `par_iter` and its relatives in scope.
 
+#[cfg(feature = "indicatif")]
+pub use crate::iter::ParallelProgress;
 pub use crate::iter::{
     FromParallelIterator, IndexedParallelIterator, IntoParallelIterator, IntoParallelRefIterator,
     IntoParallelRefMutIterator, ParallelExtend, ParallelIterator, ParallelSlice, ParallelSliceMut,

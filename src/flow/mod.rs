@@ -4,6 +4,8 @@ mod group;
 mod live;
 mod pace;
 mod pipe;
+#[cfg(feature = "indicatif")]
+mod progress;
 mod stream;
 
 pub use self::group::{Group, Spawner};

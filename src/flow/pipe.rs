@@ -15,10 +15,12 @@ use crate::sys::CachePadded;
 use crate::sys::atomic::{AtomicBool, AtomicUsize, Ordering};
 use crate::{Scope, current_num_threads};
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Debug, Default)]
 pub(super) struct Settings {
     pub(super) window: Option<u64>,
     pub(super) is_unordered: bool,
+    #[cfg(feature = "indicatif")]
+    pub(super) meter: crate::observe::meter::Meter,
 }
 
 /// What the caller and the tasks share.
@@ -57,7 +59,14 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Pipe<T, R, F> {
             fed_scope(|scope, feeder| {
                 let pace = Pace::new(settings.window, threads);
                 let inlet = Inlet { pipe: &pipe, scope, pulled: 0 };
-                let outlet = Outlet { pipe: &pipe, feeder, pace, delivered: 0 };
+                let outlet = Outlet {
+                    pipe: &pipe,
+                    feeder,
+                    pace,
+                    delivered: 0,
+                    #[cfg(feature = "indicatif")]
+                    meter: settings.meter,
+                };
                 let value = or_on_panic(|| feeder.working(|| drive(inlet, outlet)), || pipe.stop());
                 pipe.stop();
                 value
@@ -253,6 +262,8 @@ pub(super) struct Outlet<'a, T, R, F> {
     feeder: &'a Feeder<'a>,
     pace: Pace,
     delivered: u64,
+    #[cfg(feature = "indicatif")]
+    meter: crate::observe::meter::Meter,
 }
 
 impl<'a, T, R, F> Outlet<'a, T, R, F> {
@@ -289,6 +300,8 @@ impl<'a, T, R, F> Outlet<'a, T, R, F> {
         };
         self.delivered += 1;
         self.feeder.maybe_blocking(|| sink(result)).inspect_err(|_| self.stop())?;
+        #[cfg(feature = "indicatif")]
+        self.meter.count();
         if self.delivered >= self.pace.next_look {
             self.pace.observe(self.delivered);
         }
@@ -297,6 +310,8 @@ impl<'a, T, R, F> Outlet<'a, T, R, F> {
 
     /// Helps until the next result is ready, the stream has stopped, or `has_ended`.
     pub(super) fn wait(&mut self, has_ended: impl Fn() -> bool) {
+        #[cfg(feature = "indicatif")]
+        self.meter.flush();
         if self.pipe.grain.get() > 1 {
             self.pipe.bell.lighten();
         }

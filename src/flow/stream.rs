@@ -30,9 +30,9 @@ pub fn stream<I: IntoIterator>(source: I) -> Stream<I::IntoIter> {
 /// While the caller waits for a result, it runs only this stream's items and what they fork.
 #[must_use = "a stream does nothing until `for_each` or `try_for_each`"]
 pub struct Stream<I: Iterator, F = ()> {
-    source: I,
+    pub(super) source: I,
     f: F,
-    settings: Settings,
+    pub(super) settings: Settings,
     reader: Option<Reader<I>>,
 }
 

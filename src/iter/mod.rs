@@ -22,6 +22,8 @@ mod engine;
 mod fold;
 mod indexed;
 mod parallel;
+#[cfg(feature = "indicatif")]
+mod progress;
 mod slice;
 mod sort;
 mod sources;
@@ -34,5 +36,7 @@ pub use self::convert::{
 pub use self::fold::Fold;
 pub use self::indexed::{Enumerate, IndexedParallelIterator, MaxLen, MinLen, Zip};
 pub use self::parallel::ParallelIterator;
+#[cfg(feature = "indicatif")]
+pub use self::progress::{ParallelProgress, Progress};
 pub use self::slice::{ParallelSlice, ParallelSliceMut};
 pub use self::sources::{Chunks, ChunksMut, IntoIter, Iter, IterMut, RangeIter, Windows};

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::threads::Threads;
-use super::{Stats, global};
+use super::{Observer, Stats, global};
 use crate::fork::{Scope, join_on, scope_on};
 use crate::raw::job::Job;
 #[cfg(feature = "tracing")]
@@ -142,9 +142,18 @@ pub fn worker_index() -> Option<usize> {
     Some(current::seat()?.desk.as_ref()?.index)
 }
 
+fn threads() -> Option<Arc<Threads>> {
+    let host = scheduler().host().map(|host| -> Arc<dyn Any + Send + Sync> { host });
+    host?.downcast().ok()
+}
+
 /// The counters of the current pool.
 pub fn stats() -> Stats {
-    let host = scheduler().host().map(|host| -> Arc<dyn Any + Send + Sync> { host });
-    let threads = host.and_then(|host| host.downcast::<Threads>().ok());
-    threads.map_or_else(Stats::default, |threads| Stats::of(&threads.service))
+    observer().stats().unwrap_or_default()
+}
+
+/// An [`Observer`] of the current pool. Outside any other that is the global one, which this
+/// starts, so call [`build_global`](super::Builder::build_global) first.
+pub fn observer() -> Observer {
+    threads().as_ref().map_or_else(Observer::of_nothing, Observer::of)
 }

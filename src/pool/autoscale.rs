@@ -150,7 +150,7 @@ impl Scaler {
 pub(super) fn start(threads: &Arc<Threads>, settings: Autoscale) {
     let scaler = Box::new(Scaler { settings, streak: None, changed_at: None });
     let life = threads.roster.lock().life;
-    schedule(threads, scaler, life, Stats::of(&threads.service));
+    schedule(threads, scaler, life, Stats::of(threads));
 }
 
 fn schedule(threads: &Arc<Threads>, mut scaler: Box<Scaler>, life: u64, before: Stats) {
@@ -162,7 +162,7 @@ fn schedule(threads: &Arc<Threads>, mut scaler: Box<Scaler>, life: u64, before: 
             return;
         }
         let (now, stats, size) =
-            (clock::now(), Stats::of(&threads.service), threads.scheduler().idle.size());
+            (clock::now(), Stats::of(&threads), threads.scheduler().idle.size());
         let busy = stats.busy_time.saturating_sub(before.busy_time);
         let utilisation = busy.as_nanos() as f64 / ((now - began) as f64 * size as f64);
         let wait = (&stats.queue_wait - &before.queue_wait).p95();

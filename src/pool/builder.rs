@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::observer::Identity;
 use super::pinning::Placement;
 use super::threads::{Hook, Namer, ThreadSettings, Threads};
 use super::{Autoscale, BuildError, Pinning, Pool, env, global};
@@ -38,6 +39,7 @@ const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 #[derive(Default)]
 #[must_use]
 pub struct Builder {
+    name: Option<String>,
     threads: Option<usize>,
     physical_cores: bool,
     pinning: Option<Pinning>,
@@ -54,6 +56,13 @@ pub struct Builder {
 }
 
 impl Builder {
+    /// Names the pool in its statistics, metrics and timelines. Any text but the empty one will do.
+    /// The default is `global` for the global pool, and `pool-0` and so on for the others.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.name = Some(name.into());
+        self
+    }
+
     /// The number of workers, from 1 to 4,096. A caller that is inside a join or scope takes the
     /// place of one. The default is `LEAFCUTTER_THREADS`, or else the available parallelism.
     pub fn threads(mut self, threads: usize) -> Self {
@@ -192,7 +201,8 @@ impl Builder {
     }
 
     /// Starts the pool as the global one, which the free functions use outside any other.
-    pub fn build_global(self) -> Result<(), BuildError> {
+    pub fn build_global(mut self) -> Result<(), BuildError> {
+        self.name.get_or_insert_with(|| global::NAME.into());
         global::set(|| self.build())
     }
 
@@ -200,6 +210,7 @@ impl Builder {
     pub(super) fn prepare(self) -> Result<Pool, BuildError> {
         global::prepare_for_fork();
         let faults = [
+            self.name.as_ref().map(|name| name.is_empty().then_some("name must not be empty")),
             self.autoscale.as_ref().map(Autoscale::fault),
             self.policy.breaker.as_ref().map(CircuitBreaker::fault),
         ];
@@ -244,7 +255,8 @@ impl Builder {
             on_start: self.on_thread_start,
             on_stop: self.on_thread_stop,
         };
-        let threads = Threads::new(Service::new(settings, self.policy), thread_settings);
+        let service = Service::new(settings, self.policy);
+        let threads = Threads::new(Identity::new(self.name), service, thread_settings);
         threads.name_workers(size)?;
         Ok(Pool { threads, autoscale: self.autoscale })
     }
@@ -253,6 +265,7 @@ impl Builder {
 impl fmt::Debug for Builder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Builder")
+            .field("name", &self.name)
             .field("threads", &self.threads)
             .field("pinning", &self.pinning)
             .field("stack_size", &self.stack_size)

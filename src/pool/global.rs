@@ -10,6 +10,9 @@ use super::{BuildError, Pinning, Pool, env};
 use crate::sched::current;
 use crate::sys::{cpu, process};
 
+/// What the global pool is called, unless its builder says otherwise.
+pub(super) const NAME: &str = "global";
+
 /// Null, or a leaked cell. Behind a pointer, so that the child of a `fork()` can start afresh
 /// whatever the parent's threads were doing.
 static CELL: AtomicPtr<OnceLock<Pool>> = AtomicPtr::new(ptr::null_mut());
@@ -74,7 +77,8 @@ fn build_implicit() -> Pool {
     let placement = placement.expect("`Home` names no CPU");
     let threads = env::threads().inspect_err(|error| warn(error, "uses its default size"));
     let natural = || placement.natural_size(cpu::parallelism());
-    let builder = Pool::builder().threads(threads.ok().flatten().unwrap_or_else(natural));
+    let builder =
+        Pool::builder().name(NAME).threads(threads.ok().flatten().unwrap_or_else(natural));
     let names_cpus = matches!(placement.pinning, Pinning::Cpus(_));
     let pool = builder.pinning(placement.pinning).prepare().expect("the settings were checked");
     match pool.threads.staff() {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::threads::{Reports, Threads};
-use super::{Autoscale, BuildError, Builder, Stats, ambient, autoscale};
+use super::{Autoscale, BuildError, Builder, Observer, Stats, ambient, autoscale};
 use crate::fork::Scope;
 use crate::sched::Scheduler;
 
@@ -99,7 +99,17 @@ impl Pool {
 
     /// What the pool has done so far.
     pub fn stats(&self) -> Stats {
-        Stats::of(&self.threads.service)
+        Stats::of(&self.threads)
+    }
+
+    /// See [`Builder::name`].
+    pub fn name(&self) -> &str {
+        &self.threads.identity.name
+    }
+
+    /// A handle for metrics and timelines, which does not keep the pool alive.
+    pub fn observer(&self) -> Observer {
+        Observer::of(&self.threads)
     }
 }
 
@@ -111,6 +121,9 @@ impl Drop for Pool {
 
 impl fmt::Debug for Pool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Pool").field("threads", &self.current_num_threads()).finish_non_exhaustive()
+        f.debug_struct("Pool")
+            .field("name", &self.name())
+            .field("threads", &self.current_num_threads())
+            .finish_non_exhaustive()
     }
 }

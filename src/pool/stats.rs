@@ -1,18 +1,41 @@
 //! Counters, kept by each thread and summed on demand.
 
+use std::ops::Sub;
 use std::time::Duration;
 
-use crate::sched::{Entry, Seat};
+use super::threads::Threads;
+use crate::raw::bed::Rest;
+use crate::sched::{Entry, Scheduler, Seat};
 use crate::sys::clock;
-use crate::task::{Histogram, Service};
+use crate::task::Histogram;
 
 /// A snapshot of a pool's counters.
 ///
-/// `submitted` is always the sum of `queued`, `running` and the five fates: `completed`,
-/// `panicked`, `cancelled`, `timed_out` and `discarded`.
+/// In a snapshot, `submitted` is the sum of `queued`, `running` and the five fates: `completed`,
+/// `panicked`, `cancelled`, `timed_out` and `discarded`. These count only submitted tasks, and not
+/// joins, scopes, loops or detached tasks.
+///
+/// It prints as a table. Subtracting an earlier snapshot leaves what happened in between, with the
+/// later one's levels, such as `queued`.
+///
+/// ```
+/// let pool = leafcutter::Pool::builder().threads(2).build()?;
+/// pool.submit(|| "warm up")?.join()?;
+/// let before = pool.stats();
+/// pool.submit(|| "measure")?.join()?;
+/// let job = pool.stats() - before;
+/// assert_eq!(job.completed, 1);
+/// println!("{job}");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {
+    /// See [`Builder::name`](super::Builder::name).
+    pub name: String,
+    /// The time that the counts cover: the pool's age, or the gap between two snapshots.
+    pub elapsed: Duration,
+
     /// Worker threads that exist.
     pub workers_alive: u64,
     /// Workers that are running a task.
@@ -21,6 +44,8 @@ pub struct Stats {
     pub workers_parked: u64,
     /// Time that workers have spent in tasks.
     pub busy_time: Duration,
+    /// Every worker that the pool has had, by rising index.
+    pub workers: Vec<WorkerStats>,
 
     /// Tasks that were accepted.
     pub submitted: u64,
@@ -65,9 +90,69 @@ pub struct Stats {
     pub barriers: u64,
 }
 
+/// One worker's part of [`Stats`]. A thread that replaces a worker carries its counts on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct WorkerStats {
+    /// What [`worker_index`](crate::worker_index) gives on it.
+    pub index: usize,
+    /// What it is doing.
+    pub state: WorkerState,
+    /// The CPU on which it was last seen. It looks when it starts to work, and every few dozen
+    /// tasks. `None` if it is gone, or on other systems than Linux.
+    pub cpu: Option<usize>,
+    /// Time that it has spent in tasks, whether they computed or waited.
+    pub busy_time: Duration,
+    /// Times that it took work from another thread.
+    pub steals: u64,
+    /// Tasks that those steals moved.
+    pub tasks_stolen: u64,
+    /// Times that it went to sleep.
+    pub parks: u64,
+}
+
+/// What a worker is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum WorkerState {
+    /// It is in a task.
+    Active,
+    /// It is awake, and looks for work.
+    Searching,
+    /// It is asleep for want of work.
+    Parked,
+    /// Its thread has left, as the pool shrank or shut down.
+    Gone,
+}
+
+impl WorkerStats {
+    fn all(scheduler: &Scheduler) -> Vec<WorkerStats> {
+        let workers = scheduler.workers().map(|(seat, desk)| {
+            let state = match seat.bed.rest() {
+                Rest::Woken if desk.is_busy() => WorkerState::Active,
+                Rest::Woken => WorkerState::Searching,
+                Rest::Asleep | Rest::Standby => WorkerState::Parked,
+                Rest::Dismissed => WorkerState::Gone,
+            };
+            WorkerStats {
+                index: desk.index,
+                state,
+                cpu: desk.cpu().filter(|_| state != WorkerState::Gone),
+                busy_time: Duration::from_nanos(desk.reported_busy_time(clock::now())),
+                steals: seat.steals.get(),
+                tasks_stolen: seat.tasks_stolen.get(),
+                parks: seat.parks.get(),
+            }
+        });
+        let mut workers: Vec<_> = workers.collect();
+        workers.sort_unstable_by_key(|worker| worker.index);
+        workers
+    }
+}
+
 impl Stats {
-    pub(super) fn of(service: &Service) -> Stats {
-        let scheduler = &service.scheduler;
+    pub(super) fn of(threads: &Threads) -> Stats {
+        let (service, scheduler) = (&threads.service, threads.scheduler());
         let sum = |counter: fn(&Seat) -> u64| scheduler.seats.iter().map(counter).sum();
         // Latest stage first, so that a task which moves meanwhile is not counted twice.
         let failed = scheduler.total(Entry::Failed);
@@ -84,13 +169,16 @@ impl Stats {
         let (submitted, ended) = (bypassed + scheduler.admission.entered(), fates.iter().sum());
         let running = (bypassed + left).saturating_sub(ended);
 
-        let (now, alive) = (clock::now(), scheduler.idle.workers() as u64);
-        let desks = || scheduler.workers().map(|(_, desk)| desk);
+        let workers = WorkerStats::all(scheduler);
+        let active = workers.iter().filter(|worker| worker.state == WorkerState::Active);
         Stats {
-            workers_alive: alive,
-            workers_active: desks().filter(|desk| desk.is_busy()).count() as u64,
+            name: threads.identity.name.to_string(),
+            elapsed: Duration::from_nanos(clock::now() - threads.identity.built_at),
+            workers_alive: scheduler.idle.workers() as u64,
+            workers_active: active.count() as u64,
             workers_parked: scheduler.idle.sleepers() as u64,
-            busy_time: desks().map(|desk| Duration::from_nanos(desk.busy_time(now))).sum(),
+            busy_time: workers.iter().map(|worker| worker.busy_time).sum(),
+            workers,
             submitted,
             queued: submitted - ended - running,
             queue_capacity: scheduler.admission.capacity() as u64,
@@ -112,5 +200,48 @@ impl Stats {
             wakes: scheduler.idle.wakes.get(),
             barriers: scheduler.barriers.get(),
         }
+    }
+}
+
+/// Takes the named counts of `$earlier` from those of `$later`, and stops at zero.
+macro_rules! subtract {
+    ($later:ident, $earlier:ident: $($count:ident),*) => {
+        $($later.$count = $later.$count.saturating_sub($earlier.$count);)*
+    };
+}
+
+/// What happened since an earlier snapshot. Counts stop at zero if that is in fact the later one.
+impl Sub<&Stats> for Stats {
+    type Output = Stats;
+
+    fn sub(mut self, earlier: &Stats) -> Stats {
+        subtract!(self, earlier: elapsed, busy_time, blocked_time, submitted, rejected);
+        subtract!(self, earlier: completed, failed, panicked, cancelled, timed_out, discarded);
+        subtract!(self, earlier: steals, tasks_stolen, parks, wakes, barriers);
+        self.queue_wait = &self.queue_wait - &earlier.queue_wait;
+        self.run_time = &self.run_time - &earlier.run_time;
+        for worker in &mut self.workers {
+            if let Ok(at) = earlier.workers.binary_search_by_key(&worker.index, |then| then.index) {
+                let then = &earlier.workers[at];
+                subtract!(worker, then: busy_time, steals, tasks_stolen, parks);
+            }
+        }
+        self
+    }
+}
+
+impl Sub for Stats {
+    type Output = Stats;
+
+    fn sub(self, earlier: Stats) -> Stats {
+        self - &earlier
+    }
+}
+
+impl Sub for &Stats {
+    type Output = Stats;
+
+    fn sub(self, earlier: &Stats) -> Stats {
+        self.clone() - earlier
     }
 }

@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::io;
 use std::sync::{Arc, mpsc};
 
+use super::observer::Identity;
 use super::pinning::Placement;
 use super::{BuildError, Pinning};
 use crate::sched::{Host, Scheduler, Spot, Worker};
@@ -44,6 +45,7 @@ pub(super) struct Roster {
 
 /// What a pool's handle and its threads share.
 pub(super) struct Threads {
+    pub(super) identity: Identity,
     pub(super) service: Arc<Service>,
     settings: ThreadSettings,
     pub(super) roster: Mutex<Roster>,
@@ -53,10 +55,20 @@ pub(super) struct Threads {
 }
 
 impl Threads {
-    pub(super) fn new(service: Service, settings: ThreadSettings) -> Arc<Threads> {
+    pub(super) fn new(
+        identity: Identity,
+        service: Service,
+        settings: ThreadSettings,
+    ) -> Arc<Threads> {
         let (service, roster, control) = (Arc::new(service), Mutex::default(), Mutex::default());
-        let threads =
-            Arc::new(Threads { service, settings, roster, terminated: Event::new(), control });
+        let threads = Arc::new(Threads {
+            identity,
+            service,
+            settings,
+            roster,
+            terminated: Event::new(),
+            control,
+        });
         threads.scheduler().host.get_or_init(|| Arc::<Threads>::downgrade(&threads));
         threads
     }

@@ -43,6 +43,8 @@ pub(crate) struct Desk {
     pub(super) leads: Hint,
     /// Twice the nanoseconds worked. While it works, plus one and minus twice the time it began.
     busy: Hint,
+    /// The most that a reader has been told of it.
+    reported: Hint,
     /// One more than the CPU on which the worker was last seen, or 0.
     cpu: Hint,
 }
@@ -70,6 +72,7 @@ impl Desk {
             ledger: CachePadded::default(),
             leads: Hint::default(),
             busy: Hint::default(),
+            reported: Hint::default(),
             cpu: Hint::default(),
         }
     }
@@ -108,6 +111,12 @@ impl Desk {
     pub(crate) fn busy_time(&self, now: u64) -> u64 {
         let busy = self.busy.get();
         (busy.wrapping_add(busy % 2 * 2 * now) as i64 / 2).max(0) as u64
+    }
+
+    /// Like `busy_time`, but never less than before. A reader's clock can be ahead of the one that
+    /// ends the work, and Prometheus takes a counter that falls for a restart.
+    pub(crate) fn reported_busy_time(&self, now: u64) -> u64 {
+        self.reported.raise(self.busy_time(now))
     }
 
     pub(super) fn note_peak(&self) {

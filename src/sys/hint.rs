@@ -23,6 +23,11 @@ impl Hint {
         self.set(self.get().wrapping_add(amount));
     }
 
+    /// Raises the number to at least `value`, from any thread, and returns the result.
+    pub(crate) fn raise(&self, value: u64) -> u64 {
+        self.0.fetch_max(value, Relaxed).max(value)
+    }
+
     /// Adds to a counter that any thread may write.
     pub(crate) fn add(&self, amount: u64) {
         self.0.fetch_add(amount, Relaxed);

@@ -1,0 +1,122 @@
+//! Progress bars for parallel iterators.
+
+use indicatif::ProgressBar;
+
+use super::adaptors::adaptor;
+use super::engine::{Span, Yield, positions_of_base};
+use super::{IndexedParallelIterator, ParallelIterator};
+use crate::observe::meter::{Meter, default_bar};
+
+/// Progress bars for every parallel iterator. It is in the prelude.
+///
+/// An item counts once the rest of the loop is through with it, wherever in the chain the call is.
+/// Each thread reports its items in batches of some microseconds, and slower items one by one.
+pub trait ParallelProgress: ParallelIterator {
+    /// Shows a bar on stderr, if that is a terminal, and clears it at the end. Where the length
+    /// is unknown, as after `filter`, it shows a count.
+    ///
+    /// ```
+    /// use leafcutter::prelude::*;
+    ///
+    /// let sum: u64 = (0..1000u64).into_par_iter().progress().map(|n| n * n).sum();
+    /// assert_eq!(sum, 332_833_500);
+    /// ```
+    fn progress(self) -> Progress<Self> {
+        let len = Self::YIELD.is_one().then(|| self.shape().len);
+        self.progress_with(default_bar(len.filter(|&len| len < u64::MAX)))
+    }
+
+    /// Advances `bar` by one for each finished item, and changes nothing else about it, so several
+    /// loops can share one.
+    ///
+    /// ```
+    /// use leafcutter::observe::indicatif::ProgressBar;
+    /// use leafcutter::prelude::*;
+    ///
+    /// let bar = ProgressBar::new(1000);
+    /// (0..1000).into_par_iter().progress_with(bar.clone()).for_each(drop);
+    /// assert_eq!(bar.position(), 1000);
+    /// ```
+    fn progress_with(self, bar: ProgressBar) -> Progress<Self> {
+        Progress { base: self, bar }
+    }
+}
+
+impl<P: ParallelIterator> ParallelProgress for P {}
+
+adaptor!(ParallelProgress::progress -> Progress<P> { bar: ProgressBar });
+
+impl<P: ParallelIterator> ParallelIterator for Progress<P> {
+    type Item = P::Item;
+    type Local = (P::Local, Meter);
+    const YIELD: Yield = P::YIELD;
+    positions_of_base!();
+
+    #[inline]
+    unsafe fn items(
+        &self,
+        (local, meter): &mut Self::Local,
+        span: Span,
+    ) -> impl Iterator<Item = P::Item> {
+        meter.bar.get_or_insert_with(|| self.bar.clone());
+        // SAFETY: the caller's promise.
+        let items = unsafe { self.base.items(local, span) };
+        Counted { items, tab: Tab { meter, is_item_out: false } }
+    }
+}
+
+impl<P: IndexedParallelIterator> IndexedParallelIterator for Progress<P> {}
+
+struct Counted<'a, I> {
+    items: I,
+    tab: Tab<'a>,
+}
+
+/// Counts an item from `next` when the consumer comes back for another, or stops.
+struct Tab<'a> {
+    meter: &'a mut Meter,
+    is_item_out: bool,
+}
+
+impl Tab<'_> {
+    #[inline]
+    fn settle(&mut self) {
+        if std::mem::take(&mut self.is_item_out) {
+            self.meter.count();
+        }
+    }
+}
+
+impl Drop for Tab<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.is_item_out && !std::thread::panicking() {
+            self.settle();
+        }
+    }
+}
+
+impl<I: Iterator> Iterator for Counted<'_, I> {
+    type Item = I::Item;
+
+    #[inline]
+    fn next(&mut self) -> Option<I::Item> {
+        self.tab.settle();
+        self.items.next().inspect(|_| self.tab.is_item_out = true)
+    }
+
+    #[inline]
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.items.size_hint()
+    }
+
+    #[inline]
+    fn fold<A, F: FnMut(A, I::Item) -> A>(mut self, init: A, mut f: F) -> A {
+        self.tab.settle();
+        self.items.fold(init, |acc, item| {
+            let acc = f(acc, item);
+            self.tab.meter.count();
+            acc
+        })
+    }
+}
