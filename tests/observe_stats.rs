@@ -118,6 +118,21 @@ fn counts_never_fall_while_the_pool_works() {
 }
 
 #[test]
+fn levels_stay_within_their_bounds_under_a_flood() {
+    watchdog(|| {
+        let pool = Pool::builder().threads(2).queue_capacity(8).build().unwrap();
+        std::thread::scope(|threads| {
+            let flood = threads.spawn(|| (0..20_000).for_each(|_| drop(pool.submit(|| ()))));
+            while !flood.is_finished() {
+                let now = pool.stats();
+                assert!(now.queued <= 8 && now.running <= 2, "{now}");
+                assert_eq!(now.submitted, now.queued + now.running + now.completed);
+            }
+        });
+    });
+}
+
+#[test]
 fn snapshots_subtract_and_print() {
     watchdog(|| {
         let builder = Pool::builder().name("a\nb").threads(1).queue_capacity(2);

@@ -154,7 +154,11 @@ impl Stats {
     pub(super) fn of(threads: &Threads) -> Stats {
         let (service, scheduler) = (&threads.service, threads.scheduler());
         let sum = |counter: fn(&Seat) -> u64| scheduler.seats.iter().map(counter).sum();
-        // Latest stage first, so that a task which moves meanwhile is not counted twice.
+        // Earliest stage first, so that a task which moves meanwhile can only make `queued` and
+        // `running` too low, and never takes them past their bounds.
+        let bypassed = scheduler.total(Entry::Bypassed);
+        let entered = bypassed + scheduler.admission.entered();
+        let left = bypassed + scheduler.total(Entry::Left);
         let failed = scheduler.total(Entry::Failed);
         let fates = [
             Entry::Completed,
@@ -165,9 +169,9 @@ impl Stats {
         ];
         let fates = fates.map(|fate| scheduler.total(fate));
         let [completed, panicked, cancelled, timed_out, discarded] = fates;
-        let (bypassed, left) = (scheduler.total(Entry::Bypassed), scheduler.total(Entry::Left));
-        let (submitted, ended) = (bypassed + scheduler.admission.entered(), fates.iter().sum());
-        let running = (bypassed + left).saturating_sub(ended);
+        let ended = fates.iter().sum();
+        let left = left.max(ended);
+        let (submitted, running) = (entered.max(left), left - ended);
 
         let workers = WorkerStats::all(scheduler);
         let active = workers.iter().filter(|worker| worker.state == WorkerState::Active);
@@ -180,7 +184,7 @@ impl Stats {
             busy_time: workers.iter().map(|worker| worker.busy_time).sum(),
             workers,
             submitted,
-            queued: submitted - ended - running,
+            queued: submitted - left,
             queue_capacity: scheduler.admission.capacity() as u64,
             running,
             completed,
