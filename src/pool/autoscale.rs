@@ -12,6 +12,7 @@ use crate::sys::clock::{self, Nanos};
 ///
 /// The load is a weighted sum of three ratios, each capped at 1: the workers' utilisation, the
 /// queue's length and the 95th percentile of the queue wait, each against its `full_` value.
+/// While no task leaves the queue, the time for which it has stood still counts as the wait.
 ///
 /// ```
 /// let mut autoscale = leafcutter::Autoscale::between(2, 16);
@@ -117,9 +118,31 @@ struct Scaler {
     /// Whether the load is high (or else low), and since when.
     streak: Option<(bool, Nanos)>,
     changed_at: Option<Nanos>,
+    /// The latest percentile of the queue wait.
+    wait: Duration,
+    /// When the queue was last seen to be empty or to have moved.
+    moved_at: Nanos,
 }
 
 impl Scaler {
+    fn new(settings: Autoscale, now: Nanos) -> Scaler {
+        Scaler { settings, streak: None, changed_at: None, wait: Duration::ZERO, moved_at: now }
+    }
+
+    /// The queue wait between two readings. Behind tasks that outlast the interval there is often
+    /// no sample, which must not pass for a dip in the load.
+    fn wait(&mut self, now: Nanos, before: &Stats, after: &Stats) -> Duration {
+        let waits = &after.queue_wait - &before.queue_wait;
+        if waits.count() > 0 || after.queued == 0 {
+            self.wait = waits.p95();
+        }
+        let left = |stats: &Stats| stats.submitted - stats.queued;
+        if before.queued == 0 || left(after) != left(before) {
+            self.moved_at = now;
+        }
+        self.wait.max(Duration::from_nanos(now - self.moved_at))
+    }
+
     /// The pool's next size, if it should change.
     fn decide(&mut self, now: Nanos, load: f64, size: usize) -> Option<usize> {
         /// So that a load which is a threshold on paper is not lost to rounding.
@@ -148,7 +171,7 @@ impl Scaler {
 
 /// Measures the load on the timer's thread, until the pool's present life ends.
 pub(super) fn start(threads: &Arc<Threads>, settings: Autoscale) {
-    let scaler = Box::new(Scaler { settings, streak: None, changed_at: None });
+    let scaler = Box::new(Scaler::new(settings, clock::now()));
     let life = threads.roster.lock().life;
     schedule(threads, scaler, life, Stats::of(threads));
 }
@@ -165,10 +188,11 @@ fn schedule(threads: &Arc<Threads>, mut scaler: Box<Scaler>, life: u64, before: 
             (clock::now(), Stats::of(&threads), threads.scheduler().idle.size());
         let busy = stats.busy_time.saturating_sub(before.busy_time);
         let utilisation = busy.as_nanos() as f64 / ((now - began) as f64 * size as f64);
-        let wait = (&stats.queue_wait - &before.queue_wait).p95();
+        let wait = scaler.wait(now, &before, &stats);
         let load = scaler.settings.load(utilisation, stats.queued, stats.queue_capacity, wait);
         if let Some(size) = scaler.decide(now, load, size) {
             // If the OS refuses more threads, the pool stays as it is until the next attempt.
+            // Nobody waits for their start hooks, as deadlines need this thread.
             let _ = threads.resize(size);
         }
         schedule(&threads, scaler, life, stats);
@@ -182,8 +206,7 @@ mod tests {
 
     /// Feeds one load a second, and returns each change with its second.
     fn changes(mut size: usize, seconds: u64, load: impl Fn(u64) -> f64) -> Vec<(u64, usize)> {
-        let mut scaler =
-            Scaler { settings: Autoscale::between(1, 12), streak: None, changed_at: None };
+        let mut scaler = Scaler::new(Autoscale::between(1, 12), 0);
         let change = |second| {
             size = scaler.decide(second * 1_000_000_000, load(second), size)?;
             Some((second, size))
@@ -210,6 +233,19 @@ mod tests {
     fn shrinks_by_a_fifth_down_to_the_minimum() {
         assert_eq!(changes(10, 600, |_| 0.3), [(300, 8), (600, 7)]);
         assert_eq!(changes(2, 2000, |_| 0.0), [(300, 1)]);
+    }
+
+    #[test]
+    fn intervals_without_a_sample_keep_the_wait() {
+        let stats = |submitted, queued| Stats { submitted, queued, ..Stats::default() };
+        let readings = [(9, 0), (15, 5), (16, 6), (16, 6), (16, 6), (16, 5), (16, 0)];
+        let mut scaler = Scaler::new(Autoscale::between(1, 2), 0);
+        scaler.wait = Duration::from_secs(2);
+        let waits = readings.windows(2).zip(1..).map(|(pair, second)| {
+            let [before, after] = [pair[0], pair[1]].map(|(all, queued)| stats(all, queued));
+            scaler.wait(second * 1_000_000_000, &before, &after).as_secs()
+        });
+        assert_eq!(waits.collect::<Vec<_>>(), [2, 2, 2, 3, 2, 0]);
     }
 
     #[test]

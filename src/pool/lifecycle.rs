@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::builder::check_size;
-use super::threads::Threads;
+use super::threads::{Reports, Threads};
 use super::{BuildError, Pool};
 use crate::raw::idle::Phase;
 use crate::sys::clock::{self, Nanos};
@@ -45,16 +45,16 @@ pub struct ShutdownReport {
 }
 
 impl Threads {
-    pub(super) fn resize(self: &Arc<Self>, size: usize) -> Result<(), BuildError> {
+    /// Returns before the new workers have run their start hooks.
+    pub(super) fn resize(self: &Arc<Self>, size: usize) -> Result<Reports, BuildError> {
         self.name_workers(check_size(size)?)?;
-        let (idle, control) = (&self.scheduler().idle, self.control.lock());
+        let (idle, _control) = (&self.scheduler().idle, self.control.lock());
         let before = idle.size();
         idle.resize(size);
         let reports = self.staff().inspect_err(|_| idle.resize(before))?;
         // An elastic pool starts threads for work that was queued before, too.
         self.scheduler().wake_for_leftovers(idle.counts_after_publishing());
-        drop(control);
-        reports.into_iter().collect()
+        Ok(reports)
     }
 
     /// Closes the pool, and returns a future for its termination.
@@ -99,7 +99,7 @@ impl Pool {
     /// workers leave when their current task ends. Workers are pinned as in a new pool of that
     /// size. If a thread cannot be started, the pool keeps its old size.
     pub fn resize(&self, threads: usize) -> Result<(), BuildError> {
-        self.threads.resize(threads)
+        self.threads.resize(threads)?.into_iter().collect()
     }
 
     /// Refuses new tasks from outside, finishes the accepted ones with all that they still submit

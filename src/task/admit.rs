@@ -94,7 +94,10 @@ impl Service {
             WhenFull::Block => self.wait_for_room(extras, None),
             WhenFull::Reject => Err(Refusal::Full),
             WhenFull::CallerRuns => Ok(Admitted::OnCaller),
-            WhenFull::DropOldest => self.displace(extras.info.priority),
+            WhenFull::DropOldest => match extras.reason_to_leave() {
+                Some(refusal) => Err(refusal),
+                None => self.displace(extras.info.priority),
+            },
         }
     }
 
@@ -150,6 +153,10 @@ impl Service {
 
     /// Like `wait_for_room`, for an executor.
     pub(super) async fn await_room(self: &Arc<Self>, extras: &Extras) -> Result<Admitted, Refusal> {
+        if self.scheduler.is_inside() {
+            // The executor holds a worker, which must count as stuck or nesting would deadlock.
+            return self.wait_for_room(extras, None);
+        }
         let mut waiting = Waiting::begin(self, extras)?;
         waiting.set_alarm();
         loop {
@@ -159,6 +166,16 @@ impl Service {
             }
             room.await;
         }
+    }
+}
+
+impl Extras {
+    /// Why a task that found the queue full no longer wants a place.
+    fn reason_to_leave(&self) -> Option<Refusal> {
+        self.interruption().map(|error| match error {
+            TaskError::Cancelled => Refusal::Cancelled,
+            _ => Refusal::TimedOut,
+        })
     }
 }
 
@@ -202,12 +219,12 @@ impl<'a> Waiting<'a> {
 
     /// Tries for room first, so that a notification which this submitter used up is not lost.
     fn attempt(&self, bounded: bool) -> Poll<Result<Admitted, Refusal>> {
-        Poll::Ready(match (self.service.enter(bounded), self.extras.interruption()) {
-            (Err(Refusal::Full), None) => return Poll::Pending,
-            (Err(Refusal::Full), Some(TaskError::Cancelled)) => Err(Refusal::Cancelled),
-            (Err(Refusal::Full), Some(_)) => Err(Refusal::TimedOut),
-            (decided, _) => decided,
-        })
+        match self.service.enter(bounded) {
+            Err(Refusal::Full) => {
+                self.extras.reason_to_leave().map(Err).map_or(Poll::Pending, Poll::Ready)
+            }
+            decided => Poll::Ready(decided),
+        }
     }
 }
 

@@ -19,9 +19,9 @@ pub enum SubmitError<F> {
     CircuitOpen(F),
     /// An `on_submit` hook said no.
     Vetoed(F),
-    /// The task's token was cancelled while it waited for room.
+    /// The task's token was cancelled before it found room.
     Cancelled(F),
-    /// The task's deadline passed while it waited for room.
+    /// The task's deadline passed before it found room.
     TimedOut(F),
 }
 
@@ -88,8 +88,8 @@ impl fmt::Display for Refusal {
             Refusal::Closed => "the pool has been shut down: restart it, or use another",
             Refusal::CircuitOpen => "too many recent tasks failed: retry after the cool-down",
             Refusal::Vetoed => "an on_submit hook refused the task",
-            Refusal::Cancelled => "the task was cancelled while it waited for room in the queue",
-            Refusal::TimedOut => "the task's deadline passed while it waited for room in the queue",
+            Refusal::Cancelled => "the task was cancelled before it found room in the queue",
+            Refusal::TimedOut => "the task's deadline passed before it found room in the queue",
         })
     }
 }

@@ -59,6 +59,13 @@ impl Timer {
     }
 }
 
+impl Drop for Timer {
+    /// An alarm that was set after the pool's termination has started the thread again.
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
 impl Alarms {
     fn ring(&self) {
         let me = thread::current().id();

@@ -52,7 +52,7 @@ pub fn checkpoint() -> Result<(), Cancelled> {
 pub struct CancelToken(Arc<Inner>);
 
 struct Inner {
-    /// Set under the lock of `listeners`, which stay empty from then on.
+    /// Set under the lock of `listeners`, which get no new entry from then on.
     cancelled: AtomicBool,
     /// The earliest of its own and its ancestors'.
     deadline: Option<Nanos>,
@@ -158,7 +158,7 @@ impl CancelToken {
 
 /// Marks the whole tree first, as the calls may be slow. A loop, as the tree may be deep.
 fn notify(mut pending: Vec<Listener>) {
-    let mut calls = Vec::new();
+    let (mut calls, mut parents) = (Vec::new(), Vec::new());
     while let Some(listener) = pending.pop() {
         match listener {
             Listener::Call(call) => calls.push(call),
@@ -167,10 +167,21 @@ fn notify(mut pending: Vec<Listener>) {
                 let mut listeners = token.listeners.lock();
                 // Release: pairs with the Acquire in `was_cancelled`.
                 token.cancelled.store(true, Ordering::Release);
-                pending.extend(std::mem::take(&mut *listeners).into_values());
+                for (key, listener) in std::mem::take(&mut *listeners) {
+                    // Children stay listed until they are marked, so that a `cancel` which
+                    // overtakes this one cannot return before that.
+                    if let Listener::Child(child) = &listener {
+                        listeners.insert(key, Listener::Child(Weak::clone(child)));
+                    }
+                    pending.push(listener);
+                }
+                if !listeners.is_empty() {
+                    parents.push(Arc::clone(&token));
+                }
             }
         }
     }
+    parents.into_iter().for_each(|token| token.listeners.lock().clear());
     calls.into_iter().for_each(unwind::contain);
 }
 
