@@ -1,0 +1,16 @@
+//! The bounded task pool, through its public API.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod admission;
+mod breaker;
+mod cancellation;
+mod handles;
+mod hooks;
+mod nesting;
+mod priorities;
+mod rig;
+mod rules;
+mod shutdown;
+mod size;
