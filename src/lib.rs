@@ -1,5 +1,8 @@
 //! A work-stealing scheduler for CPU-bound batch jobs.
 
+#[cfg(feature = "adapter")]
+#[doc(hidden)]
+pub mod adapter;
 #[cfg(doctest)]
 mod compile_fail;
 mod flow;

@@ -6,3 +6,5 @@ mod scope;
 pub(crate) use self::join::join_on;
 pub use self::scope::Scope;
 pub(crate) use self::scope::scope_on;
+#[cfg(feature = "adapter")]
+pub(crate) use self::scope::scope_on_workers;

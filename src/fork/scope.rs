@@ -34,6 +34,16 @@ impl<'scope> Scope<'scope> {
         &self.lane
     }
 
+    #[cfg(feature = "adapter")]
+    pub(crate) fn spawn_on(
+        &self,
+        worker: usize,
+        task: impl FnOnce(&Scope<'scope>) + Send + 'scope,
+    ) {
+        // SAFETY: as in `spawn`.
+        unsafe { Seat::spawn_on(&self.lane, worker, move |lane: &Lane| task(Scope::of(lane))) }
+    }
+
     /// Queues `task` to run before the scope returns. It gets the scope, to spawn more.
     ///
     /// A thread runs its own tasks newest first, and thieves take the oldest.
@@ -80,6 +90,26 @@ pub(crate) fn scope_on<'scope, R>(seat: &Seat, body: impl FnOnce(&Scope<'scope>)
         }
         (outcome, tally.take_panic())
     };
+    conclude(outcome, task_panic)
+}
+
+/// A scope whose caller runs none of its tasks. They go through `lobby`, a seat that no thread holds.
+#[cfg(feature = "adapter")]
+pub(crate) fn scope_on_workers<'scope, R>(
+    lobby: &Seat,
+    body: impl FnOnce(&Scope<'scope>) -> R,
+) -> R {
+    let context = current::child_context();
+    let tally = Tally::new(Latch::new(&context));
+    let lane = lobby.new_lane(&tally);
+    let outcome = unwind::catch(|| body(Scope::of(&lane)));
+    lobby.scheduler().await_workers(&tally.latch);
+    // SAFETY: the latch is open, and nothing is left that could spawn.
+    conclude(outcome, unsafe { tally.take_panic() })
+}
+
+#[inline(always)]
+fn conclude<R>(outcome: Result<R, unwind::Payload>, task_panic: Option<unwind::Payload>) -> R {
     match (outcome, task_panic) {
         (Ok(result), None) => result,
         (Ok(result), Some(payload)) => resume_instead_of(payload, result),

@@ -13,7 +13,7 @@ use crate::sched::{PanicHandler, Settings};
 use crate::sys::{Mutex, clock, cpu};
 use crate::task::{CircuitBreaker, Fate, Policy, Refusal, Service, TaskInfo, WhenFull};
 
-pub(super) const MAX_THREADS: usize = 4096;
+pub(crate) const MAX_THREADS: usize = 4096;
 
 /// Bytes of stack for a worker. A task may run on the main thread or on a worker, so the two
 /// should allow the same depth. Untouched pages cost nothing.

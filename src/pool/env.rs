@@ -11,7 +11,7 @@ pub(super) fn threads() -> Result<Option<usize>, BuildError> {
     })
 }
 
-pub(super) fn pinning() -> Result<Option<Pinning>, BuildError> {
+pub(crate) fn pinning() -> Result<Option<Pinning>, BuildError> {
     read("LEAFCUTTER_PINNING", Pinning::SYNTAX, Pinning::parse)
 }
 

@@ -23,3 +23,9 @@ pub use self::lifecycle::{ShutdownReport, State};
 pub use self::observer::Observer;
 pub use self::pinning::Pinning;
 pub use self::stats::{Stats, WorkerState, WorkerStats};
+#[cfg(feature = "adapter")]
+pub(crate) use self::{
+    builder::MAX_THREADS,
+    env::pinning as pinning_from_env,
+    pinning::{Pinner, Placement},
+};

@@ -1,8 +1,11 @@
 //! Which worker goes on which CPU.
 
+use std::cell::{Cell, RefCell};
+
 use super::BuildError;
 use super::builder::MAX_THREADS;
-use crate::sys::cpu::{self, Mask};
+use crate::sched::Spot;
+use crate::sys::cpu::{self, Mask, Pin};
 
 /// Whether workers are tied to CPUs. The calling thread never is.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -45,16 +48,16 @@ impl Pinning {
 }
 
 /// A `Pinning`, checked against the machine.
-pub(super) struct Placement {
+pub(crate) struct Placement {
     pub(super) pinning: Pinning,
     /// The process's CPUs.
-    pub(super) allowed: Mask,
+    allowed: Mask,
     /// The CPUs to pin to.
     targets: Mask,
 }
 
 impl Placement {
-    pub(super) fn new(pinning: Pinning, physical_cores: bool) -> Result<Placement, BuildError> {
+    pub(crate) fn new(pinning: Pinning, physical_cores: bool) -> Result<Placement, BuildError> {
         let allowed = cpu::allowed();
         let targets = match &pinning {
             Pinning::Cpus(cpus) if cpus.is_empty() => return Err(BuildError::NoCpus),
@@ -79,11 +82,46 @@ impl Placement {
     }
 
     /// The CPU of worker `index` in a pool of `size`.
-    pub(super) fn cpu_of(&self, index: usize, size: usize) -> Option<usize> {
+    fn cpu_of(&self, index: usize, size: usize) -> Option<usize> {
         match self.pinning {
             Pinning::Cpus(_) => Some(self.targets[index % self.targets.len()]),
             Pinning::Off => None,
             _ => self.targets.get(index).copied().filter(|_| size == self.targets.len()),
         }
+    }
+}
+
+/// Keeps one worker's thread in its place.
+pub(crate) struct Pinner<'a> {
+    placement: &'a Placement,
+    index: usize,
+    pin: RefCell<Option<Pin>>,
+    refused: Cell<Option<usize>>,
+}
+
+impl<'a> Pinner<'a> {
+    pub(crate) fn new(placement: &'a Placement, index: usize) -> Pinner<'a> {
+        cpu::release(&placement.allowed);
+        Pinner { placement, index, pin: RefCell::new(None), refused: Cell::new(None) }
+    }
+
+    /// Moves the thread to its spot in a pool of `size`.
+    pub(crate) fn settle(&self, size: usize) -> Spot {
+        self.pin.take();
+        let Some(cpu) = self.placement.cpu_of(self.index, size) else { return Spot::Anywhere };
+        if self.placement.pinning == Pinning::Home {
+            return Spot::Home(cpu);
+        }
+        let pin = Pin::new(cpu);
+        self.refused.set(pin.is_none().then_some(cpu));
+        self.pin.replace(pin);
+        if self.refused.get().is_some() { Spot::Anywhere } else { Spot::Pinned(cpu) }
+    }
+
+    /// An error if the user named the CPU, and the OS refused it.
+    pub(super) fn check(&self) -> Result<(), BuildError> {
+        let refused =
+            self.refused.get().filter(|_| matches!(self.placement.pinning, Pinning::Cpus(_)));
+        refused.map_or(Ok(()), |cpu| Err(BuildError::PinRefused(cpu)))
     }
 }

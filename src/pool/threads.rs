@@ -1,14 +1,12 @@
 //! A pool's threads, from their start to the pool's termination.
 
-use std::cell::{Cell, RefCell};
 use std::io;
 use std::sync::{Arc, mpsc};
 
+use super::BuildError;
 use super::observer::Identity;
-use super::pinning::Placement;
-use super::{BuildError, Pinning};
-use crate::sched::{Host, Scheduler, Spot, Worker};
-use crate::sys::cpu::{self, Pin};
+use super::pinning::{Pinner, Placement};
+use crate::sched::{Host, Scheduler, Worker};
 use crate::sys::thread::{self, JoinHandle};
 use crate::sys::{Event, Mutex, barrier};
 use crate::task::Service;
@@ -109,27 +107,15 @@ impl Threads {
 
     /// A worker thread's whole life.
     fn work(&self, index: usize, report: Option<mpsc::Sender<Start>>) {
-        let placement = &self.settings.placement;
-        let (pin, refused) = (RefCell::new(None), Cell::new(None));
-        cpu::release(&placement.allowed);
-        let settle = |size| {
-            pin.take();
-            let Some(cpu) = placement.cpu_of(index, size) else { return Spot::Anywhere };
-            if placement.pinning == Pinning::Home {
-                return Spot::Home(cpu);
-            }
-            pin.replace(Pin::new(cpu));
-            refused.set(pin.borrow().is_none().then_some(cpu));
-            if refused.get().is_some() { Spot::Anywhere } else { Spot::Pinned(cpu) }
-        };
+        let pinner = Pinner::new(&self.settings.placement, index);
+        let settle = |size| pinner.settle(size);
         let worker = Worker::new(self.scheduler(), index, &settle);
         let run_hooks =
             |hooks: &[Hook]| hooks.iter().for_each(|hook| worker.run_hook(|| hook(index)));
         run_hooks(&self.settings.on_start);
         if let Some(report) = report {
-            let refused = refused.get().filter(|_| matches!(placement.pinning, Pinning::Cpus(_)));
             // Nobody listens after the first error.
-            let _ = report.send(refused.map_or(Ok(()), |cpu| Err(BuildError::PinRefused(cpu))));
+            let _ = report.send(pinner.check());
         }
         // This takes milliseconds once, so it falls to one worker and never to a caller.
         if index == 0 {

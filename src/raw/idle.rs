@@ -33,6 +33,8 @@ struct Sleepers {
     hired: BTreeSet<usize>,
     /// How many of those have yet to `arrive`.
     starting: usize,
+    /// How many never will.
+    excused: usize,
     phase: Phase,
 }
 
@@ -247,12 +249,41 @@ impl Idle {
         bed
     }
 
-    /// Makes the worker in `bed`, which is the caller, a searcher again if it still sleeps.
-    pub(crate) fn get_up(&self, bed: &Arc<Bed>) {
+    /// Makes the worker in `bed`, which is the caller, a searcher again. False if it is not among
+    /// the sleepers.
+    pub(crate) fn get_up(&self, bed: &Arc<Bed>) -> bool {
         let mut sleepers = self.sleepers.lock();
-        if let Some(at) = sleepers.position(bed) {
-            self.rouse(&mut sleepers, at);
-        }
+        sleepers.position(bed).map(|at| self.rouse(&mut sleepers, at)).is_some()
+    }
+
+    /// Wakes one particular worker. False if it is not among the sleepers.
+    pub(crate) fn wake_worker(&self, worker: usize) -> bool {
+        let mut sleepers = self.sleepers.lock();
+        let at = sleepers.beds.iter().position(|bed| bed.worker == worker);
+        let bed = at.map(|at| self.rouse(&mut sleepers, at));
+        drop(sleepers);
+        bed.map(|bed| bed.parker.unpark()).is_some()
+    }
+
+    /// Takes the longest sleeper off the list, so that nothing wakes it until `return_bed`.
+    pub(crate) fn lend_bed(&self) -> Option<Arc<Bed>> {
+        let mut sleepers = self.sleepers.lock();
+        let at = sleepers.beds.iter().position(|bed| bed.rest() == Rest::Asleep)?;
+        Some(sleepers.beds.remove(at))
+    }
+
+    /// Like `lie_down`, this must be followed by a look for work.
+    pub(crate) fn return_bed(&self, bed: &Arc<Bed>) -> Counts {
+        self.sleepers.lock().beds.insert(0, Arc::clone(bed));
+        self.counts_after_publishing()
+    }
+
+    /// Notes that a hired worker will never `arrive`.
+    #[cfg_attr(not(feature = "adapter"), allow(dead_code))]
+    pub(crate) fn excuse(&self) {
+        let mut sleepers = self.sleepers.lock();
+        sleepers.starting -= 1;
+        sleepers.excused += 1;
     }
 
     /// Wakes a searcher, starts one or appoints a standby, if `work` still needs it. False if the
@@ -304,7 +335,7 @@ impl Idle {
     /// that is published later finds no worker when it calls `wake`. True if this call did it.
     pub(crate) fn close_if_done(&self, has_jobs: impl FnOnce() -> bool) -> bool {
         let mut sleepers = self.sleepers.lock();
-        let all_asleep = sleepers.beds.len() == sleepers.hired.len();
+        let all_asleep = sleepers.beds.len() + sleepers.excused == sleepers.hired.len();
         if sleepers.phase != Phase::Closing || !all_asleep || has_jobs() {
             return false;
         }

@@ -106,6 +106,18 @@ impl Private {
         true
     }
 
+    /// Whether any fork is private, or was a moment ago.
+    ///
+    /// # Safety
+    /// The caller is the owner.
+    pub(crate) unsafe fn has_work(&self) -> bool {
+        // SAFETY: the frames are alive by the invariant.
+        unsafe {
+            frames(self.top())
+                .any(|frame| (*frame).is_join() || (*frame.cast::<Lane>()).newest().is_some())
+        }
+    }
+
     /// Settles `step`, moves all private work to `shared`, and cuts the stack.
     ///
     /// # Safety

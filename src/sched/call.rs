@@ -41,10 +41,16 @@ impl Scheduler {
         if !self.announce_job() && self.withdraw_call(latch).is_some() {
             return false;
         }
+        self.await_workers(latch);
+        true
+    }
+
+    /// Waits for work that only this pool's workers run.
+    pub(crate) fn await_workers(&self, latch: &Latch) {
         let home = current::home();
         if home.is_none() && self.spin(SPIN_AFTER_WAKE, |_| latch.is_open().then_some(())).is_some()
         {
-            return true;
+            return;
         }
         let bed = home.map_or_else(|| Arc::new(Bed::new(0)), |home| Arc::clone(&home.bed));
         self.waiters.insert(latch, &bed, false);
@@ -68,7 +74,6 @@ impl Scheduler {
             }
         }
         self.waiters.remove(latch);
-        true
     }
 
     fn withdraw_call(&self, latch: &Latch) -> Option<Fork> {

@@ -13,7 +13,7 @@ struct Current {
     /// The seat that forks go to. It belongs to the context's pool.
     seat: Cell<*const Seat>,
     context: Cell<*const Context>,
-    /// The seat that this thread holds as a worker, whatever pool it is calling.
+    /// The seat that this thread holds as a worker, or in a worker's stead, whatever pool it is calling.
     home: Cell<*const Seat>,
     /// Where this thread last found a free seat.
     last_seat: Cell<usize>,
@@ -142,6 +142,21 @@ pub(crate) fn watching<R>(
 
 /// Runs `f` as the worker that holds `seat`.
 pub(super) fn as_worker<R>(seat: &Seat, f: impl FnOnce() -> R) -> R {
+    at_home(seat, || enter(Some(seat), &seat.scheduler().root_context(), f))
+}
+
+/// Like `as_worker`, for the rest of the thread's life.
+#[cfg_attr(not(feature = "adapter"), allow(dead_code))]
+pub(super) fn become_worker(seat: &'static Seat) {
+    CURRENT.with(|current| {
+        current.seat.set(seat);
+        current.context.set(Box::leak(Box::new(seat.scheduler().root_context())));
+        current.home.set(seat);
+    });
+}
+
+/// Runs `f` with `seat` as the one that the thread serves whenever it waits.
+pub(super) fn at_home<R>(seat: &Seat, f: impl FnOnce() -> R) -> R {
     struct Leave(*const Seat);
     impl Drop for Leave {
         fn drop(&mut self) {
@@ -149,7 +164,7 @@ pub(super) fn as_worker<R>(seat: &Seat, f: impl FnOnce() -> R) -> R {
         }
     }
     let _leave = Leave(CURRENT.with(|current| current.home.replace(seat)));
-    enter(Some(seat), &seat.scheduler().root_context(), f)
+    f()
 }
 
 /// Forgets the pool of the thread that called `fork()`, as the child has none of its workers.

@@ -64,6 +64,7 @@ impl Scheduler {
 
     #[inline]
     fn wake_for_job(&self, counts: Counts) -> bool {
+        self.rouse_if_all_wait(counts);
         !counts.needs_wake(Work::Job) || self.wake(Work::Job)
     }
 

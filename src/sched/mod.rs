@@ -4,6 +4,7 @@ mod assist;
 mod call;
 pub(crate) mod current;
 mod desk;
+mod duties;
 mod execute;
 mod flood;
 mod jobs;

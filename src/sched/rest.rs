@@ -19,6 +19,9 @@ impl Worker<'_> {
             scheduler.sweep();
             scheduler.has_shared_forks()
         };
+        if self.seat.has_mail() {
+            scheduler.idle.get_up(bed);
+        }
         if counts.searching() > 0 {
             // The last of them takes the last look.
         } else if bed.rest() == Rest::Dismissed {
@@ -26,8 +29,9 @@ impl Worker<'_> {
             scheduler.close_if_done();
         } else if scheduler.has_jobs() || (counts.has_room() && has_forks()) {
             // After the pool has shrunk, the workers that are still up may be all that it allows.
-            if counts.awake() < scheduler.idle.size() {
-                scheduler.idle.get_up(bed);
+            if counts.awake() < scheduler.idle.size() && !scheduler.idle.get_up(bed) {
+                // The bed may be lent.
+                scheduler.wake(Work::Job);
             }
         } else if counts.awake() == 0 {
             scheduler.close_if_done();
@@ -48,6 +52,7 @@ impl Worker<'_> {
                 Rest::Woken => return true,
                 Rest::Dismissed => return false,
                 Rest::Asleep => {
+                    self.seat.serve_borrower();
                     if let Some((keep, _)) = expiry.take_if(|(_, due)| clock::now() >= *due) {
                         scheduler.idle.expire(bed, keep);
                         continue;

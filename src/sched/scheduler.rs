@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::{io, ptr};
 
 use super::current;
+use super::duties::Mailbox;
 use super::flood::Flood;
 use super::jobs::Priority;
 use super::ledger::Ledger;
@@ -43,6 +44,8 @@ pub(crate) struct Settings {
     /// How many workers to keep, and after what sleep the others leave. `None` keeps all.
     pub(crate) expiry: Option<(usize, Nanos)>,
     pub(crate) on_panic: Option<PanicHandler>,
+    /// Whether the pool stands in for rayon. See `duties`.
+    pub(crate) has_roles: bool,
 }
 
 impl Settings {
@@ -50,7 +53,15 @@ impl Settings {
         /// Queued tasks for each thread: a few milliseconds of tiny ones, in under 128 KiB.
         const QUEUE_PER_THREAD: usize = 1024;
         let queue_capacity = QUEUE_PER_THREAD * size;
-        Settings { size, cpus, queue_capacity, batches: true, expiry: None, on_panic: None }
+        Settings {
+            size,
+            cpus,
+            queue_capacity,
+            batches: true,
+            expiry: None,
+            on_panic: None,
+            has_roles: false,
+        }
     }
 }
 
@@ -66,6 +77,8 @@ pub(crate) struct Scheduler {
     /// The counts of threads that are not workers.
     pub(super) ledger: CachePadded<Ledger>,
     pub(crate) flood: CachePadded<Flood>,
+    /// By worker, if the pool has roles.
+    pub(super) mailboxes: Box<[Mailbox]>,
     pub(super) waiters: Waiters,
     /// Held for a sweep, so that a halted seat has one rescuer.
     pub(super) sweeping: Mutex<()>,
@@ -89,6 +102,10 @@ impl Scheduler {
             calls: CachePadded::new(Shared::new()),
             ledger: CachePadded::default(),
             flood: CachePadded::default(),
+            mailboxes: (0..settings.size)
+                .filter(|_| settings.has_roles)
+                .map(|_| Mailbox::default())
+                .collect(),
             waiters: Waiters::default(),
             sweeping: Mutex::default(),
             barriers: Hint::default(),
@@ -167,7 +184,7 @@ impl Scheduler {
 
     pub(crate) fn close_if_done(&self) {
         // A task that has its place but is not pushed yet counts as queued.
-        if self.idle.close_if_done(|| self.has_jobs() || self.queued() > 0)
+        if self.idle.close_if_done(|| self.has_jobs() || self.has_mail() || self.queued() > 0)
             && let Some(host) = self.host()
         {
             host.closed();

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use super::desk::Desk;
 use super::tuning::{SHARE_COST, SLOW_PATH_COST};
 use super::{Scheduler, current};
-use crate::raw::batch::{Kind, Record, Tally, Word};
+use crate::raw::batch::{Batch, Kind, Record, Tally, Word};
 use crate::raw::bed::Bed;
 use crate::raw::frame::Frame;
+use crate::raw::job::Job;
 use crate::raw::lane::Lane;
 use crate::raw::place::Place;
 use crate::raw::private::{Private, Step};
-use crate::raw::shared::Shared;
+use crate::raw::shared::{Fork, Shared};
 use crate::sys::{CachePadded, Hint};
 
 /// A worker keeps its seat. A caller holds one for the length of its outermost join or scope.
@@ -30,10 +31,12 @@ pub(crate) struct Seat {
     pub(super) visit: Hint,
     /// Nanoseconds that the owner may still spend on sharing unasked.
     pub(super) eagerness: Hint,
+    /// One more than the index that the owner holds, if the pool has roles.
+    pub(super) role: Hint,
     scheduler: *const Scheduler,
     pub(super) shared: CachePadded<Shared>,
     pub(super) notes: CachePadded<Notes>,
-    pub(super) index: usize,
+    pub(crate) index: usize,
     pub(crate) bed: Arc<Bed>,
     pub(crate) desk: Option<Box<Desk>>,
     pub(crate) steals: Hint,
@@ -61,12 +64,17 @@ unsafe impl Sync for Seat {}
 
 impl Seat {
     pub(super) fn new(scheduler: &Scheduler, index: usize, desk: Option<Box<Desk>>) -> Seat {
+        let role = Hint::default();
+        if let Some(desk) = desk.as_ref().filter(|_| scheduler.settings.has_roles) {
+            role.set(desk.index as u64 + 1);
+        }
         Seat {
             private: Private::new(),
             place: if desk.is_some() { Place::held_by_worker() } else { Place::held_by_caller() },
             body: Hint::default(),
             visit: Hint::default(),
             eagerness: Hint::default(),
+            role,
             scheduler,
             shared: CachePadded::new(Shared::new()),
             notes: CachePadded::default(),
@@ -212,7 +220,7 @@ impl Seat {
     /// What the task borrows outlives the scope.
     #[inline(always)]
     pub(crate) unsafe fn spawn<F: FnOnce(&Lane) + Send>(lane: &Lane, task: F) {
-        let kind = const { &Kind { words: Kind::words_for::<F>(), run: Seat::run_newest::<F> } };
+        let kind = Seat::kind::<F>();
         let owner = current::seat().filter(|&seat| ptr::addr_eq(seat, lane.owner));
         if let Some(seat) = owner
             && let Some(at) = lane.room_for(kind.words).or_else(|| seat.make_room(lane, kind.words))
@@ -226,6 +234,25 @@ impl Seat {
             // SAFETY: the record is of this scope, and is not used again.
             unsafe { Seat::spawn_shared(lane, Record::new(task, kind).words()) }
         }
+    }
+
+    #[inline(always)]
+    fn kind<F: FnOnce(&Lane)>() -> &'static Kind {
+        const { &Kind { words: Kind::words_for::<F>(), run: Seat::run_newest::<F> } }
+    }
+
+    /// Like `spawn`, for the thread of one worker of a pool that has roles.
+    #[cfg_attr(not(feature = "adapter"), allow(dead_code))]
+    pub(crate) unsafe fn spawn_on<F: FnOnce(&Lane) + Send>(lane: &Lane, worker: usize, task: F) {
+        // SAFETY: as in `spawn_shared`.
+        let (seat, fork) = unsafe {
+            let record = Record::new(task, Seat::kind::<F>()).words().to_vec();
+            (&*lane.owner.cast::<Seat>(), Fork::Batch(Batch::new(lane.tally, record, 0)))
+        };
+        let run = move || {
+            current::home().expect("a worker reads the mail").execute(fork.into(), || false)
+        };
+        seat.scheduler().post(worker, Job::new(run));
     }
 
     #[cold]
@@ -246,6 +273,7 @@ impl Seat {
             let seat = current::seat().filter(|seat| seat.is_in(scheduler)).unwrap_or(lanes_seat);
             if seat.shared.shelve_task(lane.tally, record) {
                 scheduler.announce_fork_of(&(*lane.tally).latch);
+                scheduler.rouse_if_all_wait(scheduler.idle.counts());
             }
         }
     }

@@ -18,16 +18,48 @@ struct Waiter {
     bed: Arc<Bed>,
     /// Whether new work under the latch should wake it. Cleared once it has.
     wants_work: bool,
+    /// Whether its last look has found nothing.
+    is_parked: bool,
+}
+
+impl Waiter {
+    fn sleeps(&self) -> bool {
+        self.wants_work && self.is_parked
+    }
+
+    /// The bed to unpark.
+    fn rouse(&mut self) -> Arc<Bed> {
+        self.wants_work = false;
+        Arc::clone(&self.bed)
+    }
 }
 
 impl Waiters {
     pub(super) fn insert(&self, latch: &Latch, bed: &Arc<Bed>, wants_work: bool) {
-        let waiter = Waiter { bed: Arc::clone(bed), wants_work };
+        let waiter = Waiter { bed: Arc::clone(bed), wants_work, is_parked: false };
         self.0.lock().insert(std::ptr::from_ref(latch).addr(), waiter);
     }
 
     pub(super) fn remove(&self, latch: &Latch) {
         self.0.lock().remove(&std::ptr::from_ref(latch).addr());
+    }
+
+    /// Notes that the waiter for `latch` has nothing to do, and says how many have not.
+    pub(super) fn mark_parked(&self, latch: &Latch) -> usize {
+        let mut waiters = self.0.lock();
+        waiters
+            .entry(std::ptr::from_ref(latch).addr())
+            .and_modify(|waiter| waiter.is_parked = true);
+        waiters.values().filter(|waiter| waiter.sleeps()).count()
+    }
+
+    /// Wakes one waiter, if at least `count` have nothing to do.
+    #[cold]
+    pub(super) fn wake_one_if_parked(&self, count: usize) {
+        let mut waiters = self.0.lock();
+        if let Some(waiter) = waiters.values_mut().filter(|waiter| waiter.sleeps()).nth(count - 1) {
+            waiter.rouse().parker.unpark();
+        }
     }
 
     /// Wakes every thread that waits for the task in `context`. Each of them then finds work,
@@ -38,9 +70,9 @@ impl Waiters {
         let mut waiters = self.0.lock();
         for latch in context.latches() {
             if let Some(waiter) = waiters.get_mut(&latch.addr())
-                && std::mem::take(&mut waiter.wants_work)
+                && waiter.wants_work
             {
-                beds.push(Arc::clone(&waiter.bed));
+                beds.push(waiter.rouse());
             }
         }
         drop(waiters);
@@ -88,8 +120,7 @@ impl Scheduler {
         // SAFETY: the caller's promise. Afterwards the latch is only a key: if another has taken
         // its address, that one's waiter wakes for nothing.
         if unsafe { Latch::finish(latch) } {
-            let bed =
-                self.waiters.0.lock().get(&latch.addr()).map(|waiter| Arc::clone(&waiter.bed));
+            let bed = self.waiters.0.lock().get_mut(&latch.addr()).map(Waiter::rouse);
             if let Some(bed) = bed {
                 bed.parker.unpark();
             }

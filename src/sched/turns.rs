@@ -91,7 +91,9 @@ impl<'a> Worker<'a> {
     #[inline]
     fn by_priority(&self, take_normal: impl Fn() -> Option<Found<'a>>) -> Option<Found<'a>> {
         let is_waiting = |priority| self.scheduler.has_queued(priority);
-        if is_waiting(Priority::High) || is_waiting(Priority::Low) {
+        if let Some(job) = self.seat.take_mail() {
+            Some(Found::Job(job))
+        } else if is_waiting(Priority::High) || is_waiting(Priority::Low) {
             self.rank(&take_normal)
         } else {
             take_normal()

@@ -36,13 +36,17 @@ impl Seat {
             if latch.is_open() {
                 return Waited::Open;
             }
+            if self.has_mail() {
+                self.do_duties(false);
+                continue;
+            }
+            let is_due = || latch.is_open() || self.has_mail();
             let found = self.find_anywhere(latch).or_else(|| {
                 self.private.signal.arm();
                 let look = || {
-                    if latch.is_open() { Some(None) } else { self.find_anywhere(latch).map(Some) }
+                    if is_due() { Some(None) } else { self.find_anywhere(latch).map(Some) }
                 };
-                self.spin(budget, look)
-                    .unwrap_or_else(|| self.sleep_on(latch, timeout, || latch.is_open()))
+                self.spin(budget, look).unwrap_or_else(|| self.sleep_on(latch, timeout, is_due))
             });
             match found {
                 Some((_, Taken { fork: fork @ Fork::Join(_), .. }))
@@ -132,7 +136,9 @@ impl Seat {
         }
         latch.expect_wake();
         let found = self.find_anywhere(latch);
-        if found.is_none() && !is_over() {
+        let is_idle = found.is_none() && !is_over();
+        let gives_way = is_idle && self.must_give_way(latch);
+        if is_idle && !gives_way {
             self.parks.bump(1);
             let _parked = self.doing(Activity::Park);
             let _stuck = current::stuck();
@@ -142,6 +148,9 @@ impl Seat {
         for scheduler in self.posts().map(Seat::scheduler) {
             scheduler.idle.remove_waiter();
             scheduler.waiters.remove(latch);
+        }
+        if gives_way {
+            self.do_duties(true);
         }
         found
     }

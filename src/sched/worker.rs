@@ -156,3 +156,11 @@ impl<'a> Worker<'a> {
         self.seat.spin(budget, || if must_rest() { Some(None) } else { self.look().map(Some) })?
     }
 }
+
+impl Worker<'static> {
+    /// Gives the calling thread this worker's seat for good, without running its loop.
+    #[cfg_attr(not(feature = "adapter"), allow(dead_code))]
+    pub(crate) fn stay_for_good(self) {
+        current::become_worker(self.seat);
+    }
+}

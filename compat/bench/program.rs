@@ -1,0 +1,187 @@
+//! An ordinary rayon program. `NAME` times one workload; `compare OTHER [FILTER]` times all of
+//! them here and in another build, in turns.
+
+use std::hint::black_box;
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use image::{Luma, Rgb, RgbImage};
+use ndarray::{Array2, Axis, Zip};
+use rayon::prelude::*;
+
+const ROUNDS: usize = 7;
+const SAMPLE: Duration = Duration::from_millis(40);
+
+/// Makes its input, and returns the call to time, which returns a checksum.
+type Workload = fn() -> Box<dyn FnMut() -> u64>;
+
+const WORKLOADS: &[(&str, f64, Workload)] = &[
+    ("small: sum of 1,000", 5.0, || sum(1_000)),
+    ("small: join of 2 tiny halves", 5.0, || Box::new(|| fib(black_box(2)))),
+    ("small: ndarray Zip, 32 x 32", 5.0, || stencil(34)),
+    ("fine joins: fib(28)", 2.5, || Box::new(|| fib(black_box(28)))),
+    ("nested loops: 2,000 x 100", 1.5, || nested(2_000, 100)),
+    ("nested loops: 200 x 2,000", 0.95, || nested(200, 2_000)),
+    ("sum of 4M", 0.95, || sum(4_000_000)),
+    ("sort of 1M", 0.95, sort),
+    ("ndarray Zip, 1,024 x 1,024", 0.95, || stencil(1026)),
+    ("ndarray rows, 600 x 600", 0.95, rows),
+    ("image: fractal, 400 x 300", 0.95, fractal),
+    ("image: greyscale, 1,920 x 1,080", 0.95, greyscale),
+    ("scope of 20,000 tasks", 0.95, || Box::new(flat_scope)),
+    ("20,000 detached tasks", 0.95, || Box::new(detached)),
+    ("built pool: sum of 1,000", 0.95, || in_built_pool(1_000)),
+    ("built pool: sum of 1M", 0.95, || in_built_pool(1_000_000)),
+    ("broadcast", 0.95, || {
+        Box::new(|| rayon::broadcast(|context| context.index() as u64).iter().sum())
+    }),
+];
+
+fn hash(value: u64) -> u64 {
+    let value = (value ^ (value >> 31)).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    value ^ (value >> 29)
+}
+
+fn fib(n: u64) -> u64 {
+    if n < 2 {
+        return n;
+    }
+    let (a, b) = rayon::join(|| fib(n - 1), || fib(n - 2));
+    a + b
+}
+
+fn sum(count: u64) -> Box<dyn FnMut() -> u64> {
+    let values: Vec<u64> = (0..count).collect();
+    Box::new(move || values.par_iter().map(|&value| hash(value) >> 40).sum())
+}
+
+fn in_built_pool(count: u64) -> Box<dyn FnMut() -> u64> {
+    let pool = rayon::ThreadPoolBuilder::new().build().expect("a pool");
+    Box::new(move || {
+        pool.install(|| (0..count).into_par_iter().map(|value| hash(value) >> 40).sum())
+    })
+}
+
+fn nested(outer: u64, inner: u64) -> Box<dyn FnMut() -> u64> {
+    let row = move |i| (0..inner).into_par_iter().map(|j| hash(i + j) >> 40).sum::<u64>();
+    Box::new(move || (0..outer).into_par_iter().map(row).sum())
+}
+
+fn sort() -> Box<dyn FnMut() -> u64> {
+    let keys: Vec<u64> = (0..1_000_000).map(hash).collect();
+    Box::new(move || {
+        let mut keys = keys.clone();
+        keys.par_sort_unstable();
+        keys[keys.len() / 3]
+    })
+}
+
+fn grid(size: usize) -> Array2<f64> {
+    Array2::from_shape_fn((size, size), |(y, x)| (hash((y * size + x) as u64) % 100) as f64)
+}
+
+fn stencil(size: usize) -> Box<dyn FnMut() -> u64> {
+    let (input, mut output) = (grid(size), grid(size - 2));
+    Box::new(move || {
+        Zip::from(&mut output).and(input.windows((3, 3))).par_for_each(|out, around| {
+            *out = around[(0, 1)] + around[(1, 0)] + around[(1, 2)] + around[(2, 1)];
+        });
+        output.diag().sum() as u64
+    })
+}
+
+fn rows() -> Box<dyn FnMut() -> u64> {
+    let input = grid(600);
+    Box::new(move || input.axis_iter(Axis(0)).into_par_iter().map(|row| row.dot(&row) as u64).sum())
+}
+
+fn fractal() -> Box<dyn FnMut() -> u64> {
+    let escape = |x: u32, y: u32| {
+        let c = (f64::from(x) / 140.0 - 2.0, f64::from(y) / 140.0 - 1.1);
+        let orbit = std::iter::successors(Some(c), |z| {
+            Some((z.0 * z.0 - z.1 * z.1 + c.0, 2.0 * z.0 * z.1 + c.1))
+        });
+        Luma([orbit.take(100).take_while(|z| z.0 * z.0 + z.1 * z.1 < 4.0).count() as u8])
+    };
+    Box::new(move || {
+        image::GrayImage::from_par_fn(400, 300, escape).iter().map(|&level| u64::from(level)).sum()
+    })
+}
+
+fn greyscale() -> Box<dyn FnMut() -> u64> {
+    let mut picture = RgbImage::from_fn(1920, 1080, |x, y| Rgb([x as u8, y as u8, (x ^ y) as u8]));
+    Box::new(move || {
+        picture.par_pixels_mut().for_each(|pixel| {
+            pixel.0 = [(pixel.0.iter().map(|&part| u16::from(part)).sum::<u16>() / 3) as u8; 3];
+        });
+        picture[(700, 500)][0].into()
+    })
+}
+
+fn flat_scope() -> u64 {
+    let mut slots = vec![0; 20_000];
+    rayon::scope(|s| {
+        (0..).zip(&mut slots).for_each(|(i, slot)| s.spawn(move |_| *slot = hash(i) >> 40))
+    });
+    slots.iter().sum()
+}
+
+fn detached() -> u64 {
+    let (sender, receiver) = std::sync::mpsc::channel();
+    for (i, sender) in (0..).zip(std::iter::repeat_n(sender, 20_000)) {
+        rayon::spawn(move || sender.send(hash(i) >> 40).expect("the receiver waits"));
+    }
+    receiver.iter().sum()
+}
+
+/// Prints the checksum and the microseconds of one call.
+fn time(workload: Workload) {
+    let mut call = workload();
+    let checksum = call();
+    // Lets a new pool finish starting.
+    thread::sleep(Duration::from_millis(30));
+    let (began, mut calls) = (Instant::now(), 0);
+    while began.elapsed() < SAMPLE {
+        // In growing strides, to keep the clock out of the figure.
+        let stride = 1 + calls / 8;
+        (0..stride).for_each(|_| assert_eq!(call(), checksum));
+        calls += stride;
+    }
+    println!("{checksum} {}", began.elapsed().as_secs_f64() * 1e6 / f64::from(calls));
+}
+
+fn compare(stock: &Path, patched: &Path, filter: &str) {
+    let median =
+        |mut values: Vec<f64>| (values.sort_by(f64::total_cmp), values[values.len() / 2]).1;
+    println!("| workload | stock µs | patched µs | ratio | floor |\n|---|--:|--:|--:|---|");
+    for (name, floor, _) in WORKLOADS.iter().filter(|workload| workload.0.contains(filter)) {
+        let run = |program| {
+            let output = Command::new(program).arg(name).output().expect("the program runs");
+            let text = String::from_utf8_lossy(&output.stdout);
+            let (checksum, micros) = text.trim().split_once(' ').expect("a checksum and a time");
+            (checksum.to_string(), micros.parse::<f64>().expect("a time"))
+        };
+        let rounds: Vec<_> = (0..ROUNDS).map(|_| [stock, patched].map(run)).collect();
+        assert!(rounds.iter().all(|[a, b]| a.0 == b.0), "{name}: the answers differ");
+        let [before, after] =
+            [0, 1].map(|build| median(rounds.iter().map(|round| round[build].1).collect()));
+        let ratio = median(rounds.iter().map(|[a, b]| a.1 / b.1).collect());
+        let verdict = if ratio < *floor { " **missed**" } else { "" };
+        println!("| {name} | {before:.2} | {after:.2} | {ratio:.2}x | {floor}x{verdict} |");
+    }
+}
+
+fn main() {
+    let arguments: Vec<String> = env::args().collect();
+    match &arguments[..] {
+        [stock, verb, patched, filter @ ..] if verb == "compare" => {
+            compare(stock.as_ref(), patched.as_ref(), filter.first().map_or("", String::as_str));
+        }
+        [_, name] => {
+            time(WORKLOADS.iter().find(|workload| workload.0 == name).expect("a workload's name").2)
+        }
+        _ => eprintln!("usage: NAME, or: compare OTHER_BUILD [FILTER]"),
+    }
+}
