@@ -45,9 +45,9 @@ fn as_many_items_as_threads_meet_at_a_barrier() {
     });
 }
 
-/// An optimised build may choose the vector loop, which cannot be cut between any two items.
+/// An optimised build may run the loop in blocks, which cannot be cut between any two items.
 #[test]
-#[cfg(debug_assertions)]
+#[cfg_attr(not(debug_assertions), ignore = "blocks cannot be cut")]
 fn adjacent_heavy_items_in_a_cheap_loop_spread() {
     watchdog(|| {
         let pool = pool(4);
@@ -240,6 +240,27 @@ fn every_item_is_dropped_once_however_the_loop_ends() {
                     "ending {number} at {bad}"
                 );
             }
+        }
+    });
+}
+
+/// The length of a chunk follows the clock, so this reaches most with `--release`, where loops
+/// vectorise and threads meet within microseconds.
+#[test]
+fn cheap_loops_visit_each_position_once() {
+    at_each_size(|pool, _| {
+        let mut random = fastrand::Rng::with_seed(5);
+        let mut visits = vec![0_u32; 1 << 17];
+        for _ in 0..if cfg!(debug_assertions) { 40 } else { 4000 } {
+            let len = random.usize(..visits.len()) >> random.u32(..10);
+            let min = if random.bool() { 1 } else { random.usize(..300) };
+            let visits = &mut visits[..len];
+            pool.install(|| {
+                visits.par_iter_mut().with_min_len(min).for_each(|count| *count += 1);
+                assert_eq!(visits.par_iter().with_min_len(min).sum::<u32>() as usize, len);
+            });
+            assert!(visits.iter().all(|&count| count == 1));
+            visits.fill(0);
         }
     });
 }

@@ -25,7 +25,7 @@ pub(super) struct Pieces {
 }
 
 impl Pieces {
-    pub(super) fn of(Shape { len, min_len, max_len }: Shape) -> Pieces {
+    pub(super) fn of(Shape { len, min_len, max_len, .. }: Shape) -> Pieces {
         let wanted = (len / PIECE).clamp(FEWEST_PIECES, MOST_PIECES);
         let count = wanted.max(len.div_ceil(max_len)).min(len / min_len).max(1);
         Pieces { count, length: len / count, longer: len % count }

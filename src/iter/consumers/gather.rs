@@ -1,15 +1,22 @@
 //! Gathers items in vectors, in their order.
 
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 use std::ptr;
 
+use super::optional::Optional;
 use crate::iter::ParallelIterator;
 use crate::iter::engine::{Chunk, Consumer, drive};
+
+/// Bytes in the largest item that is cheaper to write in vain than to mispredict a branch on.
+const LARGEST_SPECULATIVE_ITEM: usize = 16;
 
 pub(in crate::iter) fn append<P: ParallelIterator>(vec: &mut Vec<P::Item>, source: P) {
     if const { P::YIELD.is_one() } {
         let len = source.shape().len;
         gather(source, InPlace::new(vec, len));
+    } else if const { !P::YIELD.is_any() && size_of::<P::Item>() <= LARGEST_SPECULATIVE_ITEM } {
+        gather(Optional { base: source }, Present(InPieces(vec)));
     } else {
         gather(source, InPieces(vec));
     }
@@ -183,6 +190,38 @@ impl<T: Send> Sink<T> for InPieces<'_, T> {
     }
 }
 
+/// Keeps the items that are there, without a branch on each.
+struct Present<'a, T>(InPieces<'a, T>);
+
+impl<T: Send> Sink<Option<T>> for Present<'_, T> {
+    type Part = Pieces<T>;
+
+    fn start(&self, position: u64) -> Pieces<T> {
+        self.0.start(position)
+    }
+
+    #[inline]
+    unsafe fn push(part: &mut Pieces<T>, item: Option<T>) {
+        let vec = &mut part.first;
+        vec.reserve(1);
+        let (len, is_present) = (vec.len(), item.is_some());
+        // SAFETY: there is room, and the length takes in the place only if it holds an item.
+        unsafe {
+            let place = vec.as_mut_ptr().add(len).cast::<MaybeUninit<T>>();
+            place.write(item.map_or(MaybeUninit::uninit(), MaybeUninit::new));
+            vec.set_len(len + usize::from(is_present));
+        }
+    }
+
+    fn merge(left: Pieces<T>, right: Pieces<T>) -> Pieces<T> {
+        InPieces::merge(left, right)
+    }
+
+    fn finish(self, whole: Pieces<T>) {
+        self.0.finish(whole);
+    }
+}
+
 impl<A, B, SA: Sink<A>, SB: Sink<B>> Sink<(A, B)> for (SA, SB) {
     type Part = (SA::Part, SB::Part);
 
@@ -222,12 +261,11 @@ impl<T, S: Sink<T>> Consumer<T> for All<S> {
     #[inline]
     fn feed<P: ParallelIterator<Item = T>>(
         &self,
-        mut part: S::Part,
-        chunk: &mut Chunk<'_, P>,
-    ) -> S::Part {
+        part: &mut S::Part,
+        chunk: &mut Chunk<'_, '_, P>,
+    ) {
         // SAFETY: a segment's items come in order, and `InPlace` is used only with `Yield::One`.
-        chunk.fold((), |(), item| unsafe { S::push(&mut part, item) });
-        part
+        chunk.fold((), |(), item| unsafe { S::push(part, item) });
     }
 
     fn merge(&self, left: S::Part, right: S::Part) -> S::Part {
@@ -246,15 +284,17 @@ impl<T, E: Send, S: Sink<T>> Consumer<Result<T, E>> for UntilError<S> {
     }
 
     #[inline]
-    fn feed<P>(&self, part: Self::Part, chunk: &mut Chunk<'_, P>) -> Self::Part
+    fn feed<P>(&self, part: &mut Self::Part, chunk: &mut Chunk<'_, '_, P>)
     where
         P: ParallelIterator<Item = Result<T, E>>,
     {
-        let mut part = part?;
+        let Ok(values) = part else { unreachable!("a segment ends at its first error") };
         // SAFETY: as in `All`, and nothing is pushed after an error.
-        let error =
-            chunk.find_map(|item| item.map(|value| unsafe { S::push(&mut part, value) }).err());
-        error.inspect(|_| chunk.stop_later_items()).map_or(Ok(part), Err)
+        let mut push = |value| unsafe { S::push(values, value) };
+        if let Some(error) = chunk.find_map(|item| item.map(&mut push).err()) {
+            chunk.stop_later_items();
+            *part = Err(error);
+        }
     }
 
     fn merge(&self, left: Self::Part, right: Self::Part) -> Self::Part {

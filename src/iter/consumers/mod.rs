@@ -1,6 +1,7 @@
 //! Where pipelines end.
 
 mod gather;
+mod optional;
 mod search;
 mod tree;
 
@@ -47,8 +48,8 @@ where
     }
 
     #[inline]
-    fn feed<P: ParallelIterator<Item = T>>(&self, part: A, chunk: &mut Chunk<'_, P>) -> A {
-        chunk.fold(part, &self.add)
+    fn feed<P: ParallelIterator<Item = T>>(&self, part: &mut A, chunk: &mut Chunk<'_, '_, P>) {
+        *part = chunk.fold(std::mem::replace(part, (self.start)()), &self.add);
     }
 
     fn merge(&self, left: A, right: A) -> A {
@@ -66,15 +67,15 @@ impl<T: Send, F: Fn(T, T) -> T + Sync> Consumer<T> for Select<F> {
     }
 
     #[inline]
-    fn feed<P>(&self, part: Option<T>, chunk: &mut Chunk<'_, P>) -> Option<T>
+    fn feed<P>(&self, part: &mut Option<T>, chunk: &mut Chunk<'_, '_, P>)
     where
         P: ParallelIterator<Item = T>,
     {
-        match part {
+        *part = match part.take() {
             // Without an `Option` in the loop, it can vectorise.
             Some(best) => Some(chunk.fold(best, &self.0)),
             None => chunk.fold(None, |best, item| self.merge(best, Some(item))),
-        }
+        };
     }
 
     #[inline]

@@ -70,14 +70,14 @@ impl<T, R: Send, F: Fn(T) -> Option<R> + Sync> Consumer<T> for Search<F> {
 
     /// The part is empty, as a segment ends at its first match.
     #[inline]
-    fn feed<P>(&self, _: Option<R>, chunk: &mut Chunk<'_, P>) -> Option<R>
+    fn feed<P>(&self, part: &mut Option<R>, chunk: &mut Chunk<'_, '_, P>)
     where
         P: ParallelIterator<Item = T>,
     {
-        chunk.find_map(&self.test).inspect(|_| match self.wanted {
+        *part = chunk.find_map(&self.test).inspect(|_| match self.wanted {
             Wanted::First => chunk.stop_later_items(),
             Wanted::Any => chunk.stop_all_items(),
-        })
+        });
     }
 
     fn merge(&self, left: Option<R>, right: Option<R>) -> Option<R> {

@@ -26,7 +26,7 @@ pub(in crate::iter) fn reduce<P: ParallelIterator>(
     identity: impl Fn() -> P::Item + Sync,
     combine: impl Fn(P::Item, P::Item) -> P::Item + Sync,
 ) -> P::Item {
-    let Shape { len, min_len, max_len } = source.shape();
+    let Shape { len, min_len, max_len, .. } = source.shape();
     let (leaf, min_len) = if const { splits_leaves::<P>() } {
         (LONG_LEAF, min_len)
     } else {
@@ -59,12 +59,24 @@ struct Subtree<T> {
 
 /// A segment's share of the tree, from left to right.
 struct Forest<T> {
-    /// Its items in a leaf that an earlier segment began.
-    kept: Vec<T>,
-    subtrees: Vec<Subtree<T>>,
+    /// Boxed and made on demand, which keeps short loops cheap.
+    earlier: Option<Box<Earlier<T>>>,
     /// The value so far of its last leaf, or `None` if that is the leaf of `kept`.
     last: Option<T>,
     last_index: u64,
+}
+
+struct Earlier<T> {
+    /// The segment's items in a leaf that another segment began.
+    kept: Vec<T>,
+    subtrees: Vec<Subtree<T>>,
+}
+
+impl<T> Forest<T> {
+    fn earlier(&mut self) -> &mut Earlier<T> {
+        self.earlier
+            .get_or_insert_with(|| Box::new(Earlier { kept: Vec::new(), subtrees: Vec::new() }))
+    }
 }
 
 impl<T, I: Fn() -> T, F: Fn(T, T) -> T> Tree<I, F> {
@@ -80,14 +92,16 @@ impl<T, I: Fn() -> T, F: Fn(T, T) -> T> Tree<I, F> {
 
     fn close_leaf(&self, forest: &mut Forest<T>) {
         if let Some(value) = forest.last.take() {
-            self.push(&mut forest.subtrees, Subtree { height: 0, index: forest.last_index, value });
+            let leaf = Subtree { height: 0, index: forest.last_index, value };
+            self.push(&mut forest.earlier().subtrees, leaf);
         }
     }
 
     #[inline]
-    fn root(&self, Forest { subtrees, last, .. }: Forest<T>) -> T {
+    fn root(&self, Forest { earlier, last, .. }: Forest<T>) -> T {
         let last = last.expect("the first segment began its leaf");
-        subtrees.into_iter().rfold(last, |right, left| (self.combine)(left.value, right))
+        let Some(earlier) = earlier else { return last };
+        earlier.subtrees.into_iter().rfold(last, |right, left| (self.combine)(left.value, right))
     }
 }
 
@@ -98,47 +112,51 @@ impl<T: Send, I: Fn() -> T + Sync, F: Fn(T, T) -> T + Sync> Consumer<T> for Tree
     fn start(&self, position: u64) -> Forest<T> {
         let last_index = if position == 0 { 0 } else { position / self.leaf };
         let last = (last_index * self.leaf == position).then(&self.identity);
-        Forest { kept: Vec::new(), subtrees: Vec::new(), last, last_index }
+        Forest { earlier: None, last, last_index }
     }
 
     #[inline]
-    fn feed<P>(&self, mut forest: Forest<T>, chunk: &mut Chunk<'_, P>) -> Forest<T>
+    fn feed<P>(&self, forest: &mut Forest<T>, chunk: &mut Chunk<'_, '_, P>)
     where
         P: ParallelIterator<Item = T>,
     {
         loop {
             let leaf_end = (forest.last_index + 1).saturating_mul(self.leaf);
             if chunk.position() == leaf_end {
-                self.close_leaf(&mut forest);
+                self.close_leaf(forest);
                 forest.last = Some((self.identity)());
                 forest.last_index += 1;
                 continue;
             }
             if let Some(value) = forest.last.take() {
                 forest.last = Some(chunk.fold_until(leaf_end, value, &self.combine));
-            } else {
-                chunk.fold_until(leaf_end, (), |(), item| forest.kept.push(item));
+            } else if const { splits_leaves::<P>() } {
+                let kept = &mut forest.earlier().kept;
+                chunk.fold_until(leaf_end, (), |(), item| kept.push(item));
             }
             if chunk.is_over() {
-                return forest;
+                return;
             }
         }
     }
 
     fn merge(&self, mut left: Forest<T>, right: Forest<T>) -> Forest<T> {
+        let (kept, subtrees) = right.earlier.map(|it| (it.kept, it.subtrees)).unwrap_or_default();
         match left.last.take() {
-            Some(value) => left.last = Some(right.kept.into_iter().fold(value, &self.combine)),
-            None => left.kept.extend(right.kept),
+            Some(value) => left.last = Some(kept.into_iter().fold(value, &self.combine)),
+            None => left.earlier().kept.extend(kept),
         }
         if right.last.is_some() {
             self.close_leaf(&mut left);
-            right.subtrees.into_iter().for_each(|subtree| self.push(&mut left.subtrees, subtree));
+            subtrees
+                .into_iter()
+                .for_each(|subtree| self.push(&mut left.earlier().subtrees, subtree));
             (left.last, left.last_index) = (right.last, right.last_index);
         }
         left
     }
 
     fn limit(&self, shape: Shape) -> Shape {
-        Shape { min_len: self.min_len, ..shape }
+        Shape { min_len: self.min_len, grain: self.leaf, ..shape }
     }
 }

@@ -1,66 +1,89 @@
 //! What the threads of one loop share: the unclaimed positions, and where to stop.
 //!
-//! Positions change hands only under a slot's lock. The atomics merely save work: a thread that
+//! Positions change hands only under a slot's lock. The other atomics merely save work: a thread that
 //! misses a change runs items that it could have skipped or shared.
 
 use super::{Shape, Span};
 use crate::raw::table::Table;
-use crate::sys::atomic::{AtomicBool, AtomicU64, Ordering};
+use crate::sys::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::sys::atomic::{AtomicBool, AtomicU64};
+use crate::sys::clock::{self, Nanos};
 use crate::sys::{CachePadded, Hint, Mutex};
 
-/// The unclaimed end of one thread's segment.
+/// How long the first helper lets a loop run. Its owner can meanwhile time it, and claim all of
+/// one that is too short to share.
+const GRACE: Nanos = 1_500;
+
+/// The unclaimed end of one thread's segment. Both ends are places where the shape allows a cut.
 pub(super) struct Slot {
-    /// Both ends are places where the shape allows a cut.
-    rest: Mutex<Span>,
-    /// The length of `rest`, for choosing a victim without its lock.
-    left: Hint,
+    /// Held to change the ends, and orders those changes. Without it they are only a hint.
+    lock: Mutex<()>,
+    start: AtomicU64,
+    end: AtomicU64,
 }
 
 impl Slot {
     #[inline]
-    fn new(rest: Span) -> Slot {
-        let left = Hint::default();
-        left.set(rest.end - rest.start);
-        Slot { rest: Mutex::new(rest), left }
+    fn new(Span { start, end }: Span) -> Slot {
+        Slot { lock: Mutex::new(()), start: AtomicU64::new(start), end: AtomicU64::new(end) }
     }
 
     #[inline]
+    fn span(&self) -> Span {
+        self.start.load(Relaxed)..self.end.load(Relaxed)
+    }
+
+    /// About how many positions there are.
+    #[inline]
     pub(super) fn left(&self) -> u64 {
-        self.left.get()
+        let span = self.span();
+        span.end.saturating_sub(span.start)
     }
 
     /// Moves the end of the owner's claim, forwards or back, to `end` or the end of the segment.
     #[inline]
     pub(super) fn claim_until(&self, end: u64) -> u64 {
-        let mut rest = self.rest.lock();
-        rest.start = end.min(rest.end);
-        self.left.set(rest.end - rest.start);
-        rest.start
+        let _guard = self.lock.lock();
+        // SAFETY: the lock is held.
+        unsafe { self.claim_unlocked(end) }
+    }
+
+    /// # Safety
+    /// No other thread can reach the slot.
+    #[inline]
+    pub(super) unsafe fn claim_unlocked(&self, end: u64) -> u64 {
+        let end = end.min(self.span().end);
+        self.start.store(end, Relaxed);
+        end
     }
 
     /// Puts the rest of a new segment in the owner's empty slot.
     pub(super) fn refill(&self, span: Span) {
-        let mut rest = self.rest.lock();
-        self.left.set(span.end - span.start);
-        *rest = span;
+        assert!(span.start <= span.end);
+        let _guard = self.lock.lock();
+        self.start.store(span.start, Relaxed);
+        self.end.store(span.end, Relaxed);
     }
 
     /// Takes the back half, rounded up: the owner is busy with a chunk.
     fn take_half(&self, shape: Shape) -> Span {
-        let mut rest = self.rest.lock();
-        let middle = shape.cut_before(rest.start + (rest.end - rest.start) / 2).max(rest.start);
-        self.left.set(middle - rest.start);
-        middle..std::mem::replace(&mut rest.end, middle)
+        let _guard = self.lock.lock();
+        let span = self.span();
+        let middle = shape.middle_of(&span);
+        self.end.store(middle, Relaxed);
+        middle..span.end
     }
 }
 
 pub(super) struct Board {
     pub(super) shape: Shape,
     /// The slot of the thread that began the loop.
-    pub(super) first: Slot,
+    pub(super) first: CachePadded<Slot>,
     helpers: Table<CachePadded<Slot>>,
     /// Changes when a thread leaves for want of work, or the loop is stopped.
     pub(super) alerts: Hint,
+    /// A good length for a first block, once some thread has found the loop to be vector code.
+    pub(super) vector_block: Hint,
     /// No result depends on the positions from here on.
     limit: AtomicU64,
     has_panicked: AtomicBool,
@@ -73,9 +96,10 @@ impl Board {
     pub(super) fn new(shape: Shape, claimed: u64) -> Board {
         Board {
             shape,
-            first: Slot::new(claimed..shape.len),
+            first: CachePadded::new(Slot::new(claimed..shape.len)),
             helpers: Table::new(),
             alerts: Hint::default(),
+            vector_block: Hint::default(),
             limit: AtomicU64::new(u64::MAX),
             has_panicked: AtomicBool::new(false),
             is_finished: AtomicBool::new(false),
@@ -92,9 +116,9 @@ impl Board {
     }
 
     /// Takes half of the longest unclaimed span.
-    pub(super) fn steal(&self) -> Option<Span> {
+    fn steal(&self) -> Option<Span> {
         loop {
-            let slots = self.helpers.iter().map(|slot| &**slot).chain([&self.first]);
+            let slots = self.helpers.iter().chain([&self.first]);
             let slots = slots.map(|slot| (slot.left(), slot)).filter(|&(left, _)| left > 0);
             let stolen = slots.max_by_key(|&(left, _)| left)?.1.take_half(self.shape);
             if !stolen.is_empty() {
@@ -103,14 +127,43 @@ impl Board {
         }
     }
 
+    /// A first segment for a thread that has come by a ticket.
+    pub(super) fn enter(&self, patience: Nanos) -> Option<Span> {
+        if !self.has_helpers() {
+            self.spin(GRACE, || None);
+        }
+        self.steal_or_alert(patience)
+    }
+
+    /// Looks for a segment for this long. If the loop goes on without one, it raises an alert.
+    pub(super) fn steal_or_alert(&self, patience: Nanos) -> Option<Span> {
+        let segment = self.spin(patience, || self.steal());
+        if segment.is_none() && !self.is_finished() {
+            self.alerts.add(1);
+        }
+        segment
+    }
+
+    fn spin(&self, patience: Nanos, look: impl Fn() -> Option<Span>) -> Option<Span> {
+        let mut deadline = None;
+        while !self.is_finished() {
+            let (found, now) = (look(), clock::now());
+            if found.is_some() || now >= *deadline.get_or_insert(now + patience) {
+                return found;
+            }
+            std::hint::spin_loop();
+        }
+        None
+    }
+
     pub(super) fn stop_at(&self, position: u64) {
         // Release: pairs with the Acquire in `needs`, so that `has_panicked` is seen with it.
-        self.limit.fetch_min(position, Ordering::Release);
+        self.limit.fetch_min(position, Release);
         self.alerts.add(1);
     }
 
     pub(super) fn stop_for_panic(&self) {
-        self.has_panicked.store(true, Ordering::Relaxed);
+        self.has_panicked.store(true, Relaxed);
         self.stop_at(0);
         self.finish();
     }
@@ -118,22 +171,22 @@ impl Board {
     #[inline]
     pub(super) fn needs(&self, position: u64) -> bool {
         // Acquire: pairs with the Release in `stop_at`.
-        position < self.limit.load(Ordering::Acquire)
+        position < self.limit.load(Acquire)
     }
 
     #[inline]
     pub(super) fn has_panicked(&self) -> bool {
-        self.has_panicked.load(Ordering::Relaxed)
+        self.has_panicked.load(Relaxed)
     }
 
     /// Tells late and lingering helpers that nothing more will come.
     #[inline]
     pub(super) fn finish(&self) {
-        self.is_finished.store(true, Ordering::Relaxed);
+        self.is_finished.store(true, Relaxed);
     }
 
     #[inline]
     pub(super) fn is_finished(&self) -> bool {
-        self.is_finished.load(Ordering::Relaxed)
+        self.is_finished.load(Relaxed)
     }
 }

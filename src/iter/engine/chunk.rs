@@ -6,39 +6,40 @@ use super::Span;
 use super::board::Board;
 use crate::iter::ParallelIterator;
 
-/// Positions between two looks at the alerts, in a chunk that does not poll. Setting up a vector
-/// loop and finishing its remainder cost about 1% of the cheapest block of this size.
-const BLOCK: u64 = 4096;
-
-/// Positions that one thread has claimed. An alert ends the chunk early.
-pub(in crate::iter) struct Chunk<'a, P: ParallelIterator> {
-    pub(super) source: &'a P,
-    pub(super) local: &'a mut P::Local,
+/// Positions that one thread has claimed.
+pub(super) struct Claim<'a> {
     pub(super) board: &'a Board,
-    /// The positions that this thread owns, and has not yet handed to an iterator.
-    pub(super) claim: &'a mut Span,
+    /// Those that it has not yet handed to an iterator.
+    pub(super) span: Span,
     pub(super) alerts_seen: u64,
-    /// Whether to look at the alerts after each position, which keeps a loop from vectorising.
-    pub(super) polls: bool,
+    /// Positions between two looks at the alerts.
+    pub(super) block: u64,
 }
 
-impl<P: ParallelIterator> Chunk<'_, P> {
+/// The items of a claim. An alert ends the chunk early.
+pub(in crate::iter) struct Chunk<'a, 'b, P: ParallelIterator> {
+    pub(super) source: &'a P,
+    pub(super) local: &'a mut P::Local,
+    pub(super) claim: &'a mut Claim<'b>,
+}
+
+impl<P: ParallelIterator> Chunk<'_, '_, P> {
     pub(in crate::iter) fn position(&self) -> u64 {
-        self.claim.start
+        self.claim.span.start
     }
 
     pub(in crate::iter) fn is_over(&self) -> bool {
-        self.claim.is_empty() || self.board.alerts.get() != self.alerts_seen
+        self.claim.span.is_empty() || self.claim.board.alerts.get() != self.claim.alerts_seen
     }
 
     /// Says that no later item can change the result.
     pub(in crate::iter) fn stop_later_items(&self) {
-        self.board.stop_at(self.position());
+        self.claim.board.stop_at(self.position());
     }
 
     /// Says that no other item can change the result.
     pub(in crate::iter) fn stop_all_items(&self) {
-        self.board.stop_at(0);
+        self.claim.board.stop_at(0);
     }
 
     #[inline]
@@ -85,28 +86,46 @@ impl<P: ParallelIterator> Chunk<'_, P> {
         mut acc: A,
         mut visit: impl FnMut(&P, &mut P::Local, Span, A) -> ControlFlow<R, A>,
     ) -> ControlFlow<R, A> {
-        let (source, local, claim) = (self.source, &mut *self.local, &mut *self.claim);
-        let (alerts, seen) = (&self.board.alerts, self.alerts_seen);
-        let (mut at, end) = (claim.start, end.min(claim.end));
-        assert!(at < end);
-        if const { P::YIELD.is_any() } || self.polls {
+        let (source, local) = (self.source, &mut *self.local);
+        let Claim { board, span: ref mut claim, alerts_seen: seen, block } = *self.claim;
+        let (alerts, end) = (&board.alerts, end.min(claim.end));
+        let mut cursor = Cursor { at: claim.start, home: &mut claim.start };
+        assert!(cursor.at < end);
+        // With its constant length, this loop is as tight as a plain scalar one.
+        if const { P::YIELD.is_any() } || block == 1 {
             loop {
-                claim.start = at + 1;
-                acc = visit(source, local, at..at + 1, acc)?;
-                at += 1;
-                if at >= end || alerts.get() != seen {
+                acc = visit(source, local, cursor.advance(1), acc)?;
+                if cursor.at >= end || alerts.get() != seen {
                     return Continue(acc);
                 }
             }
         }
         loop {
-            let block = at..at + (end - at).min(BLOCK);
-            at = block.end;
-            claim.start = at;
-            acc = visit(source, local, block, acc)?;
-            if at >= end || alerts.get() != seen {
+            acc = visit(source, local, cursor.advance(block.min(end - cursor.at)), acc)?;
+            if cursor.at >= end || alerts.get() != seen {
                 return Continue(acc);
             }
         }
+    }
+}
+
+/// Keeps the start of a claim in a register, and writes it back even after a panic.
+struct Cursor<'a> {
+    at: u64,
+    home: &'a mut u64,
+}
+
+impl Cursor<'_> {
+    #[inline(always)]
+    fn advance(&mut self, count: u64) -> Span {
+        self.at += count;
+        self.at - count..self.at
+    }
+}
+
+impl Drop for Cursor<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        *self.home = self.at;
     }
 }

@@ -12,10 +12,13 @@ mod board;
 mod chunk;
 mod drive;
 mod pace;
+mod stint;
+mod trials;
 
 use std::ops::Range;
 
 pub(super) use self::chunk::Chunk;
+use self::chunk::Claim;
 pub(super) use self::drive::drive;
 use super::ParallelIterator;
 
@@ -32,12 +35,14 @@ pub struct Shape {
     pub(super) min_len: u64,
     /// At least 1.
     pub(super) max_len: u64,
+    /// Cuts cost least at the multiples of this.
+    pub(super) grain: u64,
 }
 
 impl Shape {
     #[inline]
     pub(super) fn of(len: u64) -> Shape {
-        Shape { len, min_len: 1, max_len: u64::MAX }
+        Shape { len, min_len: 1, max_len: u64::MAX, grain: 1 }
     }
 
     /// The shape that keeps the limits of both.
@@ -47,6 +52,7 @@ impl Shape {
             len: self.len.min(other.len),
             min_len: self.min_len.max(other.min_len),
             max_len: self.max_len.min(other.max_len),
+            grain: self.grain.max(other.grain),
         }
     }
 
@@ -54,6 +60,14 @@ impl Shape {
     #[inline]
     fn cut_before(self, at: u64) -> u64 {
         at.min(self.len.saturating_sub(self.min_len)) / self.min_len * self.min_len
+    }
+
+    /// Where a thief cuts a span. It is before the end, unless the span is empty.
+    fn middle_of(self, span: &Span) -> u64 {
+        let middle = span.start.midpoint(span.end);
+        let on_grain = middle.saturating_add(self.grain / 2) / self.grain * self.grain;
+        let is_near = on_grain.abs_diff(middle) <= (span.end - span.start) / 4;
+        self.cut_before(if is_near { on_grain } else { middle }).max(span.start)
     }
 
     /// Where a chunk of about `size` positions from `start` ends.
@@ -101,7 +115,7 @@ pub(super) trait Consumer<T>: Sync {
     fn start(&self, position: u64) -> Self::Part;
 
     /// Adds the chunk's items, which follow those in `part`.
-    fn feed<P>(&self, part: Self::Part, chunk: &mut Chunk<'_, P>) -> Self::Part
+    fn feed<P>(&self, part: &mut Self::Part, chunk: &mut Chunk<'_, '_, P>)
     where
         P: ParallelIterator<Item = T>;
 

@@ -1,55 +1,66 @@
-//! How long a thread's next chunk is, and whether it polls.
+//! How long a thread's next chunk is, and how often it looks at the alerts.
 //!
-//! A chunk that polls can be cut short after any item, so a few heavy items among cheap ones
-//! still spread. One that does not can vectorise. Polling is the default, and a thread gives it
-//! up when it has timed both ways and seen the gain, or while no thread is free to help.
+//! A chunk that *polls*, looking after every position, can be cut short anywhere, so even a few
+//! heavy items among cheap ones spread. One that runs in *blocks* can vectorise. Polling is the
+//! default. A thread gives it up when it has timed both ways and seen the gain, or while no other
+//! thread is free to help.
 
 use super::board::{Board, Slot};
+use super::trials::{Stage, Trials, VECTOR, Verdict};
 use crate::pool::current_num_threads;
-use crate::sched::current;
+use crate::sched::Seat;
 use crate::sys::clock::{self, Nanos};
 
 /// How long a chunk should take. Claiming and timing it then cost under 1%.
-pub(super) const CHUNK_TIME: Nanos = 8_000;
+const CHUNK_TIME: Nanos = 16_000;
+
+/// Work below which a thread claims all that it has left. Moving half of it to another core, and
+/// the result back, would take as long.
+pub(super) const LEAST_SHARED_TIME: Nanos = 12_000;
+
+/// Bounds on how long a block takes. Starting and ending one costs about 5 ns.
+const SHORT_BLOCK_TIME: Nanos = 120;
+const LONG_BLOCK_TIME: Nanos = 2_000;
+
+/// Short blocks in a loop, within those bounds: enough to share a bunch of 1% of its items.
+const SHORT_BLOCKS: u64 = 512;
+
+/// Positions in the shortest block. Slower items gain too little to give up polling.
+const SHORTEST_BLOCK: u64 = 8;
+
+/// Picoseconds per position above which a loop keeps polling without a trial.
+const SLOW_ITEM: u64 = 60_000;
 
 /// The most that a chunk grows over the one before it, whose items may not have been typical.
-const GROWTH: u64 = 32;
+const GROWTH: u64 = 128;
 
-/// Positions that the first thread runs without the clock, unless help comes. Two readings cost
-/// as much as several hundred of the cheapest items.
+/// Positions in a loop that runs without the clock unless help comes, and the same while no
+/// thread is free. Two readings cost as much as a thousand of the cheapest items.
 const UNTIMED: u64 = 1024;
+const UNTIMED_IF_ALONE: u64 = 16 * 1024;
 
-/// Positions in each of the two chunks that compare the ways: enough to outweigh the clock.
-const SAMPLE: u64 = 512;
+/// Positions in the first chunk that is timed.
+const FIRST_TIMED: u64 = 256;
 
-/// Positions in `CHUNK_TIME` below which items are too slow to be vector code: 60 ns each.
-const FEWEST_UNPOLLED: u64 = 128;
+/// Positions in the longest block of a loop that has not been timed.
+const LONGEST_UNTIMED_BLOCK: u64 = 512;
 
-/// How much faster, in percent, a loop must run without polling to give it up.
-const WORTHWHILE_GAIN: u64 = 25;
-
-/// Factor by which the gap between comparisons grows. Repeats undo the effect of a cold cache.
-const COMPARISON_BACKOFF: u64 = 6;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Trial {
-    None,
-    Polled,
-    Unpolled,
-}
+/// How long the polled half of a trial takes, and how much work must be left to repay the trial.
+/// The first just outweighs the clock. Later ones are exact to about 1%.
+const FIRST_TRIAL: (Nanos, Nanos) = (250, 2_500);
+const LATER_TRIAL: (Nanos, Nanos) = (2_500, 40_000);
 
 pub(super) struct Pace {
-    pub(super) polls: bool,
-    /// The most positions in an untimed chunk, or 0 before that is known.
-    untimed_size: u64,
-    /// When the current chunk began, if it is timed.
-    began_at: Option<Nanos>,
-    trial: Trial,
-    /// The least picoseconds per position seen in each kind of trial. Noise only ever adds time.
-    polled_cost: u64,
-    unpolled_cost: u64,
-    timed_chunks: u64,
-    next_trial: u64,
+    /// Positions between two looks at the alerts.
+    pub(super) block: u64,
+    /// `None` until the clock is first read.
+    timing: Option<Timing>,
+}
+
+#[derive(Default)]
+struct Timing {
+    chunk_began_at: Nanos,
+    trials: Trials,
     /// Whether another thread has run out of work, so that the loop is near its end.
     is_ending: bool,
 }
@@ -57,98 +68,113 @@ pub(super) struct Pace {
 impl Pace {
     #[inline]
     pub(super) fn new() -> Pace {
-        Pace {
-            polls: true,
-            untimed_size: 0,
-            began_at: None,
-            trial: Trial::None,
-            polled_cost: u64::MAX,
-            unpolled_cost: u64::MAX,
-            timed_chunks: 0,
-            next_trial: 0,
-            is_ending: false,
-        }
+        Pace { block: 1, timing: None }
     }
 
-    /// Starts over with one position, as nothing is known about the next items.
-    pub(super) fn restart(&mut self) -> u64 {
-        (self.polls, self.trial, self.began_at) = (true, Trial::None, Some(clock::now()));
+    /// Starts over with one position, as nothing is known about the next items. After an alert,
+    /// the chunks leave half of the segment on the board.
+    pub(super) fn restart(&mut self, is_alerted: bool) -> u64 {
+        let timing = self.timing.get_or_insert_with(Timing::default);
+        (timing.trials.stage, timing.chunk_began_at) = (Stage::Between, clock::now());
+        timing.is_ending = is_alerted;
+        self.block = 1;
         1
     }
 
-    /// Like `restart`, but also leaves most of the segment on the board from now on.
-    pub(super) fn restart_after_alert(&mut self) -> u64 {
-        self.is_ending = true;
-        self.restart()
+    /// The size of the first chunk in a stolen segment.
+    pub(super) fn begin_segment(&mut self, board: &Board) -> u64 {
+        self.restart(false);
+        let block = board.vector_block.get();
+        if let Some(timing) = &mut self.timing
+            && block > 0
+        {
+            if timing.trials.is_first() {
+                timing.trials.record(Verdict::LongBlocks);
+            }
+            self.block = block;
+        }
+        self.block
     }
 
-    /// The size of the chunk at `position`, after one of `done` positions.
+    /// The size of the second chunk in a loop of `len`, while no other thread is free. Should
+    /// one become so, it waits for no more than a block.
     #[inline]
-    pub(super) fn next(&mut self, board: &Board, slot: &Slot, position: u64, done: u64) -> u64 {
-        if position > UNTIMED || board.has_helpers() {
-            return self.next_timed(board, slot, done);
+    pub(super) fn alone(&mut self, seat: &Seat, len: u64) -> u64 {
+        let share = fair_share(len, seat.scheduler().idle.size());
+        if share >= 2 * SHORTEST_BLOCK {
+            self.block = whole_vectors(share.min(LONGEST_UNTIMED_BLOCK));
         }
-        if self.untimed_size == 0 {
-            self.untimed_size = fair_share(board).min(UNTIMED / 2);
-            self.polls = help_may_come();
-        }
-        self.untimed_size
+        if share < 2 { 1 } else { UNTIMED_IF_ALONE }
     }
 
+    /// The size of the next chunk, after one of `done` positions.
     #[inline(never)]
-    fn next_timed(&mut self, board: &Board, slot: &Slot, done: u64) -> u64 {
+    pub(super) fn next(&mut self, board: &Board, slot: &Slot, done: u64) -> u64 {
+        let share = fair_share(board.shape.len, current_num_threads());
+        let Some(timing) = &mut self.timing else {
+            if board.shape.len <= UNTIMED && !board.has_helpers() {
+                return share;
+            }
+            self.restart(false);
+            return if board.has_helpers() { 1 } else { share.min(FIRST_TIMED) };
+        };
         let now = clock::now();
-        let Some(began_at) = self.began_at.replace(now) else {
-            return done.min(fair_share(board));
+        let took = now - std::mem::replace(&mut timing.chunk_began_at, now);
+        // In picoseconds per position.
+        let cost = (took.saturating_mul(1000) / done.max(1)).max(1);
+        let positions_in = |time: Nanos| time * 1000 / cost;
+        let left = slot.left();
+        let is_last = !timing.is_ending && left <= positions_in(LEAST_SHARED_TIME);
+        let most = if !is_last {
+            left / 2
+        } else if share < FIRST_TIMED {
+            share
+        } else {
+            u64::MAX
         };
-        let cost = ((now - began_at).saturating_mul(1000) / done.max(1)).max(1);
-        let mut size = (CHUNK_TIME * 1000 / cost).min(done.saturating_mul(GROWTH));
-        size = size.min(if self.is_ending { slot.left() / 2 } else { fair_share(board) }).max(1);
-        self.timed_chunks += 1;
-        let is_fast = size >= FEWEST_UNPOLLED;
-        self.advance_trial(cost, is_fast);
-        self.polls = match self.trial {
-            Trial::Polled => true,
-            Trial::Unpolled => false,
-            Trial::None => !is_fast || !self.gains_without_polling(),
-        };
-        if self.trial == Trial::None { size } else { size.min(SAMPLE) }
-    }
+        let size = positions_in(CHUNK_TIME).min(done.saturating_mul(GROWTH)).min(most).max(1);
 
-    fn advance_trial(&mut self, cost: u64, is_fast: bool) {
-        // Unoptimised code never vectorises.
-        let is_due = is_fast && self.timed_chunks >= self.next_trial && !cfg!(debug_assertions);
-        self.trial = match self.trial {
-            Trial::None if is_due => Trial::Polled,
-            Trial::Polled if is_fast => {
-                self.polled_cost = self.polled_cost.min(cost);
-                Trial::Unpolled
+        let trials = &mut timing.trials;
+        let (trial_time, payback) = if trials.is_first() { FIRST_TRIAL } else { LATER_TRIAL };
+        let is_fast = cost < SLOW_ITEM && done >= VECTOR;
+        trials.advance(cost, is_fast && left > positions_in(payback));
+        let long = whole_vectors(positions_in(LONG_BLOCK_TIME));
+        let short_by_len = whole_vectors(board.shape.len / SHORT_BLOCKS);
+        let short = whole_vectors(short_by_len.max(positions_in(SHORT_BLOCK_TIME)).min(long));
+        let (block, size) = match (trials.stage, trials.verdict()) {
+            (Stage::Polled, _) => (1, positions_in(trial_time).max(4 * VECTOR).min(size)),
+            _ if !is_fast => (1, size),
+            (Stage::InBlocks, _) if trials.is_first() => {
+                (short_by_len.clamp(VECTOR, 4 * VECTOR), done)
             }
-            Trial::Unpolled => {
-                self.unpolled_cost = self.unpolled_cost.min(cost);
-                self.next_trial = self.timed_chunks * COMPARISON_BACKOFF;
-                Trial::None
+            (Stage::InBlocks, _) => (short, done),
+            (Stage::Between, Verdict::Poll) => (1, size),
+            (Stage::Between, Verdict::ShortBlocks) => (short, size),
+            (Stage::Between, Verdict::LongBlocks) => {
+                if board.vector_block.get() == 0 {
+                    board.vector_block.set(long / 4);
+                }
+                (long, size)
             }
-            _ => Trial::None,
         };
-    }
-
-    fn gains_without_polling(&self) -> bool {
-        self.unpolled_cost.saturating_mul(100 + WORTHWHILE_GAIN) / 100 < self.polled_cost
-            && self.unpolled_cost != u64::MAX
+        self.block = block.max(1);
+        size
     }
 }
 
-/// One thread's part of an even loop. No chunk is longer, so `n` threads can run `n` items at once.
 #[inline]
-fn fair_share(board: &Board) -> u64 {
-    (board.shape.len / current_num_threads() as u64).max(1)
+fn whole_vectors(positions: u64) -> u64 {
+    if positions < VECTOR { positions } else { positions / VECTOR * VECTOR }
+}
+
+/// At most one thread's part of an even loop. With no longer chunks, n threads run n items at once.
+#[inline]
+fn fair_share(len: u64, threads: usize) -> u64 {
+    (len >> threads.next_power_of_two().ilog2()).max(1)
 }
 
 #[inline]
-fn help_may_come() -> bool {
-    current::seat().is_none_or(|seat| {
-        let counts = seat.scheduler().idle.counts();
-        counts.searching() > 0 || counts.has_room() || counts.waiters() > 0
-    })
+pub(super) fn is_any_thread_free(seat: &Seat) -> bool {
+    let counts = seat.scheduler().idle.counts();
+    counts.searching() > 0 || counts.has_room() || counts.waiters() > 0
 }

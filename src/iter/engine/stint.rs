@@ -1,0 +1,272 @@
+//! One thread's stay in a loop: claiming, stealing, offering tickets and stopping.
+
+use super::board::{Board, Slot};
+use super::pace::{LEAST_SHARED_TIME, Pace, is_any_thread_free};
+use super::{Claim, Span};
+use crate::fork::join_on;
+use crate::pool::scheduler;
+use crate::raw::unwind;
+use crate::sched::{Seat, current};
+use crate::sys::clock::Nanos;
+
+/// The most tickets that one thread offers in a loop. Each holds a stack frame until the thread
+/// leaves. They come as the last chunks are halved, so a loop seldom needs ten.
+const MOST_TICKETS: u32 = 64;
+
+/// How long a thread without work waits for the loop to end, before it leaves and raises an
+/// alert. A last chunk ends sooner, unless it holds heavy items.
+const LINGER: Nanos = LEAST_SHARED_TIME * 3 / 2;
+
+/// The same for a thread that would have to build its `_init` state again if the alert brought
+/// it back.
+const LINGER_WITH_STATE: Nanos = 3 * LINGER;
+
+/// A pipeline and its consumer, without their types.
+pub(super) trait Job: Sync {
+    /// Lends `work` the state of one more thread, and then drops it.
+    fn with_hands(&self, work: &mut dyn FnMut(&mut dyn Hands));
+
+    /// Whether the pipeline has `_init` state.
+    fn has_state(&self) -> bool;
+}
+
+/// What one thread does with positions.
+pub(super) trait Hands {
+    /// Runs at least the first of the claim's positions, and takes those that it ran out of it.
+    ///
+    /// # Safety
+    /// The caller owns them, and they follow those that ran since the last `hand_in`.
+    unsafe fn run(&mut self, claim: &mut Claim<'_>);
+
+    /// # Safety
+    /// The caller owns the positions, and gives them up.
+    unsafe fn discard(&self, span: Span);
+
+    /// Publishes the result of a finished segment.
+    fn hand_in(&mut self, segment: Span);
+}
+
+/// Runs a loop to its end, from a first chunk that ends at `claimed`. If no other thread takes
+/// part, nothing is handed in.
+pub(super) fn lead(job: &dyn Job, board: &Board, hands: &mut dyn Hands, claimed: u64) {
+    let mut stint = Stint::new(Shared { job, board }, &board.first, hands, 0..claimed);
+    match current::seat() {
+        Some(seat) => stint.lead(seat),
+        None => scheduler().visit(|seat| stint.lead(seat)),
+    }
+}
+
+/// Runs `work` with `ticket` on offer. Unlike `join`, this lets `work` use what is not `Send`.
+#[inline(always)]
+fn offer<R>(seat: &Seat, work: impl FnOnce() -> R, ticket: impl FnOnce() + Send) -> R {
+    #[cfg(feature = "tracing")]
+    let ticket = crate::sched::span::lend(ticket);
+    join_on(seat, work, ticket).0
+}
+
+#[derive(Clone, Copy)]
+struct Shared<'a> {
+    job: &'a dyn Job,
+    board: &'a Board,
+}
+
+impl Shared<'_> {
+    /// What a ticket does.
+    #[inline]
+    fn help(self) {
+        if !self.board.is_finished() {
+            self.enter();
+        }
+    }
+
+    #[inline(never)]
+    fn enter(self) {
+        let Some(segment) = self.board.enter(LINGER) else { return };
+        self.job.with_hands(&mut |hands| {
+            let mut stint = Stint::new(self, self.board.add_slot(), hands, 0..0);
+            stint.begin(segment.clone());
+            // Two tickets, so that the threads arrive in a tree and not in a chain.
+            self.with_ticket(|| stint.offer_and_work());
+        });
+    }
+
+    fn with_ticket(self, work: impl FnOnce()) {
+        offer(current::seat().expect("loops run on a seat"), work, || self.help());
+    }
+}
+
+struct Stint<'a> {
+    shared: Shared<'a>,
+    slot: &'a Slot,
+    hands: &'a mut dyn Hands,
+    segment_start: u64,
+    /// The slot's span starts where this ends.
+    claim: Claim<'a>,
+    pace: Pace,
+    tickets: u32,
+}
+
+impl<'a> Stint<'a> {
+    #[inline]
+    fn new(shared: Shared<'a>, slot: &'a Slot, hands: &'a mut dyn Hands, span: Span) -> Self {
+        let segment_start = span.start;
+        let claim = Claim { board: shared.board, span, alerts_seen: 0, block: 1 };
+        Stint { shared, slot, hands, segment_start, claim, pace: Pace::new(), tickets: 0 }
+    }
+
+    fn begin(&mut self, segment: Span) {
+        let board = self.shared.board;
+        let size = self.pace.begin_segment(board);
+        let claimed = board.shape.end_of_chunk(segment.start, size).min(segment.end);
+        self.slot.refill(claimed..segment.end);
+        self.segment_start = segment.start;
+        self.claim.span = segment.start..claimed;
+    }
+
+    /// Begins the loop, with the rest on offer before the first item starts.
+    fn lead(&mut self, seat: &Seat) {
+        let shared = self.shared;
+        if !is_any_thread_free(seat) && !self.guarded(|stint| stint.run_first_chunk_alone(seat)) {
+            return;
+        }
+        offer(seat, || self.work(), || shared.help());
+    }
+
+    /// Runs a chunk under a ticket of its own. If that comes back untaken, as it does for most
+    /// nested loops, the next claim needs no lock. False if the thread has left the loop.
+    #[inline(always)]
+    fn run_first_chunk_alone(&mut self, seat: &Seat) -> bool {
+        let (shared, board) = (self.shared, self.shared.board);
+        let first = || {
+            self.guarded(Self::run_chunk);
+            let is_helped = board.has_helpers();
+            if is_helped {
+                self.work();
+            }
+            is_helped
+        };
+        let own_seat = std::ptr::from_ref(seat).addr();
+        let is_taken =
+            move || current::seat().is_none_or(|seat| std::ptr::from_ref(seat).addr() != own_seat);
+        let has_left = offer(seat, first, move || {
+            if is_taken() {
+                shared.help()
+            }
+        });
+        if !has_left
+            && board.needs(self.claim.span.start)
+            && self.claim.span.start < board.shape.len
+        {
+            let size = self.pace.alone(seat, board.shape.len);
+            let end = board.shape.end_of_chunk(self.claim.span.start, size);
+            // SAFETY: every ticket so far has ended.
+            self.claim.span.end = unsafe { self.slot.claim_unlocked(end) };
+        }
+        !has_left
+    }
+
+    /// Works until the board is empty.
+    #[inline(never)]
+    fn work(&mut self) {
+        self.guarded(Self::run_chunks);
+    }
+
+    /// Stops the loop at a panic, before that reaches a join, which would wait for its ticket.
+    #[inline(always)]
+    fn guarded<R>(&mut self, step: impl FnOnce(&mut Self) -> R) -> R {
+        unwind::catch(|| step(self)).unwrap_or_else(|payload| self.stop_and_resume(payload))
+    }
+
+    #[cold]
+    fn stop_and_resume(&mut self, payload: unwind::Payload) -> ! {
+        self.shared.board.stop_for_panic();
+        unwind::contain(|| self.abandon());
+        std::panic::resume_unwind(payload)
+    }
+
+    #[inline(always)]
+    fn run_chunks(&mut self) {
+        let board = self.shared.board;
+        loop {
+            let start = self.claim.span.start;
+            if !self.claim.span.is_empty() && board.needs(start) {
+                self.run_chunk();
+            }
+            let is_alerted = board.alerts.get() != self.claim.alerts_seen;
+            self.claim_next(self.claim.span.start - start, is_alerted);
+            if self.claim.span.is_empty() {
+                let segment = self.segment_start..self.claim.span.end;
+                if segment == (0..board.shape.len) {
+                    return board.finish();
+                }
+                if !self.change_segment(segment) {
+                    return;
+                }
+            }
+            if is_alerted {
+                if self.tickets < MOST_TICKETS {
+                    return self.offer_and_work();
+                }
+                self.claim.alerts_seen = board.alerts.get();
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn run_chunk(&mut self) {
+        self.claim.block = self.pace.block;
+        // SAFETY: these positions came from the board to this thread alone.
+        unsafe { self.hands.run(&mut self.claim) }
+    }
+
+    /// Puts back what is left of the claim, and makes the next. It is empty at the segment's end.
+    #[inline(always)]
+    fn claim_next(&mut self, done: u64, is_alerted: bool) {
+        let (board, position) = (self.shared.board, self.claim.span.start);
+        if position == board.shape.len {
+            return;
+        }
+        if !board.needs(position) {
+            return self.abandon();
+        }
+        let size = if is_alerted {
+            self.pace.restart(true)
+        } else {
+            self.pace.next(board, self.slot, done)
+        };
+        self.claim.span.end = self.slot.claim_until(board.shape.end_of_chunk(position, size));
+    }
+
+    /// Drops the rest of the segment.
+    #[cold]
+    fn abandon(&mut self) {
+        let end = self.slot.claim_until(u64::MAX);
+        let rest = std::mem::replace(&mut self.claim.span, end..end).start..end;
+        // SAFETY: these positions were this thread's, and are now in no claim or slot.
+        unsafe { self.hands.discard(rest) }
+    }
+
+    /// Hands in a finished segment and steals another. False if the thread is to leave.
+    #[inline(never)]
+    fn change_segment(&mut self, finished: Span) -> bool {
+        let board = self.shared.board;
+        if !board.has_panicked() {
+            self.hands.hand_in(finished);
+            let patience = if self.shared.job.has_state() { LINGER_WITH_STATE } else { LINGER };
+            if let Some(segment) = board.steal_or_alert(patience) {
+                self.begin(segment);
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Answers the alerts so far with a ticket.
+    #[cold]
+    fn offer_and_work(&mut self) {
+        let shared = self.shared;
+        self.claim.alerts_seen = shared.board.alerts.get();
+        self.tickets += 1;
+        shared.with_ticket(|| self.work());
+    }
+}
