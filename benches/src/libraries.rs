@@ -146,6 +146,7 @@ pub mod forte {
 #[cfg(feature = "micropool")]
 #[path = "workloads"]
 pub mod micropool {
+    #[allow(dead_code, reason = "it sits out the nested cases")]
     pub mod sums;
 
     use micropool::iter::*;
@@ -158,6 +159,7 @@ pub mod micropool {
 #[cfg(feature = "orx-parallel")]
 #[path = "workloads"]
 pub mod orx {
+    #[allow(dead_code, reason = "it sits out the nested cases")]
     pub mod sums;
 
     use orx_parallel::{IntoParIter, Par};

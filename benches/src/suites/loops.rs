@@ -52,18 +52,16 @@ fn cheap(bench: &mut Bench) {
     }
 }
 
+/// Without the optional rivals, with which these cases do not finish in reasonable time.
 fn nested(bench: &mut Bench) {
     bench.group("nested loops");
     for (inner, floor) in [(8, 1.8), (64, 1.8), (256, 1.8), (1000, 0.95), (10_000, 0.95)] {
         let rows = vec![numbers(inner); (500_000 / inner).min(4000)];
         let name = format!("{} sums of {inner}", rows.len());
-        bench.run(sum_case!(name, |lib| lib::sums::nested(&rows)).floor("rayon", floor));
+        bench.run(case!(name, |lib| lib::sums::nested(&rows)).floor("rayon", floor));
     }
-    let case = sum_case!("1000 loops of 100 x 4 steps", |lib| lib::sums::nested_even(
-        1000,
-        black_box(100),
-        4
-    ));
+    let case =
+        case!("1000 loops of 100 x 4 steps", |lib| lib::sums::nested_even(1000, black_box(100), 4));
     bench.run(case.floor("rayon", 0.95));
 }
 

@@ -161,9 +161,12 @@ pub fn run(bench: &mut Bench) {
         };
         let rounds: Vec<_> = (0..bench.rounds()).map(round).collect();
         for (at, quantile) in ["p50", "p99"].into_iter().enumerate() {
-            let libraries = ["leafcutter", "rayon", "threadpool", "channel"].into_iter().enumerate();
-            let column = |library: usize| rounds.iter().map(|round| [round[library][at], 0.0]).collect();
-            let samples: Vec<_> = libraries.map(|(library, name)| (name, column(library))).collect();
+            let libraries =
+                ["leafcutter", "rayon", "threadpool", "channel"].into_iter().enumerate();
+            let column =
+                |library: usize| rounds.iter().map(|round| [round[library][at], 0.0]).collect();
+            let samples: Vec<_> =
+                libraries.map(|(library, name)| (name, column(library))).collect();
             bench.report(&floors(Case::new(format!("{name}, {quantile}")), [1.0, 1.0]), &samples);
         }
     }
