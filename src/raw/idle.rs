@@ -114,14 +114,17 @@ impl Idle {
         Ok(())
     }
 
-    /// Starts one worker beyond the size, if `is_needed` says so of the number that there are.
+    /// Starts one worker beyond the size, if `is_needed` says so of the number that are up or
+    /// could be woken.
     pub(crate) fn hire_stand_in<E>(
         &self,
         is_needed: impl FnOnce(usize) -> bool,
         start: impl FnOnce(usize) -> Result<(), E>,
     ) {
         let mut sleepers = self.sleepers.lock();
-        if is_needed(sleepers.hired.len()) {
+        // After the pool has shrunk, the workers that are still up may be all that it allows.
+        let kept_asleep = if self.counts().awake() < self.size() { 0 } else { sleepers.beds.len() };
+        if is_needed(sleepers.hired.len() - kept_asleep) {
             // The caller tries again.
             let _ = sleepers.hire(usize::MAX, start);
         }

@@ -148,9 +148,13 @@ impl Scheduler {
         current::home().filter(|home| home.is_in(self))
     }
 
-    /// How many of the workers within the pool's size wait for other work, and so take no jobs.
-    pub(crate) fn stuck_workers(&self) -> usize {
-        self.stuck_below(self.idle.size())
+    /// Whether no worker will take a job before one of them stops waiting for other work.
+    pub(crate) fn is_jammed(&self) -> bool {
+        let size = self.idle.size();
+        let staff = self.idle.workers().min(size);
+        // Workers beyond the size take no jobs, but while they are up they keep others asleep.
+        self.stuck_below(size) >= staff
+            || self.stuck_below(usize::MAX) >= staff.max(self.idle.counts().awake())
     }
 
     pub(super) fn stuck_below(&self, index: usize) -> usize {

@@ -15,6 +15,8 @@ impl Worker<'_> {
         let (scheduler, bed) = (self.scheduler, &self.seat.bed);
         self.desk.shrink();
         let counts = scheduler.idle.lie_down(bed);
+        // A resize since the last look found this worker in no bed, and so could not wake it.
+        self.is_wanted();
         let has_forks = || {
             scheduler.sweep();
             scheduler.has_shared_forks()

@@ -6,7 +6,7 @@ use super::desk::{Desk, Tray};
 use super::search::Taken;
 use super::tuning::{BATCH_GAP, FAIRNESS_PERIOD, LARGEST_BATCH, OVERTAKES, SHORT_JOB};
 use super::{Priority, Worker};
-use crate::raw::job::Job;
+use crate::raw::job::{Job, Standing};
 use crate::raw::shared::{End, Fork, Shared, settle};
 use crate::sys;
 use crate::sys::clock::{self, Nanos};
@@ -103,7 +103,11 @@ impl<'a> Worker<'a> {
     #[cold]
     fn rank(&self, take_normal: &dyn Fn() -> Option<Found<'a>>) -> Option<Found<'a>> {
         let Turns { highs, lows_overtaken, .. } = &self.turns;
-        let take = |priority| self.scheduler.line(priority).take(None).map(Found::Job);
+        // What is left of a cancelled task must not use up its priority's turn.
+        let take = |priority| {
+            let mut jobs = std::iter::from_fn(|| self.scheduler.line(priority).take(None));
+            jobs.find(|job| job.standing() != Standing::Spent).map(Found::Job)
+        };
         let take_low = || take(Priority::Low).inspect(|_| lows_overtaken.set(0));
         let has_high = self.scheduler.has_queued(Priority::High);
         let streak = highs.replace(0);

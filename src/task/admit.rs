@@ -138,8 +138,7 @@ impl Service {
         }
         loop {
             let room = waiting.counted.listen();
-            let none_can_drain = is_nested
-                && scheduler.stuck_workers() >= scheduler.idle.workers().min(scheduler.idle.size());
+            let none_can_drain = is_nested && scheduler.is_jammed();
             if let Poll::Ready(decided) = waiting.attempt(!none_can_drain) {
                 return decided;
             }

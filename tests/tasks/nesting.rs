@@ -75,6 +75,36 @@ fn a_task_waits_while_another_worker_can_drain() {
 }
 
 #[test]
+fn a_task_on_a_surplus_worker_waits_too() {
+    watchdog(|| {
+        let (pool, go) = (shared(bounded(1, 2)), Gate::default());
+        let first = Stuck::workers(&pool, 1);
+        pool.resize(2).unwrap();
+        let task = started(pool.task(), flood_after(&pool, &go));
+        pool.resize(1).unwrap();
+        assert_waits(&pool, &go);
+        drop(first);
+        task.join().unwrap();
+    });
+}
+
+#[test]
+fn a_call_gets_past_a_surplus_worker_that_waits_for_it() {
+    watchdog(|| {
+        let (pool, other, go) = (shared(bounded(1, 2)), shared(bounded(1, 2)), Gate::default());
+        let (first, wait) = (Stuck::workers(&pool, 1), held_by(&go));
+        pool.resize(2).unwrap();
+        let caller = other.submit(with(&pool, |pool| (wait(), pool.run(|| 7)).1)).unwrap();
+        let task = started(pool.task(), || caller.join().unwrap());
+        pool.resize(1).unwrap();
+        drop(first);
+        until(|| pool.stats().workers_parked == 1);
+        go.open();
+        assert_eq!(task.join().unwrap(), 7);
+    });
+}
+
+#[test]
 fn a_blocked_task_notices_that_the_last_other_worker_now_waits_for_it() {
     watchdog(|| {
         let (pool, go, late) = (shared(bounded(2, 2)), Gate::default(), Gate::default());

@@ -58,6 +58,24 @@ fn a_high_task_starts_next_at_any_point_in_a_flood() {
 }
 
 #[test]
+fn cancelled_tasks_use_up_nobodys_turn() {
+    watchdog(|| {
+        let ((pool, stuck), log) = (busy(bounded(1, 1000)), Log::new());
+        let submit = |priority| pool.task().priority(priority).submit(log.task(priority)).unwrap();
+        for priority in [High, Low] {
+            (0..100).for_each(|_| submit(priority).cancel());
+            submit(priority);
+        }
+        (0..500).for_each(|_| _ = submit(Normal));
+        drop(stuck);
+        pool.shutdown();
+        let order = log.take();
+        assert_eq!(order[0], High);
+        assert!(order[..66].contains(&Low));
+    });
+}
+
+#[test]
 fn lower_priorities_get_their_documented_share() {
     watchdog(|| {
         let floods: [(&[Priority], Priority, usize); 5] = [

@@ -228,6 +228,25 @@ fn no_more_run_than_threads_and_no_more_wait_than_the_capacity() {
 }
 
 #[test]
+fn every_snapshot_adds_up_and_keeps_the_bounds() {
+    watchdog(|| {
+        let (pool, done) = (shared(bounded(2, 4)), Count::default());
+        on_threads(4, |thread| {
+            if thread > 0 {
+                (0..10_000).for_each(|_| _ = pool.submit(|| ()).unwrap());
+                done.bump();
+            }
+            while thread == 0 && done.get() < 3 {
+                let stats = pool.stats();
+                let (queued, running) = (stats.queued, stats.running);
+                assert_eq!(stats.submitted, queued + running + stats.completed);
+                assert!(queued <= 4 && running <= 2, "{queued} queued, {running} running");
+            }
+        });
+    });
+}
+
+#[test]
 fn tasks_in_a_workers_batch_keep_their_places() {
     watchdog(|| {
         let (pool, _gate, rest) = mid_batch(bounded(1, 1000), |_| ());

@@ -101,6 +101,27 @@ fn a_terminated_pool_restarts_at_its_new_size() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn resize_keeps_the_pinning_rule() {
+    use crate::common::linux::{mask_of, own_mask, workers};
+    crate::common::child::in_child(|| {
+        let cpus = own_mask();
+        let (count, pool) = (cpus.len(), shared(bounded(cpus.len(), 4)));
+        for size in [count + 1, count, 1, count, count + 3, 1, count + 1] {
+            pool.resize(size).unwrap();
+            let pinned = cpus.iter().map(|&cpu| vec![cpu]).collect();
+            let expected = if size == count { pinned } else { vec![cpus.clone(); size] };
+            until(|| workers().len() == size);
+            until(|| {
+                let mut masks: Vec<_> = workers().into_iter().map(Some).map(mask_of).collect();
+                masks.sort();
+                masks == expected
+            });
+        }
+    });
+}
+
+#[test]
 fn an_elastic_pool_starts_threads_on_demand_and_lets_them_expire() {
     watchdog(|| {
         for keep in [0, 2] {
