@@ -82,7 +82,10 @@ fn reductions_match_std_in_order_and_ties() {
     for_inputs!(|values, par| {
         let seq = || values.iter().copied();
         assert_eq!(par().sum::<i64>(), seq().sum());
-        assert_eq!(par().map(|n| n % 2 | 1).product::<i64>(), seq().map(|n| n % 2 | 1).product());
+        assert_eq!(
+            par().map(|n| (n % 2) | 1).product::<i64>(),
+            seq().map(|n| (n % 2) | 1).product()
+        );
         assert_eq!(par().filter(|n| *n > 0).count(), seq().filter(|n| *n > 0).count());
         assert_eq!((par().min(), par().max()), (seq().min(), seq().max()));
         let key = |item: &(usize, i64)| item.1 / 100;
@@ -248,8 +251,9 @@ fn zero_sized_items_are_counted_and_dropped() {
 #[test]
 fn floats_have_the_same_bits_at_every_thread_count() {
     let results = |values: &[f32]| {
-        let pause =
-            |value: &f32| (value.to_bits() % 2000 == 0).then(thread::yield_now).unwrap_or(());
+        let pause = |value: &f32| {
+            value.to_bits().is_multiple_of(2000).then(thread::yield_now).unwrap_or(())
+        };
         let par = || values.par_iter().copied().inspect(pause);
         let wide = par().map(|x| [x; 16]).reduce(|| [0.0; 16], |a, b| [a[0] + b[0]; 16]);
         let sums = [

@@ -129,7 +129,13 @@ fn a_panic_or_an_error_stops_an_endless_loop() {
     at_each_size(|pool, _| {
         pool.install(|| {
             let endless = || (0..u64::MAX).into_par_iter();
-            assert_fails(|| endless().for_each(|n| (n == 5000).then(|| fail()).unwrap_or(())));
+            assert_fails(|| {
+                endless().for_each(|n| {
+                    if n == 5000 {
+                        fail()
+                    }
+                })
+            });
             assert_fails(|| endless().map(|n| if n == 5000 { fail() } else { 1.0 }).sum::<f64>());
             let check = |n| if n == 5000 { Err(n) } else { Ok(()) };
             assert_eq!(endless().try_for_each(check), Err(5000));
