@@ -120,7 +120,9 @@ impl Drop for Pin {
 }
 
 fn pin(cpu: usize) -> bool {
-    !cfg!(miri) && core_affinity::set_for_current(core_affinity::CoreId { id: cpu })
+    // macOS takes only hints, and a hint must not be reported as a pin.
+    let can_pin = !cfg!(any(miri, target_os = "macos"));
+    can_pin && core_affinity::set_for_current(core_affinity::CoreId { id: cpu })
 }
 
 pub(crate) use os::pinned_during;
