@@ -6,6 +6,8 @@ use std::{env, thread};
 
 /// Tells a child which of its test's calls to `Child::run` it stands for.
 const CASE: &str = "LEAFCUTTER_TEST_CASE";
+/// The words that go before the test binary's path, where that needs an emulator.
+const RUNNER: &str = "LEAFCUTTER_TEST_RUNNER";
 /// Tells a body that ran to its end from a filter that matched no test.
 const FINISHED: &str = "the child's body has finished";
 
@@ -16,7 +18,11 @@ pub struct Child(Command);
 
 impl Child {
     pub fn new() -> Child {
-        let mut command = Command::new(env::current_exe().unwrap());
+        let runner = env::var(RUNNER).unwrap_or_default();
+        let binary = env::current_exe().unwrap().into_os_string();
+        let mut words = runner.split_whitespace().map(Into::into).chain([binary]);
+        let mut command = Command::new(words.next().unwrap());
+        command.args(words);
         command.args([thread::current().name().unwrap(), "--exact", "--nocapture"]);
         for name in ["LEAFCUTTER_THREADS", "LEAFCUTTER_PINNING", "RUST_MIN_STACK"] {
             command.env_remove(name);
