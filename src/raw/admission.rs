@@ -5,11 +5,14 @@
 //! fences, and looks at the departures. Who makes a departure fences and looks at that count.
 
 use crate::sys::atomic::{AtomicU64, AtomicUsize, Ordering, fence};
-use crate::sys::{CachePadded, Event, EventListener, Mutex};
+use crate::sys::{CachePadded, Event, EventListener, Mutex, barrier};
 
 /// In `entered`, so that a task either enters before a shutdown or sees it.
 const CLOSED: u64 = 1;
 const ONE: u64 = 2;
+
+/// In place of a zero in `unserved`, while departures go without a fence.
+const LIGHT: usize = 1 << (usize::BITS - 1);
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub(crate) enum Denied {
@@ -52,7 +55,7 @@ pub(crate) struct Admission {
     blocked: AtomicUsize,
     /// At least the number of listeners to `room` that have not been notified.
     unserved: AtomicUsize,
-    /// Makes listening and counting one step.
+    /// Held to write `unserved`. It makes listening and counting one step.
     serving: Mutex<()>,
     /// Notified once for each freed place, and for all when anything else changes.
     pub(crate) room: Event,
@@ -106,11 +109,25 @@ impl Admission {
     /// Follows each count of a departure.
     #[inline]
     pub(crate) fn announce_departure(&self) {
+        // Pairs with the heavy fence in `listen`.
+        barrier::light();
+        // Relaxed: ordered by the fences, or by `serving`.
+        if self.unserved.load(Ordering::Relaxed) == LIGHT {
+            return;
+        }
         // SeqCst: pairs with the fence in `listen`.
         fence(Ordering::SeqCst);
-        // Relaxed: ordered by the fences, or by `serving`.
-        if self.unserved.load(Ordering::Relaxed) > 0 {
+        if self.unserved.load(Ordering::Relaxed) & !LIGHT > 0 {
             self.serve_one();
+        }
+    }
+
+    /// Spares departures their fence until the next `listen`, which pays with a heavy one.
+    pub(crate) fn lighten(&self) {
+        // Relaxed: see `announce_departure`.
+        if self.unserved.load(Ordering::Relaxed) == 0 && barrier::is_ready() {
+            let _serving = self.serving.lock();
+            let _ = self.unserved.compare_exchange(0, LIGHT, Ordering::Relaxed, Ordering::Relaxed);
         }
     }
 
@@ -119,7 +136,9 @@ impl Admission {
         let serving = self.serving.lock();
         // Relaxed: see `announce_departure`.
         let unserved = self.unserved.load(Ordering::Relaxed);
-        self.unserved.store(unserved.saturating_sub(1), Ordering::Relaxed);
+        if unserved & !LIGHT > 0 {
+            self.unserved.store(unserved - 1, Ordering::Relaxed);
+        }
         // Every listener is counted by now, and waking may run foreign code.
         drop(serving);
         self.room.notify_additional(1);
@@ -182,10 +201,15 @@ impl Blocked<'_> {
         let serving = self.0.serving.lock();
         let listener = self.0.room.listen();
         // Relaxed: the fence follows.
-        self.0.unserved.fetch_add(1, Ordering::Relaxed);
-        drop(serving);
+        let before = self.0.unserved.load(Ordering::Relaxed);
+        self.0.unserved.store((before & !LIGHT) + 1, Ordering::Relaxed);
         // SeqCst: pairs with the fence in `announce_departure`.
         fence(Ordering::SeqCst);
+        if before == LIGHT {
+            // Under the lock, as the next listener counts on it too.
+            barrier::heavy();
+        }
+        drop(serving);
         listener
     }
 }

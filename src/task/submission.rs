@@ -249,6 +249,7 @@ impl Request<'_> {
             extras.get_or_insert_default().sample = Some(sample);
             if sample.weight > 1 {
                 service.scheduler.flood.report(sample.accepted_at);
+                service.scheduler.admission.lighten();
             }
         }
         #[cfg(feature = "tracing")]
