@@ -10,6 +10,7 @@ use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 
 use crate::sys::atomic::{AtomicUsize, Ordering, fence};
+use crate::sys::prefetch;
 
 /// Bytes in a slab. One task that lives long keeps this much allocated.
 const SIZE: usize = 4096;
@@ -93,6 +94,8 @@ impl Carver {
             Some((count, pieces)) if count == slab.0 => pieces,
             _ => {
                 self.release_freed();
+                // Whoever frees one piece is about to run the next ones.
+                prefetch::for_writing(slab.0.as_ptr().cast(), SIZE);
                 0
             }
         };

@@ -41,6 +41,8 @@ pub(crate) struct Desk {
     pub(super) ledger: CachePadded<Ledger>,
     /// Non-zero while the worker runs a job or a call, and not just another thread's forks.
     pub(super) leads: Hint,
+    /// Non-zero while the worker keeps out of a flooding submitter's way.
+    pub(super) dozes: Hint,
     /// Twice the nanoseconds worked. While it works, plus one and minus twice the time it began.
     busy: Hint,
     /// The most that a reader has been told of it.
@@ -71,6 +73,7 @@ impl Desk {
             is_stuck: AtomicBool::new(false),
             ledger: CachePadded::default(),
             leads: Hint::default(),
+            dozes: Hint::default(),
             busy: Hint::default(),
             reported: Hint::default(),
             cpu: Hint::default(),

@@ -1,5 +1,6 @@
 //! Notices when tasks are submitted so fast that the pool's habits would cost more than they do.
 
+use super::Scheduler;
 use crate::sys::clock::Nanos;
 use crate::sys::{Hint, cpu};
 
@@ -27,5 +28,13 @@ impl Flood {
     /// Whether the calling thread is on the submitter's CPU.
     pub(super) fn is_in_the_way(&self) -> bool {
         cpu::current().is_some_and(|cpu| cpu as u64 + 1 == self.cpu.get())
+    }
+}
+
+impl Scheduler {
+    /// Ends the doze of every worker that keeps out of a submitter's way.
+    pub(crate) fn rouse_dozers(&self) {
+        let dozers = self.workers().filter(|(_, desk)| desk.dozes.get() != 0);
+        dozers.for_each(|(seat, _)| seat.bed.parker.unpark());
     }
 }

@@ -100,7 +100,9 @@ impl Scheduler {
                 return Some(found);
             }
             let counts = self.idle.counts();
-            if counts.awake() + counts.callers() > self.settings.cpus + counts.waiters() {
+            // A flood's submitter is a thread that the counts do not show.
+            let runnable = counts.awake() + counts.callers() + usize::from(self.flood.is_on(now));
+            if runnable > self.settings.cpus + counts.waiters() {
                 thread::yield_now();
             } else {
                 (0..PAUSES_PER_LOOK).for_each(|_| std::hint::spin_loop());

@@ -142,7 +142,9 @@ impl<'a> Worker<'a> {
         // Spinning on a submitter's CPU would stop the flood, and each sleep would cost the
         // submitter a wake-up. So this worker dozes, still counted as a searcher.
         while is_flooded() && flood.is_in_the_way() {
-            (idle.counts().awake() > 1).then(|| self.seat.bed.parker.park(Some(DOZE)))?;
+            (idle.counts().awake() > 1).then(|| self.desk.dozes.set(1))?;
+            self.seat.bed.parker.park(Some(DOZE));
+            self.desk.dozes.set(0);
             if let Some(found) = self.look() {
                 return Some(found);
             }

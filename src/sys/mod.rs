@@ -6,6 +6,7 @@ pub(crate) mod clock;
 pub(crate) mod cpu;
 mod hint;
 mod parker;
+pub(crate) mod prefetch;
 pub(crate) mod process;
 mod sync;
 

@@ -7,8 +7,10 @@ use super::{Service, block_on};
 use crate::sys::clock::{self, Nanos};
 
 /// A spin that is shorter than any sleep, and the places that it must yield to be worth it.
-const SPIN: Nanos = 6_000;
-const PLACES_PER_SPIN: u64 = 48;
+const SPIN: Nanos = 8_000;
+const PLACES_PER_SPIN: u64 = 32;
+/// Spins that may go by before that: about the cost of a sleep.
+const MOST_SPINS: usize = 4;
 
 /// A shorter sleep is all timer slack, and a longer one would show as latency.
 const SHORTEST_NAP: Nanos = 20_000;
@@ -24,14 +26,24 @@ impl Service {
         let (scheduler, deadline) = (&self.scheduler, deadline.unwrap_or(Nanos::MAX));
         let capacity = scheduler.admission.capacity() as u64;
         let room = || capacity.saturating_sub(scheduler.queued());
-        if pace * PLACES_PER_SPIN <= SPIN && scheduler.admission.blocked() == 1 {
-            let until = deadline.min(clock::now() + SPIN);
-            while clock::now() < until {
-                std::hint::spin_loop();
-            }
-            if room() >= PLACES_PER_SPIN.min(capacity) {
+        let has_tiny_tasks = pace * PLACES_PER_SPIN <= 2 * SPIN;
+        if has_tiny_tasks && self.has_spinner.get() == 0 {
+            self.has_spinner.set(1);
+            let spin = |_| {
+                let until = deadline.min(clock::now() + SPIN);
+                while clock::now() < until {
+                    std::hint::spin_loop();
+                }
+                room()
+            };
+            let drains =
+                (0..MOST_SPINS).map(spin).any(|room| room >= PLACES_PER_SPIN.min(capacity));
+            self.has_spinner.set(0);
+            if drains {
                 return;
             }
+            // This CPU is free now.
+            scheduler.rouse_dozers();
         }
         for _ in 0..MOST_NAPS {
             // Between them, the submitters come back about when the queue is half empty.

@@ -35,8 +35,10 @@ pub(crate) struct Service {
     pub(super) sampler: CachePadded<Sampler>,
     pub(crate) queue_wait: CachePadded<Recorder>,
     pub(crate) run_time: CachePadded<Recorder>,
+    /// Non-zero while a blocked submitter spins.
+    pub(super) has_spinner: CachePadded<Hint>,
     /// Nanoseconds that submitters have spent blocked.
-    pub(crate) blocked_time: Hint,
+    pub(crate) blocked_time: CachePadded<Hint>,
     /// Tasks resolved behind the queue's back since it was last cleared of them.
     pub(super) spent: CachePadded<Hint>,
 }
@@ -60,7 +62,8 @@ impl Service {
             sampler: CachePadded::default(),
             queue_wait: CachePadded::default(),
             run_time: CachePadded::default(),
-            blocked_time: Hint::default(),
+            has_spinner: CachePadded::default(),
+            blocked_time: CachePadded::default(),
             spent: CachePadded::default(),
         }
     }

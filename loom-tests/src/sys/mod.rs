@@ -60,3 +60,6 @@ pub(crate) fn load_after_seq_cst(word: &atomic::AtomicU64) -> u64 {
     atomic::fence(atomic::Ordering::SeqCst);
     word.load(atomic::Ordering::Relaxed)
 }
+
+#[path = "../../../src/sys/prefetch.rs"]
+pub(crate) mod prefetch;
