@@ -193,8 +193,13 @@ impl Builder {
         self
     }
 
-    /// Starts the pool.
+    /// Starts the pool. On wasm without threads this fails, and the free functions still work.
     pub fn build(self) -> Result<Pool, BuildError> {
+        // An elastic pool would find out only once it had accepted a task.
+        if cfg!(target_family = "wasm") {
+            let probe = std::thread::Builder::new().spawn(|| ());
+            probe.map_err(|source| BuildError::ThreadStart { index: 0, source })?;
+        }
         let pool = self.prepare()?;
         pool.finish_start(pool.threads.staff())?;
         Ok(pool)

@@ -64,6 +64,9 @@ impl fmt::Display for BuildError {
                 write!(f, "{name} is {value:?}: set it to {expected}")
             }
             Self::ThreadName(name) => write!(f, "thread name {name:?} has a NUL byte: remove it"),
+            Self::ThreadStart { source, .. } if source.kind() == io::ErrorKind::Unsupported => {
+                write!(f, "this target has no threads: use the free functions without a pool")
+            }
             Self::ThreadStart { index, source } => write!(
                 f,
                 "could not start worker thread {index} ({source}): ask for fewer threads or a \
