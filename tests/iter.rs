@@ -66,7 +66,7 @@ fn adaptors_match_std() {
         assert!(
             par().flat_map_iter(spread).collect::<Vec<_>>().into_iter().eq(seq().flat_map(spread))
         );
-        assert_eq!(par().flat_map_iter(spread).sum::<i64>(), seq().flat_map(spread).sum());
+        assert_eq!(par().flat_map_iter(spread).sum::<i64>(), seq().flat_map(spread).sum::<i64>());
         let pairs: Vec<_> = par().enumerate().zip(5..3000).collect();
         assert!(pairs.into_iter().eq(seq().enumerate().zip(5..3000)));
         let pieces = par().fold(Vec::new, |mut piece, n| {
@@ -81,10 +81,10 @@ fn adaptors_match_std() {
 fn reductions_match_std_in_order_and_ties() {
     for_inputs!(|values, par| {
         let seq = || values.iter().copied();
-        assert_eq!(par().sum::<i64>(), seq().sum());
+        assert_eq!(par().sum::<i64>(), seq().sum::<i64>());
         assert_eq!(
             par().map(|n| (n % 2) | 1).product::<i64>(),
-            seq().map(|n| (n % 2) | 1).product()
+            seq().map(|n| (n % 2) | 1).product::<i64>()
         );
         assert_eq!(par().filter(|n| *n > 0).count(), seq().filter(|n| *n > 0).count());
         assert_eq!((par().min(), par().max()), (seq().min(), seq().max()));
