@@ -301,7 +301,7 @@ impl<'a, T, R, F> Outlet<'a, T, R, F> {
         self.delivered += 1;
         self.feeder.maybe_blocking(|| sink(result)).inspect_err(|_| self.stop())?;
         #[cfg(feature = "indicatif")]
-        self.meter.count();
+        self.meter.count(None);
         if self.delivered >= self.pace.next_look {
             self.pace.observe(self.delivered);
         }

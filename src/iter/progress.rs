@@ -10,7 +10,7 @@ use crate::observe::meter::{Meter, default_bar};
 /// Progress bars for every parallel iterator. It is in the prelude.
 ///
 /// An item counts once the rest of the loop is through with it, wherever in the chain the call is.
-/// Each thread reports its items in batches of some microseconds, and slower items one by one.
+/// Each thread reports fast items a few times in a millisecond, and slow ones one by one.
 pub trait ParallelProgress: ParallelIterator {
     /// Shows a bar on stderr, if that is a terminal, and clears it at the end. Where the length
     /// is unknown, as after `filter`, it shows a count.
@@ -58,36 +58,36 @@ impl<P: ParallelIterator> ParallelIterator for Progress<P> {
         (local, meter): &mut Self::Local,
         span: Span,
     ) -> impl Iterator<Item = P::Item> {
-        meter.bar.get_or_insert_with(|| self.bar.clone());
         // SAFETY: the caller's promise.
         let items = unsafe { self.base.items(local, span) };
-        Counted { items, tab: Tab { meter, is_item_out: false } }
+        Counted { items, tab: Tab { meter, bar: &self.bar, is_item_out: false } }
     }
 }
 
 impl<P: IndexedParallelIterator> IndexedParallelIterator for Progress<P> {}
 
-struct Counted<'a, I> {
+struct Counted<'a, 'b, I> {
     items: I,
-    tab: Tab<'a>,
+    tab: Tab<'a, 'b>,
 }
 
 /// Counts an item from `next` when the consumer comes back for another, or stops.
-struct Tab<'a> {
+struct Tab<'a, 'b> {
     meter: &'a mut Meter,
+    bar: &'b ProgressBar,
     is_item_out: bool,
 }
 
-impl Tab<'_> {
+impl Tab<'_, '_> {
     #[inline]
     fn settle(&mut self) {
         if std::mem::take(&mut self.is_item_out) {
-            self.meter.count();
+            self.meter.count(Some(self.bar));
         }
     }
 }
 
-impl Drop for Tab<'_> {
+impl Drop for Tab<'_, '_> {
     #[inline]
     fn drop(&mut self) {
         if self.is_item_out && !std::thread::panicking() {
@@ -96,7 +96,7 @@ impl Drop for Tab<'_> {
     }
 }
 
-impl<I: Iterator> Iterator for Counted<'_, I> {
+impl<I: Iterator> Iterator for Counted<'_, '_, I> {
     type Item = I::Item;
 
     #[inline]
@@ -110,12 +110,12 @@ impl<I: Iterator> Iterator for Counted<'_, I> {
         self.items.size_hint()
     }
 
-    #[inline]
+    #[inline(always)]
     fn fold<A, F: FnMut(A, I::Item) -> A>(mut self, init: A, mut f: F) -> A {
         self.tab.settle();
         self.items.fold(init, |acc, item| {
             let acc = f(acc, item);
-            self.tab.meter.count();
+            self.tab.meter.count(Some(self.tab.bar));
             acc
         })
     }
