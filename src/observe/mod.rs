@@ -26,3 +26,7 @@ pub use prometheus_client;
 pub use self::prometheus::{Metrics, NameTaken};
 #[cfg(feature = "timeline")]
 pub use self::timeline::{RecordError, Recording, Timeline};
+
+#[cfg(all(doctest, feature = "indicatif", feature = "prometheus", feature = "timeline"))]
+#[doc = include_str!("../../docs/observability.md")]
+struct Manual;
