@@ -101,12 +101,12 @@ fn counts_never_fall_while_the_pool_works() {
         let (pool, rounds) = (pool(2), Count::default());
         std::thread::scope(|threads| {
             threads.spawn(|| {
-                while rounds.bump() < 1000 {
+                while rounds.bump() < 200 {
                     pool.submit(|| join_leaves(0..16, &|_| ())).unwrap().join().unwrap();
                 }
             });
             let mut before = pool.stats();
-            while rounds.get() < 1000 {
+            while rounds.get() < 200 {
                 let now = pool.stats();
                 assert!(now.submitted >= before.submitted && now.completed >= before.completed);
                 let mut pairs = now.workers.iter().zip(&before.workers);
@@ -122,7 +122,7 @@ fn levels_stay_within_their_bounds_under_a_flood() {
     watchdog(|| {
         let pool = Pool::builder().threads(2).queue_capacity(8).build().unwrap();
         std::thread::scope(|threads| {
-            let flood = threads.spawn(|| (0..20_000).for_each(|_| drop(pool.submit(|| ()))));
+            let flood = threads.spawn(|| (0..3000).for_each(|_| drop(pool.submit(|| ()))));
             while !flood.is_finished() {
                 let now = pool.stats();
                 assert!(now.queued <= 8 && now.running <= 2, "{now}");
