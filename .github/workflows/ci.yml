@@ -1,0 +1,55 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  check:
+    name: ${{ matrix.name }}
+    runs-on: ${{ matrix.os || 'ubuntu-latest' }}
+    timeout-minutes: 90
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { name: Linux, os: ubuntu-latest, run: .ci/run }
+          - { name: Linux on Arm, os: ubuntu-24.04-arm, run: .ci/run }
+          - { name: macOS, os: macos-latest, run: .ci/run }
+          - { name: Windows, os: windows-latest, run: .ci/run }
+          - { name: Other targets, run: .ci/cross }
+          - { name: wasm32, run: .ci/wasm }
+          - { name: qemu, run: .ci/qemu, apt: qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross }
+          - { name: Packaging, run: .ci/package }
+          - { name: AddressSanitizer, run: .ci/asan, toolchain: nightly }
+          - { name: Miri, run: .ci/miri, toolchain: nightly, components: "miri,rust-src" }
+          # Keep this in step with rust-version in Cargo.toml.
+          - { name: Oldest Rust, run: cargo test --locked --all-features, toolchain: "1.88" }
+    env:
+      RUSTUP_TOOLCHAIN: ${{ matrix.toolchain || 'stable' }}
+    steps:
+      - name: Keep the scripts' line endings
+        run: git config --global core.autocrlf false
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - name: Install Rust
+        run: >-
+          rustup toolchain install "$RUSTUP_TOOLCHAIN" --no-self-update --profile minimal
+          --component ${{ matrix.components || 'clippy,rustfmt' }}
+      - name: Install system packages
+        if: matrix.apt
+        run: sudo apt-get update && sudo apt-get install --yes ${{ matrix.apt }}
+      - run: ${{ matrix.run }}
