@@ -39,7 +39,7 @@ mod sched;
 mod sys;
 mod task;
 
-pub use flow::*;
+pub use flow::{Group, Spawner, Stream, stream};
 pub use fork::Scope;
 pub use pool::{
     Autoscale, BuildError, Builder, Observer, Pinning, Pool, ShutdownReport, State, Stats,
@@ -53,6 +53,10 @@ pub use task::{
     Refusal, Submission, SubmitError, Task, TaskError, TaskInfo, WhenFull, checkpoint,
 };
 
+/// Runs the manual's examples as tests.
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
-struct Readme;
+#[doc = include_str!("../docs/iterators.md")]
+#[doc = include_str!("../docs/streams.md")]
+#[doc = include_str!("../docs/pools.md")]
+struct Manual;

@@ -1,36 +1,18 @@
 //! Memory follows the tasks pending, and returns after a burst.
 
 mod common;
+#[path = "tasks/heap.rs"]
+mod heap;
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use std::{hint, thread};
 
 use common::child::in_child_at_each_size;
 use common::work::{Count, SHAPES, check_everything};
 use common::{Stuck, pool};
+use heap::{Counting, LIVE, peak_of};
 use leafcutter::{Pool, Scope, scope, spawn};
-
-static LIVE: AtomicUsize = AtomicUsize::new(0);
-static PEAK: AtomicUsize = AtomicUsize::new(0);
-
-struct Counting;
-
-// SAFETY: every request goes to `System` unchanged.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        PEAK.fetch_max(LIVE.fetch_add(layout.size(), Relaxed) + layout.size(), Relaxed);
-        // SAFETY: the caller's promise.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        LIVE.fetch_sub(layout.size(), Relaxed);
-        // SAFETY: the caller's promise.
-        unsafe { System.dealloc(block, layout) }
-    }
-}
 
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
@@ -41,14 +23,6 @@ const TASKS: usize = 200_000;
 /// Bytes that a pool may keep for its next call.
 fn allowance(threads: usize) -> usize {
     (threads + 1) * (96 << 10)
-}
-
-/// How far live memory rises during `work`.
-fn peak_of(work: impl FnOnce()) -> usize {
-    let before = LIVE.load(Relaxed);
-    PEAK.store(before, Relaxed);
-    work();
-    PEAK.load(Relaxed) - before
 }
 
 fn assert_falls_to(limit: usize) {

@@ -3,8 +3,8 @@
 //! The reader queues each item itself, so that it can start while the caller is busy. It reaches
 //! the pipe only under a lock, so the caller can cut it off while it is blocked in the source.
 
+use std::mem;
 use std::sync::Arc;
-use std::{mem, panic};
 
 use super::or_on_panic;
 use super::pipe::{Inlet, Outlet};
@@ -180,16 +180,7 @@ pub(super) fn pump<I: Iterator<Item: Send>, R: Send, F: Fn(I::Item) -> R + Sync,
         || intake.cut_off(),
     );
     let source_panic = intake.state.lock().source_panic.take();
-    match (outcome, source_panic) {
-        (Ok(result), None) => result,
-        (Ok(result), Some(payload)) => resume_instead_of(payload, result),
-        (Err(payload), other) => resume_instead_of(payload, other),
-    }
-}
-
-fn resume_instead_of<T>(payload: Payload, loser: T) -> ! {
-    unwind::discard(loser);
-    panic::resume_unwind(payload)
+    unwind::conclude(outcome, source_panic)
 }
 
 const NO_THREAD: &str = "a live stream could not start the thread that reads its source";

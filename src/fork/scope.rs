@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::panic;
 
 use crate::raw::batch::Tally;
 use crate::raw::lane::Lane;
@@ -90,7 +89,7 @@ pub(crate) fn scope_on<'scope, R>(seat: &Seat, body: impl FnOnce(&Scope<'scope>)
         }
         (outcome, tally.take_panic())
     };
-    conclude(outcome, task_panic)
+    unwind::conclude(outcome, task_panic)
 }
 
 /// A scope whose caller runs none of its tasks. They go through `lobby`, a seat that no thread holds.
@@ -105,20 +104,5 @@ pub(crate) fn scope_on_workers<'scope, R>(
     let outcome = unwind::catch(|| body(Scope::of(&lane)));
     lobby.scheduler().await_workers(&tally.latch);
     // SAFETY: the latch is open, and nothing is left that could spawn.
-    conclude(outcome, unsafe { tally.take_panic() })
-}
-
-#[inline(always)]
-fn conclude<R>(outcome: Result<R, unwind::Payload>, task_panic: Option<unwind::Payload>) -> R {
-    match (outcome, task_panic) {
-        (Ok(result), None) => result,
-        (Ok(result), Some(payload)) => resume_instead_of(payload, result),
-        (Err(payload), other) => resume_instead_of(payload, other),
-    }
-}
-
-#[cold]
-fn resume_instead_of<T>(payload: unwind::Payload, loser: T) -> ! {
-    unwind::discard(loser);
-    panic::resume_unwind(payload)
+    unwind::conclude(outcome, unsafe { tally.take_panic() })
 }

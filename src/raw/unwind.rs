@@ -30,3 +30,18 @@ pub(crate) fn contain(f: impl FnOnce()) {
 pub(crate) fn discard<T>(value: T) {
     contain(|| drop(value));
 }
+
+/// The value of `outcome`, unless it or something beside it panicked. Then one panic resumes.
+#[inline(always)]
+pub(crate) fn conclude<R>(outcome: Result<R, Payload>, other_panic: Option<Payload>) -> R {
+    #[cold]
+    fn resume_instead_of<T>(payload: Payload, loser: T) -> ! {
+        discard(loser);
+        panic::resume_unwind(payload)
+    }
+    match (outcome, other_panic) {
+        (Ok(result), None) => result,
+        (Ok(result), Some(payload)) => resume_instead_of(payload, result),
+        (Err(payload), other) => resume_instead_of(payload, other),
+    }
+}
