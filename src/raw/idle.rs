@@ -161,9 +161,9 @@ impl Idle {
     #[inline]
     fn change(&self, add: u64, sub: u64) -> Counts {
         let delta = add.wrapping_sub(sub);
-        // AcqRel: pairs with itself. A sleeper sees the seat and signal of a caller that entered
-        // before it, and a later caller sees the sleeper.
-        let before = self.state.fetch_add(delta, Ordering::AcqRel);
+        // Release: pairs with the fence in `change_then_look`. A sleeper sees the seat and signal of
+        // a caller that entered before it, and a later caller sees the sleeper in the result.
+        let before = self.state.fetch_add(delta, Ordering::Release);
         Counts { bits: before.wrapping_add(delta), size: self.size() }
     }
 

@@ -73,8 +73,8 @@ impl Ticket {
 
     /// For a handle that listens already. False if the task has resolved.
     pub(crate) fn expect_wake(&self) -> bool {
-        // AcqRel: pairs with `resolve`.
-        self.0.fetch_or(AWAITED, Ordering::AcqRel) & RESOLVED == 0
+        // Release: pairs with `resolve`. The outcome is read only after `is_resolved`.
+        self.0.fetch_or(AWAITED, Ordering::Release) & RESOLVED == 0
     }
 
     pub(crate) fn request_cancel(&self) {

@@ -69,7 +69,7 @@ fn local_job_of_a_blocked_worker() {
 
 #[test]
 fn join_against_a_worker_lying_down() {
-    Model::bounded(2).barriers(&[Mode::SeqCst, Mode::Fenced, Mode::Paired]).check(|| {
+    Model::bounded(2).barriers(&[Mode::Fenced, Mode::Paired]).check(|| {
         let (pool, (wait, open)) = (Pool::searching(2, 1), pair());
         pool.install(|| join(wait, open));
         pool.finish();

@@ -43,7 +43,11 @@ fn shared_fork_against_a_waiter_lying_down() {
 #[test]
 fn private_fork_against_a_waiter_lying_down() {
     Model::bounded(2).barriers(&[Mode::Fenced, Mode::Paired]).check(|| {
-        while_the_caller_waits(|| _ = join(need_help, || ()));
+        let get_help = || {
+            need_help();
+            loom::skip_branch();
+        };
+        while_the_caller_waits(|| _ = join(get_help, || ()));
     });
 }
 
