@@ -1,4 +1,5 @@
-//! The window and the bell alone, and then whole streams and groups on the real scheduler.
+//! The window and the bell of `sched::assist` alone, and then whole streams and groups on the real
+//! scheduler.
 
 use std::sync::Arc;
 

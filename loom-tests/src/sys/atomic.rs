@@ -56,6 +56,30 @@ macro_rules! checked {
                 self.1.check();
                 self.0.load(order)
             }
+
+            /// Not left to `Deref`, which would run before a load in the argument.
+            #[track_caller]
+            pub(crate) fn store(&self, value: $value, order: Ordering) {
+                (**self).store(value, order);
+            }
+
+            /// Loom's own would hide its load from `Readers`.
+            #[track_caller]
+            pub(crate) fn fetch_update(
+                &self,
+                success: Ordering,
+                failure: Ordering,
+                mut update: impl FnMut($value) -> Option<$value>,
+            ) -> Result<$value, $value> {
+                let mut old = self.load(failure);
+                loop {
+                    let new = update(old).ok_or(old)?;
+                    match self.compare_exchange(old, new, success, failure) {
+                        Err(newer) => old = newer,
+                        done => return done,
+                    }
+                }
+            }
         }
 
         impl$(<$param>)? Default for $name$(<$param>)? {

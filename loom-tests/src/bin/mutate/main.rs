@@ -14,8 +14,9 @@ use self::scratch::Scratch;
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 const USAGE: &str =
-    "usage: cargo run --release --bin mutate -- [--list] [--quick] [TEXT | N | FROM..TO]...
-Tries the mutants whose name contains TEXT or whose number is given, or else all of them.";
+    "usage: cargo run --release --bin mutate -- [--list] [--quick] [--nearby] [TEXT | N | FROM..TO]...
+Tries the mutants whose name contains TEXT or whose number is given, or else all of them.
+--nearby tries only the models that are named after the mutant's file or import it.";
 
 /// A handful from different protocols, each of which a model kills within seconds.
 const QUICK: [&str; 6] = [
@@ -38,10 +39,11 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result<()> {
-    let (mut only_list, mut filters) = (false, Vec::new());
+    let (mut only_list, mut farthest, mut filters) = (false, u8::MAX, Vec::new());
     for argument in env::args().skip(1) {
         match argument.as_str() {
             "--list" => only_list = true,
+            "--nearby" => farthest = 1,
             "--quick" => filters.extend(QUICK.map(String::from)),
             option if option.starts_with('-') => return Err(USAGE.into()),
             _ => filters.push(argument),
@@ -63,7 +65,8 @@ fn run() -> Result<()> {
             println!("{title}");
             continue;
         }
-        let (killer, reason) = (hunt.find_killer(index)?, reasons.get(mutant.name.as_str()));
+        let (killer, reason) =
+            (hunt.find_killer(index, farthest)?, reasons.get(mutant.name.as_str()));
         killed += usize::from(killer.is_some());
         faults += usize::from(killer.is_some() == reason.is_some());
         match (killer, reason) {
@@ -119,12 +122,12 @@ struct Hunt<'a> {
 
 impl Hunt<'_> {
     /// The first model to fail, trying the nearest and then the quickest.
-    fn find_killer(&mut self, mutant: usize) -> Result<Option<String>> {
+    fn find_killer(&mut self, mutant: usize, farthest: u8) -> Result<Option<String>> {
         let Hunt { scratch, models, times, sound } = self;
         let file = &scratch.mutants[mutant].file;
         models
             .sort_by_cached_key(|model| (scratch.distance(model, file), times.get(model).copied()));
-        for model in models {
+        for model in models.iter().filter(|model| scratch.distance(model, file) <= farthest) {
             let start = Instant::now();
             let passes = scratch.passes(model, Some(mutant))?;
             times.insert(model.clone(), start.elapsed());

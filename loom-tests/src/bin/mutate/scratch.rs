@@ -73,14 +73,17 @@ impl Scratch {
     }
 
     /// How soon to try `model` for a mutant in `file`: first the models that are named after the
-    /// file or its folder, then those that import it.
+    /// file, then those that are named after its folder or mention its module.
     pub fn distance(&self, model: &str, file: &str) -> u8 {
         let group = model.split("::").nth(1).unwrap_or(model);
         let module = file.trim_end_matches(".rs").replace('/', "::");
         let text = fs::read_to_string(self.package.join(format!("src/models/{group}.rs")));
-        if module.split("::").any(|part| group.starts_with(part)) {
+        let stem = module.rsplit("::").next().unwrap_or(&module);
+        if model.contains(&format!("::{stem}")) {
             0
-        } else if text.is_ok_and(|text| text.contains(&module)) {
+        } else if module.split("::").any(|part| group.starts_with(part))
+            || text.is_ok_and(|text| text.contains(&module))
+        {
             1
         } else {
             2
