@@ -54,6 +54,16 @@ fn window_grows_and_reuses_slots_under_two_claimers() {
 }
 
 #[test]
+fn window_shows_a_new_ring_whole() {
+    Model::unbounded().check(|| {
+        let window = Window::<(), ()>::new(1);
+        // SAFETY: in turn, with no result taken.
+        let open = || (0..2).for_each(|position| unsafe { window.open(position, 0, None) });
+        race(&[&|| assert!(!window.slot(1).is_ready()), &open]);
+    });
+}
+
+#[test]
 fn window_result_is_ready_after_both_votes() {
     Model::unbounded().check(|| {
         let window = Window::<Task, Task>::new(1);

@@ -3,6 +3,7 @@
 mod admission;
 mod closing;
 mod deque;
+mod duties;
 mod flow;
 mod idle;
 mod latch;
