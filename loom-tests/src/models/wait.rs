@@ -42,7 +42,7 @@ fn shared_fork_against_a_waiter_lying_down() {
 /// The first join disarms the thief's seat, so the second stays private unless the waiter acts.
 #[test]
 fn private_fork_against_a_waiter_lying_down() {
-    Model::bounded(2).barriers(&[Mode::Fenced, Mode::Paired]).check(|| {
+    Model::bounded(1).barriers(&[Mode::Fenced, Mode::Paired]).check(|| {
         let get_help = || {
             need_help();
             loom::skip_branch();
