@@ -4,6 +4,7 @@
 mod harness;
 mod kernels;
 mod libraries;
+mod programs;
 mod suites;
 
 use std::env;
@@ -20,6 +21,7 @@ fn main() {
     suites::loops::run(&mut bench);
     suites::streams::run(&mut bench);
     suites::submit::run(&mut bench);
+    suites::untuned::run(&mut bench);
     suites::shared_machine::run(&mut bench);
     bench.finish();
 }

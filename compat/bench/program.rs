@@ -1,6 +1,9 @@
 //! An ordinary rayon program. `NAME` times one workload; `compare OTHER [FILTER]` times all of
 //! them here and in another build, in turns.
 
+#[path = "../../benches/src/programs.rs"]
+mod programs;
+
 use std::hint::black_box;
 use std::path::Path;
 use std::process::Command;
@@ -9,6 +12,7 @@ use std::{env, thread};
 
 use image::{Luma, Rgb, RgbImage};
 use ndarray::{Array2, Axis, Zip};
+use programs::{Call, Interface, Item, Output};
 use rayon::prelude::*;
 
 const ROUNDS: usize = 7;
@@ -38,6 +42,32 @@ const WORKLOADS: &[(&str, f64, Workload)] = &[
         Box::new(|| rayon::broadcast(|context| context.index() as u64).iter().sum())
     }),
 ];
+
+struct ParIter;
+
+impl Interface for ParIter {
+    fn phase<R: Output>(count: usize, item: impl Item<R>) -> Vec<R> {
+        (0..count).into_par_iter().map(item).collect()
+    }
+}
+
+/// `WORKLOADS`, and then each whole program in both sizes.
+fn workloads() -> Vec<(String, f64, impl Fn() -> Call)> {
+    let mut all: Vec<(_, _, Box<dyn Fn() -> Call>)> = WORKLOADS
+        .iter()
+        .map(|&(name, floor, make)| (name.into(), floor, Box::new(make) as _))
+        .collect();
+    for (program, sizes, make) in programs::all::<ParIter>() {
+        for (label, size) in sizes {
+            all.push((
+                format!("program: {program}, {label}"),
+                0.95,
+                Box::new(move || make(size)) as _,
+            ));
+        }
+    }
+    all
+}
 
 fn hash(value: u64) -> u64 {
     let value = (value ^ (value >> 31)).wrapping_mul(0x9E37_79B9_7F4A_7C15);
@@ -137,8 +167,7 @@ fn detached() -> u64 {
 }
 
 /// Prints the checksum and the microseconds of one call.
-fn time(workload: Workload) {
-    let mut call = workload();
+fn time(mut call: Call) {
     let checksum = call();
     // Lets a new pool finish starting.
     thread::sleep(Duration::from_millis(30));
@@ -156,7 +185,7 @@ fn compare(stock: &Path, patched: &Path, filter: &str) {
     let median =
         |mut values: Vec<f64>| (values.sort_by(f64::total_cmp), values[values.len() / 2]).1;
     println!("| workload | stock µs | patched µs | ratio | floor |\n|---|--:|--:|--:|---|");
-    for (name, floor, _) in WORKLOADS.iter().filter(|workload| workload.0.contains(filter)) {
+    for (name, floor, _) in workloads().iter().filter(|workload| workload.0.contains(filter)) {
         let run = |program| {
             let output = Command::new(program).arg(name).output().expect("the program runs");
             let text = String::from_utf8_lossy(&output.stdout);
@@ -180,7 +209,8 @@ fn main() {
             compare(stock.as_ref(), patched.as_ref(), filter.first().map_or("", String::as_str));
         }
         [_, name] => {
-            time(WORKLOADS.iter().find(|workload| workload.0 == name).expect("a workload's name").2)
+            let workload = workloads().into_iter().find(|workload| workload.0 == *name);
+            time(workload.expect("a workload's name").2())
         }
         _ => eprintln!("usage: NAME, or: compare OTHER_BUILD [FILTER]"),
     }

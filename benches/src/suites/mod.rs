@@ -35,3 +35,4 @@ pub fn pools(threads: usize) -> (leafcutter::Pool, rayon::ThreadPool) {
 pub mod loops;
 pub mod streams;
 pub mod submit;
+pub mod untuned;
