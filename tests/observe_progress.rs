@@ -68,6 +68,18 @@ fn a_loop_that_stops_early_counts_only_what_finished() {
             assert!(panic::catch_unwind(AssertUnwindSafe(|| items(bar).for_each(item))).is_err());
         });
         assert_eq!(panicked, finished.get() as u64);
+
+        let before = finished.get();
+        let panicked = position_after(|bar| {
+            let search = || {
+                items(bar).any(|n| {
+                    item(n);
+                    false
+                })
+            };
+            assert!(panic::catch_unwind(AssertUnwindSafe(search)).is_err());
+        });
+        assert_eq!(panicked, (finished.get() - before) as u64);
     });
 }
 

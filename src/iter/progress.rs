@@ -48,49 +48,52 @@ adaptor!(ParallelProgress::progress -> Progress<P> { bar: ProgressBar });
 
 impl<P: ParallelIterator> ParallelIterator for Progress<P> {
     type Item = P::Item;
-    type Local = (P::Local, Meter);
+    type Local = (P::Local, Tab);
     const YIELD: Yield = P::YIELD;
     positions_of_base!();
 
     #[inline]
     unsafe fn items(
         &self,
-        (local, meter): &mut Self::Local,
+        (local, tab): &mut Self::Local,
         span: Span,
     ) -> impl Iterator<Item = P::Item> {
         // SAFETY: the caller's promise.
         let items = unsafe { self.base.items(local, span) };
-        Counted { items, tab: Tab { meter, bar: &self.bar, is_item_out: false } }
+        Counted { items, tab, bar: &self.bar }
     }
 }
 
 impl<P: IndexedParallelIterator> IndexedParallelIterator for Progress<P> {}
 
+/// Has no destructor, which would keep it in memory around every item.
 struct Counted<'a, 'b, I> {
     items: I,
-    tab: Tab<'a, 'b>,
+    tab: &'a mut Tab,
+    bar: &'b ProgressBar,
 }
 
-/// Counts an item from `next` when the consumer comes back for another, or stops.
-struct Tab<'a, 'b> {
-    meter: &'a mut Meter,
-    bar: &'b ProgressBar,
+/// One thread's count. Other crates cannot name it.
+#[derive(Debug, Default)]
+pub struct Tab {
+    meter: Meter,
+    /// An item from `next` counts when the consumer comes back for another, or leaves the loop.
     is_item_out: bool,
 }
 
-impl Tab<'_, '_> {
-    #[inline]
+impl Tab {
+    #[inline(always)]
     fn settle(&mut self) {
-        if std::mem::take(&mut self.is_item_out) {
-            self.meter.count(Some(self.bar));
+        if self.is_item_out {
+            self.is_item_out = false;
+            self.meter.count(None);
         }
     }
 }
 
-impl Drop for Tab<'_, '_> {
-    #[inline]
+impl Drop for Tab {
     fn drop(&mut self) {
-        if self.is_item_out && !std::thread::panicking() {
+        if !std::thread::panicking() {
             self.settle();
         }
     }
@@ -102,6 +105,7 @@ impl<I: Iterator> Iterator for Counted<'_, '_, I> {
     #[inline]
     fn next(&mut self) -> Option<I::Item> {
         self.tab.settle();
+        self.tab.meter.bar.get_or_insert_with(|| self.bar.clone());
         self.items.next().inspect(|_| self.tab.is_item_out = true)
     }
 
@@ -111,11 +115,11 @@ impl<I: Iterator> Iterator for Counted<'_, '_, I> {
     }
 
     #[inline(always)]
-    fn fold<A, F: FnMut(A, I::Item) -> A>(mut self, init: A, mut f: F) -> A {
+    fn fold<A, F: FnMut(A, I::Item) -> A>(self, init: A, mut f: F) -> A {
         self.tab.settle();
         self.items.fold(init, |acc, item| {
             let acc = f(acc, item);
-            self.tab.meter.count(Some(self.tab.bar));
+            self.tab.meter.count(Some(self.bar));
             acc
         })
     }
