@@ -12,11 +12,12 @@ use loom::thread::{self, ThreadId};
 
 /// A condvar that nobody waits on: to loom, notifying it is a bare point of conflict.
 type Mark = Condvar;
+type Reader = (ThreadId, Mark);
 
 /// The threads that have loaded an atomic since its last write, the latest last. Valid when zeroed.
 #[derive(Default)]
 #[allow(clippy::box_collection)]
-pub(super) struct Readers(Cell<Option<Box<Vec<(ThreadId, Mark)>>>>);
+pub(super) struct Readers(Cell<Option<Box<Vec<Reader>>>>);
 
 // SAFETY: loom runs one thread at a time.
 unsafe impl Send for Readers {}
