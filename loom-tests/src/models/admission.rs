@@ -59,6 +59,18 @@ fn departure_against_blocking() {
 }
 
 #[test]
+fn lightened_departure_against_blocking() {
+    Model::bounded(4).check(|| {
+        let queue = Queue::full(1);
+        let leave = || {
+            queue.admission.lighten();
+            queue.leave();
+        };
+        race(&[&leave, &|| assert!(queue.wait_for_room().is_ok())]);
+    });
+}
+
+#[test]
 fn two_departures_wake_two_submitters() {
     Model::bounded(2).check(|| {
         let queue = Queue::full(2);
