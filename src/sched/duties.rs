@@ -3,7 +3,8 @@
 //!
 //! Every thread that runs its tasks holds a worker's index: its own, or one borrowed from a worker
 //! that stays asleep meanwhile. A holder that waits also runs the jobs addressed to its index, and
-//! any queued job once all holders are asleep. A borrower has the index's own worker do both.
+//! any queued job or fork once all holders are asleep. A borrower has the index's own worker do
+//! both.
 #![cfg_attr(not(feature = "adapter"), allow(dead_code))]
 
 use std::collections::VecDeque;
@@ -126,20 +127,20 @@ impl Seat {
     }
 
     /// For a waiter that is about to sleep on `latch`: whether it is the last to, and must run
-    /// someone else's job instead.
+    /// someone else's work instead. Within one pool a waiter's work is always under way, so this
+    /// takes a wait for another pool or thread.
     pub(super) fn must_give_way(&self, latch: &Latch) -> bool {
         let scheduler = self.scheduler();
+        let all_sleep = || scheduler.waiters.mark_parked(latch) >= scheduler.idle.size();
         self.role().is_some()
-            && scheduler.waiters.mark_parked(latch) >= scheduler.idle.size()
+            && all_sleep()
             && !scheduler.has_mail()
-            && (scheduler.has_jobs() || self.others().any(|seat| seat.is_loaded_lobby()))
+            // Again, as the mail may be gone because one of those sleepers has got up to run it.
+            && all_sleep()
+            && (scheduler.has_jobs() || scheduler.has_shared_forks())
     }
 
-    fn is_loaded_lobby(&self) -> bool {
-        self.role().is_none() && !self.shared.is_empty()
-    }
-
-    /// Runs the mail for this thread's index, and one queued job if it `gives_way`.
+    /// Runs the mail for this thread's index, and one queued job or fork if it `gives_way`.
     #[cold]
     pub(super) fn do_duties(&self, gives_way: bool) {
         let (Some(mailbox), Some(role)) = (self.mailbox(), self.role()) else { return };
@@ -148,7 +149,8 @@ impl Seat {
             while let Some(job) = self.take_mail() {
                 self.run_job(job);
             }
-            let _ = gives_way && (self.run_queued_job(true) || self.run_lobby_fork());
+            let _ = gives_way
+                && (self.run_queued_job(true) || self.run_own_fork() || self.run_stolen_fork());
         } else if let Some((lender, _)) =
             self.scheduler().workers().find(|(_, desk)| desk.index == role)
         {
@@ -174,18 +176,13 @@ impl Seat {
     /// one that this thread queued.
     pub(crate) fn yield_to_pool(&self, steals: bool) -> bool {
         self.share_if_any();
-        // SAFETY: this is the owner.
-        let own =
-            || unsafe { self.shared.pop() }.or_else(|| self.shared.take_if(End::Newest, |_| true));
-        let ran = if let Some(fork) = own() {
-            self.execute(fork.into(), || true);
+        let ran = if self.run_own_fork() {
             true
         } else if self.has_mail() {
             self.do_duties(false);
             true
         } else {
-            let steal = || self.steal_fork(Shared::steal).map(|taken| self.execute(taken, || true));
-            self.run_queued_job(steals) || (steals && steal().is_some())
+            self.run_queued_job(steals) || (steals && self.run_stolen_fork())
         };
         self.rearm();
         ran
@@ -237,11 +234,14 @@ impl Seat {
         true
     }
 
-    fn run_lobby_fork(&self) -> bool {
-        let taken = self
-            .others()
-            .filter(|seat| seat.is_loaded_lobby())
-            .find_map(|lobby| lobby.shared.steal());
-        taken.map(|fork| self.execute(fork.into(), || false)).is_some()
+    fn run_own_fork(&self) -> bool {
+        // SAFETY: this is the owner.
+        let newest =
+            unsafe { self.shared.pop() }.or_else(|| self.shared.take_if(End::Newest, |_| true));
+        newest.map(|fork| self.execute(fork.into(), || true)).is_some()
+    }
+
+    fn run_stolen_fork(&self) -> bool {
+        self.steal_fork(Shared::steal).map(|taken| self.execute(taken, || true)).is_some()
     }
 }

@@ -6,6 +6,7 @@ mod common;
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Barrier, Mutex, mpsc};
+use std::time::Duration;
 use std::{panic, thread};
 
 use common::{Gate, until, watchdog};
@@ -124,6 +125,33 @@ fn pools_of_one_thread_install_into_each_other_at_once() {
             thread::scope(|threads| {
                 let other = threads.spawn(|| cross(&b, &a, by_scope));
                 assert_eq!((cross(&a, &b, by_scope), other.join().unwrap()), (1, 1));
+            });
+        }
+    });
+}
+
+#[test]
+fn a_pool_that_waits_for_another_runs_the_forks_that_the_other_needs() {
+    watchdog(|| {
+        let (own, other) = (pool(1), pool(1));
+        let gate = Gate::default();
+        own.join(|| other.install(|| gate.wait()), || gate.open());
+
+        let gate = Gate::default();
+        own.scope(|scope| {
+            scope.spawn(|_| gate.open());
+            other.install(|| gate.wait());
+        });
+
+        // Here the task may come after the worker has fallen asleep.
+        for delay in [0, 5].map(Duration::from_millis) {
+            let gate = Gate::default();
+            own.scope(|scope| {
+                other.install(|| {
+                    thread::sleep(delay);
+                    scope.spawn(|_| gate.open());
+                    gate.wait();
+                });
             });
         }
     });
