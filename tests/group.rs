@@ -317,3 +317,21 @@ fn the_body_may_spawn_from_a_scope_a_sink_or_another_pool() {
         assert_eq!((outcome, ran.load(SeqCst)), (Ok(()), 13 * 50 + 12));
     });
 }
+
+/// Long enough for the caller to leave the next task to the workers.
+fn long_task() {
+    thread::sleep(Duration::from_millis(2));
+}
+
+#[test]
+fn the_caller_finishes_long_tasks_alone_when_the_workers_are_stuck() {
+    at_each_size(|pool, threads| {
+        let (_stuck, caller) = (Stuck::workers(pool, threads), thread::current().id());
+        let task = || {
+            long_task();
+            assert_eq!(thread::current().id(), caller);
+        };
+        let outcome = pool.install(|| Group::new().run(|g| (0..40).for_each(|_| spawn(g, task))));
+        assert_eq!(outcome, Ok(()));
+    });
+}

@@ -7,9 +7,25 @@ use super::{fed_scope, or_on_panic};
 use crate::raw::context::Context;
 use crate::raw::unwind;
 use crate::sched::{Bell, Errand, Feeder, current};
-use crate::sys::Mutex;
 use crate::sys::atomic::{AtomicBool, AtomicUsize, Ordering};
+use crate::sys::clock::{self, Nanos};
+use crate::sys::{Hint, Mutex};
 use crate::{Scope, current_num_threads};
+
+/// While the body's thread runs a task, nothing is spawned, and threads that finish go idle. So it
+/// leaves tasks of this length to the workers, at the price of a wake-up of about 20 µs for each.
+const LONG_TASK: Nanos = 250_000;
+
+/// The body's thread leaves a long task to the workers for one in this many parts of its usual
+/// time, and then runs it itself. That bounds the loss when no worker is free.
+const PATIENCE_DIVISOR: u64 = 4;
+
+/// Each task's time counts for one part in this many of the usual time.
+const SMOOTHING: u64 = 8;
+
+/// Measuring a task moves a cache line or two, so of tasks this quick only one in so many is.
+const QUICK_TASK: Nanos = 20_000;
+const QUICK_SAMPLING: usize = 16;
 
 /// Runs fallible tasks that may borrow, a limited number at a time.
 ///
@@ -89,10 +105,14 @@ impl Group {
         stops_at_error: bool,
         body: impl FnOnce(&Spawner<'_, 'scope, E>),
     ) -> Vec<(usize, E)> {
+        let threads = current_num_threads();
         let state = State {
-            limit: self.limit.unwrap_or_else(current_num_threads),
+            limit: self.limit.unwrap_or(threads),
+            threads,
             stops_at_error,
             held: AtomicUsize::new(0),
+            running: AtomicUsize::new(0),
+            usual_time: Hint::default(),
             has_failed: AtomicBool::new(false),
             errors: Mutex::default(),
             bell: Bell::new(),
@@ -124,9 +144,14 @@ impl Group {
 /// What the body and the tasks share.
 struct State<E> {
     limit: usize,
+    threads: usize,
     stops_at_error: bool,
     /// The slots in use. Only the body adds to it, so room that it has seen stays.
     held: AtomicUsize,
+    /// The measured tasks under way. Relaxed: the bell orders it for a sleeping body.
+    running: AtomicUsize,
+    /// A moving average of the tasks' nanoseconds.
+    usual_time: Hint,
     has_failed: AtomicBool,
     errors: Mutex<Vec<(usize, E)>>,
     bell: Bell,
@@ -148,12 +173,26 @@ impl<E> State<E> {
         if self.has_failed() {
             return;
         }
-        if let Err(error) = or_on_panic(task, || self.fail()) {
+        if let Err(error) = self.measured(index, || or_on_panic(task, || self.fail())) {
             self.record(index, error);
         }
         // Release: pairs with the Acquire in `Room::is_done`, so slots order tasks as a lock would.
         self.held.fetch_sub(weight, Ordering::Release);
         self.bell.ring();
+    }
+
+    fn measured<R>(&self, index: usize, task: impl FnOnce() -> R) -> R {
+        if self.usual_time.get() < QUICK_TASK && !index.is_multiple_of(QUICK_SAMPLING) {
+            return task();
+        }
+        self.running.fetch_add(1, Ordering::Relaxed);
+        let start = clock::now();
+        let result = task();
+        let (time, usual) = (clock::now() - start, self.usual_time.get());
+        let average = (usual * (SMOOTHING - 1) + time) / SMOOTHING;
+        self.usual_time.set(if index == 0 { time } else { average });
+        self.running.fetch_sub(1, Ordering::Relaxed);
+        result
     }
 
     /// Keeps the error before it cancels, or one that the cancellation causes could come first.
@@ -176,6 +215,16 @@ struct Room<'a, E> {
     weight: usize,
 }
 
+impl<E> Room<'_, E> {
+    fn wait(&self, feeder: &Feeder<'_>) {
+        let time = self.state.usual_time.get();
+        let stands_aside = time >= LONG_TASK && self.state.threads > 1 && !self.is_done();
+        if !(stands_aside && feeder.stand_aside(self, time / PATIENCE_DIVISOR)) {
+            feeder.assist(self);
+        }
+    }
+}
+
 impl<E> Errand for Room<'_, E> {
     fn bell(&self) -> &Bell {
         &self.state.bell
@@ -185,6 +234,11 @@ impl<E> Errand for Room<'_, E> {
         // Acquire: pairs with the Release in `perform`.
         let held = self.state.held.load(Ordering::Acquire);
         self.weight <= self.state.limit - held || self.state.has_failed()
+    }
+
+    /// The worker that took the body's place may still be busy with its task.
+    fn needs_help(&self) -> bool {
+        self.state.running.load(Ordering::Relaxed) < self.state.threads
     }
 }
 
@@ -232,7 +286,7 @@ impl<'scope, E: Send> Spawner<'_, 'scope, E> {
         task: impl FnOnce() -> Result<(), E> + Send + 'scope,
     ) {
         let (state, weight) = (self.state, weight.clamp(1, self.state.limit));
-        self.feeder.assist(&Room { state, weight });
+        Room { state, weight }.wait(self.feeder);
         if state.has_failed() {
             return;
         }

@@ -3,9 +3,9 @@
 use crate::sys::Hint;
 use crate::sys::clock::{self, Nanos};
 
-/// The default window holds what the stream delivers in this time: enough to hide the few
-/// microseconds in which a thread finds work, or is woken for it.
-const WINDOW_SPAN: Nanos = 200_000;
+/// The default window holds what the stream delivers in this time: enough to keep the threads busy
+/// while one is woken, or while the caller is in an item that is far slower than the rest.
+const WINDOW_SPAN: Nanos = 1_000_000;
 
 /// The most items per thread in the default window. A stream of tiny items gains little from
 /// more, and this many may be alive when its items suddenly turn large.
@@ -111,10 +111,10 @@ mod tests {
         deliver(&mut pace, &mut at, 1000, 1_000_000);
         assert_eq!(pace.window, 8);
         deliver(&mut pace, &mut at, 1000, 2_000);
-        assert_eq!(pace.window, 100);
+        assert_eq!(pace.window, 500);
         deliver(&mut pace, &mut at, 100_000, 10);
         assert_eq!(pace.window, 4 * MOST_ITEMS_PER_THREAD);
-        deliver(&mut pace, &mut at, 2, 1_000_000);
+        deliver(&mut pace, &mut at, 10, 1_000_000);
         assert_eq!(pace.window, 8);
     }
 

@@ -5,6 +5,7 @@
 
 use std::cell::Cell;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::search::Taken;
 use super::timeline::Activity;
@@ -15,7 +16,7 @@ use crate::raw::lane::Lane;
 use crate::raw::latch::Latch;
 use crate::raw::shared::End;
 use crate::sys::atomic::{AtomicBool, Ordering, fence};
-use crate::sys::clock::Nanos;
+use crate::sys::clock::{self, Nanos};
 use crate::sys::{Mutex, barrier};
 
 /// Wakes one thread, the listener, after a change that it may be waiting for.
@@ -183,6 +184,33 @@ impl<'a> Feeder<'a> {
                 budget = SPIN_AFTER_WORK;
             }
         });
+    }
+
+    /// Gives the thread's place to a worker and sleeps, until the errand is done or has needed
+    /// help for `patience`. Says whether it is done. The next `working` takes the place back.
+    pub(crate) fn stand_aside(&self, errand: &impl Errand, patience: Nanos) -> bool {
+        let (seat, scheduler) = (self.seat, self.seat.scheduler());
+        if current::home().is_some() {
+            return false;
+        }
+        self.share();
+        if seat.place.lend() {
+            scheduler.idle.remove_caller();
+            scheduler.wake_for_leftovers(scheduler.idle.counts_after_publishing());
+        }
+        let mut deadline = None;
+        while !errand.is_done() && deadline.is_none_or(|deadline| clock::now() < deadline) {
+            errand.bell().listen(&seat.bed, || {
+                let now = clock::now();
+                deadline = errand.needs_help().then(|| deadline.unwrap_or(now + patience));
+                if !errand.is_done() {
+                    let _parked = seat.doing(Activity::Park);
+                    let left = deadline.map(|at| Duration::from_nanos(at.saturating_sub(now)));
+                    seat.bed.parker.park(left);
+                }
+            });
+        }
+        errand.is_done()
     }
 
     fn latch(&self) -> &Latch {
