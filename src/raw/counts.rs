@@ -7,6 +7,10 @@ pub(super) const WAITER: u64 = 1 << 27;
 /// Topmost, as a lent caller can be uncounted just before it is counted.
 pub(super) const CALLER: u64 = 1 << 45;
 
+/// Searchers up to which wake-ups fan out. Each generation takes about 30 µs, so this reaches
+/// 256 threads in a millisecond, and wakes at most this many for nothing.
+const MOST_WAKING: usize = 8;
+
 /// One consistent reading of the pool's threads.
 #[derive(Clone, Copy)]
 pub(crate) struct Counts {
@@ -59,6 +63,9 @@ impl Counts {
     /// Whether new work of this kind would go unnoticed without a wake-up.
     #[inline]
     pub(crate) fn needs_wake(self, work: Work) -> bool {
+        if work == Work::Plenty {
+            return self.searching() < MOST_WAKING && self.has_room();
+        }
         self.searching() == 0
             && self.awake() < self.size
             && (work == Work::Job || self.has_room() || !self.has_standby())
@@ -69,6 +76,8 @@ impl Counts {
 pub(crate) enum Work {
     /// Part of a join or scope, for which callers count as threads.
     Fork,
+    /// Forks that have kept a woken worker busy, and so are worth waking another beside a searcher.
+    Plenty,
     /// Work that only workers run.
     Job,
 }

@@ -63,6 +63,7 @@ impl Scheduler {
     /// Runs `f` on the calling thread under a sleeping worker's index, if there is one.
     pub(crate) fn with_borrowed_index<F: FnOnce() -> R, R>(&self, f: F) -> Result<R, F> {
         let Some(bed) = current::home().is_none().then(|| self.idle.lend_bed()).flatten() else {
+            self.loan_request.set(1);
             return Err(f);
         };
         let loan = Loan(self, bed);
@@ -72,6 +73,16 @@ impl Scheduler {
                 current::at_home(seat, f)
             })
         }))
+    }
+
+    /// Whether a searcher should lie down, so that the next caller can borrow its index.
+    #[inline]
+    pub(super) fn take_loan_request(&self) -> bool {
+        let is_requested = self.loan_request.get() != 0;
+        if is_requested {
+            self.loan_request.set(0);
+        }
+        is_requested
     }
 
     /// Queues a job for the thread of one worker.

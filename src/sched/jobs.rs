@@ -6,6 +6,7 @@ use super::{Scheduler, current};
 use crate::raw::counts::{Counts, Work};
 use crate::raw::job::{Job, Standing};
 use crate::raw::line::Line;
+use crate::sys::atomic::Ordering;
 
 /// Which queued task starts first.
 ///
@@ -39,6 +40,7 @@ impl Scheduler {
         let Some(desk) = self.home().and_then(|home| home.desk.as_deref()) else {
             return self.inject(job, Priority::Normal);
         };
+        self.use_trays();
         desk.local.owner.push(job);
         desk.note_peak();
         if !self.announce_job() {
@@ -88,10 +90,26 @@ impl Scheduler {
         self.lines.iter().any(|line| !line.is_empty()) || !self.calls.is_empty()
     }
 
+    /// Precedes each push to a worker's deque. Until the first, nobody scans those.
+    #[inline]
+    pub(super) fn use_trays(&self) {
+        if !self.trays_in_use() {
+            // Relaxed: ordered like the push itself, by the fences of publisher and sleeper.
+            self.has_used_trays.store(true, Ordering::Relaxed);
+        }
+    }
+
+    #[inline]
+    pub(super) fn trays_in_use(&self) -> bool {
+        // Relaxed: see `use_trays`.
+        self.has_used_trays.load(Ordering::Relaxed)
+    }
+
     pub(super) fn has_jobs(&self) -> bool {
         let is_loaded =
             |desk: &Desk| !desk.local.stealer.is_empty() || !desk.inbox.stealer.is_empty();
-        self.has_outside_work() || self.workers().any(|(_, desk)| is_loaded(desk))
+        self.has_outside_work()
+            || (self.trays_in_use() && self.workers().any(|(_, desk)| is_loaded(desk)))
     }
 
     /// Drops, from the oldest on, up to `limit` jobs of this priority that `picks` accepts, and

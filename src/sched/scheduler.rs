@@ -19,6 +19,7 @@ use crate::raw::line::Line;
 use crate::raw::shared::Shared;
 use crate::raw::table::Table;
 use crate::raw::unwind::{self, Payload};
+use crate::sys::atomic::AtomicBool;
 use crate::sys::clock::Nanos;
 use crate::sys::{CachePadded, Hint, Mutex};
 
@@ -79,6 +80,12 @@ pub(crate) struct Scheduler {
     pub(crate) flood: CachePadded<Flood>,
     /// By worker, if the pool has roles.
     pub(super) mailboxes: Box<[Mailbox]>,
+    /// Non-zero after a caller found no sleeping worker to borrow an index from.
+    pub(super) loan_request: Hint,
+    /// The seat that last shared its forks.
+    pub(super) last_sharer: CachePadded<Hint>,
+    /// Set for good before a job first goes on any worker's deque.
+    pub(super) has_used_trays: AtomicBool,
     pub(super) waiters: Waiters,
     /// Held for a sweep, so that a halted seat has one rescuer.
     pub(super) sweeping: Mutex<()>,
@@ -106,6 +113,9 @@ impl Scheduler {
                 .filter(|_| settings.has_roles)
                 .map(|_| Mailbox::default())
                 .collect(),
+            loan_request: Hint::default(),
+            last_sharer: CachePadded::default(),
+            has_used_trays: AtomicBool::new(false),
             waiters: Waiters::default(),
             sweeping: Mutex::default(),
             barriers: Hint::default(),

@@ -34,6 +34,15 @@ impl Seat {
         victims.find_map(|victim| Some(Taken { fork: take(&victim.shared)?, victim: Some(victim) }))
     }
 
+    /// Tries the seat that a wake-up was most likely for, which saves a scan of a wide pool.
+    pub(super) fn steal_from_last_sharer(&self) -> Option<Taken<'_>> {
+        let scheduler = self.scheduler();
+        let victim = scheduler.seats.get(scheduler.last_sharer.get() as usize)?;
+        let fork = (!ptr::eq(victim, self) && !victim.shared.is_empty())
+            .then(|| victim.shared.steal())??;
+        Some(Taken { fork, victim: Some(victim) })
+    }
+
     /// Whether the seat may have private forks that it would not share by itself.
     fn may_hide_forks(&self) -> bool {
         !self.place.is_free() && !self.private.signal.read().is_armed()
@@ -100,8 +109,10 @@ impl Scheduler {
                 return Some(found);
             }
             let counts = self.idle.counts();
-            // A flood's submitter is a thread that the counts do not show.
-            let runnable = counts.awake() + counts.callers() + usize::from(self.flood.is_on(now));
+            // The counts show neither a flood's submitter, nor whoever waits for the workers when
+            // no caller works.
+            let is_fed_from_outside = counts.callers() == 0 || self.flood.is_on(now);
+            let runnable = counts.awake() + counts.callers() + usize::from(is_fed_from_outside);
             if runnable > self.settings.cpus + counts.waiters() {
                 thread::yield_now();
             } else {
@@ -115,7 +126,8 @@ impl Scheduler {
     /// Whether any seat has forks, or may come to have some without saying so.
     pub(super) fn may_have_forks(&self) -> bool {
         // The signal first: a seat is armed only after its forks were shared.
-        self.seats.iter().any(|seat| seat.may_hide_forks() || !seat.shared.is_empty())
+        let mut seats = self.seats.iter_from(self.last_sharer.get() as usize);
+        seats.any(|seat| seat.may_hide_forks() || !seat.shared.is_empty())
     }
 
     pub(super) fn has_shared_forks(&self) -> bool {

@@ -166,6 +166,7 @@ impl Seat {
         // SAFETY: this is the owner, and `step` is passed straight from where it was made.
         let answer = unsafe { self.private.answer(step, &self.shared) };
         if answer.published {
+            self.scheduler().last_sharer.set(self.index as u64);
             self.scheduler().announce_forks(current::context());
         }
         answer.kept

@@ -99,6 +99,14 @@ impl Scheduler {
         }
     }
 
+    /// For a worker that was woken and found a fork: wakes a second successor, so that a wide pool
+    /// wakes as a tree and not as a chain.
+    pub(super) fn fan_out(&self) {
+        if self.idle.counts().needs_wake(Work::Plenty) && self.may_have_forks() {
+            self.wake(Work::Plenty);
+        }
+    }
+
     /// Follows the sharing of a fork of `latch`, which the caller keeps closed.
     pub(super) fn announce_fork_of(&self, latch: &Latch) {
         // SAFETY: a closed latch keeps its context alive.

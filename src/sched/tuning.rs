@@ -22,6 +22,9 @@ pub(super) const SLOW_PATH_COST: Nanos = 4;
 /// between two parallel phases, at about the cost of two wake-ups.
 pub(super) const SPIN_AFTER_WORK: Nanos = 100_000;
 
+/// The same for a thread that is not needed as a searcher: about the cost of one wake-up.
+pub(super) const SPIN_IF_SURPLUS: Nanos = 30_000;
+
 /// How long a woken thread that finds nothing searches. It exceeds `ASK_DELAY`, and is otherwise
 /// as short as can be: with sparse calls, this is all wasted.
 pub(super) const SPIN_AFTER_WAKE: Nanos = 3_000;

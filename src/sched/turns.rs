@@ -155,6 +155,11 @@ impl<'a> Worker<'a> {
         job.or_else(|| self.take_outside_work())
             .or_else(|| self.steal_jobs().map(Found::Job))
             .or_else(|| {
+                (self.was_woken.get() && may_fork())
+                    .then(|| seat.steal_from_last_sharer())?
+                    .map(Found::Fork)
+            })
+            .or_else(|| {
                 seat.steal_fork(|shared| may_fork().then(|| shared.steal())?).map(Found::Fork)
             })
     }
@@ -189,6 +194,7 @@ impl<'a> Worker<'a> {
         let now = clock::now();
         let were_short = now - taken_at < SHORT_JOB * size as Nanos;
         let more = if were_short && self.scheduler.settings.batches { 2 * size } else { 0 };
+        self.scheduler.use_trays();
         let job = line.take(Some((&inbox.owner, more.min(LARGEST_BATCH - 1))))?;
         self.turns.batch.set((1 + inbox.owner.len(), now));
         self.turns.is_batch_new.set(true);
@@ -198,7 +204,7 @@ impl<'a> Worker<'a> {
 
     /// Takes half of another worker's jobs, and returns the oldest.
     fn steal_jobs(&self) -> Option<Job> {
-        let desk = self.desk;
+        let desk = self.scheduler.trays_in_use().then_some(self.desk)?;
         self.seat.others().find_map(|victim| {
             let theirs: &Desk = victim.desk.as_deref()?;
             let pairs = [(&theirs.inbox, &desk.inbox), (&theirs.local, &desk.local)];

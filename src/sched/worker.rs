@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::desk::Desk;
 use super::timeline::Activity;
-use super::tuning::{DOZE, SPIN_AFTER_WAKE, SPIN_AFTER_WORK};
+use super::tuning::{DOZE, SPIN_AFTER_WAKE, SPIN_AFTER_WORK, SPIN_IF_SURPLUS};
 use super::turns::{Found, Turns};
 use super::{Scheduler, Seat, current};
 use crate::sys::MutexGuard;
@@ -30,6 +30,8 @@ pub(crate) struct Worker<'a> {
     settle: &'a dyn Fn(usize) -> Spot,
     /// The size that `spot` is for.
     size: Cell<usize>,
+    /// Whether the worker has slept since it last worked.
+    pub(super) was_woken: Cell<bool>,
     _tenancy: MutexGuard<'a, ()>,
 }
 
@@ -45,7 +47,7 @@ impl<'a> Worker<'a> {
         let new_seat = |at| Seat::new(scheduler, at, Some(Box::new(Desk::new(index))));
         let seat = vacated.unwrap_or_else(|| scheduler.seats.push(new_seat));
         let desk = seat.desk.as_deref().expect("a worker's seat has a desk");
-        let (turns, spot, size) = Default::default();
+        let (turns, spot, size, was_woken) = Default::default();
         let worker = Worker {
             scheduler,
             seat,
@@ -54,6 +56,7 @@ impl<'a> Worker<'a> {
             spot,
             settle,
             size,
+            was_woken,
             _tenancy: desk.tenant.lock(),
         };
         worker.is_wanted();
@@ -76,6 +79,9 @@ impl<'a> Worker<'a> {
             while let Some(first) = call.take().or_else(|| self.search(budget)) {
                 // Publishers woke nobody while this worker searched.
                 self.scheduler.wake_for_leftovers(self.scheduler.idle.stop_searching());
+                if self.was_woken.take() && matches!(first, Found::Fork(_)) {
+                    self.scheduler.fan_out();
+                }
                 self.desk.begin_work(clock::now());
                 self.perform(first);
                 while self.is_wanted()
@@ -130,6 +136,7 @@ impl<'a> Worker<'a> {
             if found.is_some() || !self.sleep() {
                 return found;
             }
+            self.was_woken.set(true);
             // The call that woke this worker has often ended by now, and left nobody to wait for.
             let counts = self.scheduler.idle.counts();
             budget = if counts.awake() + counts.callers() > 1 { SPIN_AFTER_WAKE } else { 0 };
@@ -149,13 +156,20 @@ impl<'a> Worker<'a> {
                 return Some(found);
             }
         }
-        // More searchers than this would only slow the threads that work.
-        let most = idle.size().min(self.scheduler.settings.cpus).div_ceil(2);
-        if idle.counts().searching() > most + usize::from(is_flooded()) {
-            return None;
-        }
+        // Past half of the CPUs, searchers slow the threads that work. They stay only for a moment,
+        // in case an outside thread is about to hand the workers its next call.
+        let (counts, most) = (idle.counts(), idle.size().min(self.scheduler.settings.cpus));
+        let budget = match counts.searching() {
+            searching if searching <= most.div_ceil(2) + usize::from(is_flooded()) => budget,
+            searching if searching <= most && counts.callers() == 0 => budget.min(SPIN_IF_SURPLUS),
+            _ => return None,
+        };
         let must_rest = || idle.counts().is_crowded() || !self.is_wanted();
-        self.seat.spin(budget, || if must_rest() { Some(None) } else { self.look().map(Some) })?
+        let look = || match self.look() {
+            None if self.scheduler.take_loan_request() => Some(None),
+            found => found.map(Some),
+        };
+        self.seat.spin(budget, || if must_rest() { Some(None) } else { look() })?
     }
 }
 
