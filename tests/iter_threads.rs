@@ -291,3 +291,20 @@ fn items_see_a_cancelled_token_and_still_all_run() {
         assert_eq!(pool.install(|| token.run(cancelled)), 5000);
     });
 }
+
+#[test]
+fn a_match_ends_the_inner_iterators_after_it() {
+    watchdog(|| {
+        let later_began = Gate::default();
+        let inner = |outer: u32| {
+            if outer == 0 {
+                later_began.wait()
+            } else {
+                later_began.open()
+            }
+            std::iter::repeat(outer)
+        };
+        let search = || (0..2).into_par_iter().flat_map_iter(inner).find_first(|&item| item == 0);
+        assert_eq!(pool(2).install(search), Some(0));
+    });
+}

@@ -71,9 +71,18 @@ impl<P: ParallelIterator> Chunk<'_, '_, P> {
         &mut self,
         mut f: impl FnMut(P::Item) -> Option<R>,
     ) -> Option<R> {
+        let board = self.claim.board;
         let found = self.walk(u64::MAX, (), |source, local, span, ()| {
+            let position = span.start;
             // SAFETY: `walk` gives up each span as it passes it here.
-            unsafe { source.items(local, span) }.find_map(&mut f).map_or(Continue(()), Break)
+            let mut items = unsafe { source.items(local, span) };
+            // An inner iterator may be endless, where the sequential loop would never reach it.
+            let found = if const { P::YIELD.is_any() } {
+                items.take_while(|_| board.needs(position)).find_map(&mut f)
+            } else {
+                items.find_map(&mut f)
+            };
+            found.map_or(Continue(()), Break)
         });
         found.break_value()
     }
