@@ -360,3 +360,12 @@ fn a_caller_finishes_alone_in_a_pool_that_a_fork_left_without_threads() {
         in_fork(|| pool.install(check_forks));
     });
 }
+
+#[test]
+fn a_pool_that_a_fork_left_without_threads_can_be_dropped() {
+    in_child_at_each_size(|threads| {
+        let mut inherited = Some(pool(threads));
+        in_fork(|| drop(inherited.take()));
+        inherited.unwrap().install(check_pool);
+    });
+}

@@ -263,7 +263,7 @@ impl Builder {
         let service = Service::new(settings, self.policy);
         let threads = Threads::new(Identity::new(self.name), service, thread_settings);
         threads.name_workers(size)?;
-        Ok(Pool { threads, autoscale: self.autoscale })
+        Ok(Pool { threads, autoscale: self.autoscale, generation: global::generation() })
     }
 }
 

@@ -1,7 +1,7 @@
 //! The global pool.
 
 use std::io::Write;
-use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 use std::sync::{Once, OnceLock};
 use std::{io, ptr};
 
@@ -24,11 +24,20 @@ fn cell() -> &'static OnceLock<Pool> {
     unsafe { CELL.load(Ordering::Acquire).as_ref() }.unwrap_or_else(new_cell)
 }
 
+static GENERATION: AtomicUsize = AtomicUsize::new(0);
+
+/// A number that differs between a process and the child of its `fork()`.
+pub(super) fn generation() -> usize {
+    // Relaxed: it changes only while the process has one thread.
+    GENERATION.load(Ordering::Relaxed)
+}
+
 /// Makes the child of any later `fork()` start without the parent's pools.
 pub(super) fn prepare_for_fork() {
     extern "C" fn forget_pools() {
         // Relaxed: the child has one thread.
         CELL.store(ptr::null_mut(), Ordering::Relaxed);
+        GENERATION.fetch_add(1, Ordering::Relaxed);
         current::forget();
     }
     static HANDLER: Once = Once::new();

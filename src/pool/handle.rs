@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::threads::{Reports, Threads};
-use super::{Autoscale, BuildError, Builder, Observer, Stats, ambient, autoscale};
+use super::{Autoscale, BuildError, Builder, Observer, Stats, ambient, autoscale, global};
 use crate::fork::Scope;
 use crate::sched::Scheduler;
 
@@ -22,6 +22,8 @@ use crate::sched::Scheduler;
 pub struct Pool {
     pub(super) threads: Arc<Threads>,
     pub(super) autoscale: Option<Autoscale>,
+    /// Of the process that has the threads.
+    pub(super) generation: usize,
 }
 
 impl Pool {
@@ -115,6 +117,10 @@ impl Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
+        if self.generation != global::generation() {
+            // A `fork()` left the workers behind, and with them any lock that they held.
+            return std::mem::forget(Arc::clone(&self.threads));
+        }
         self.threads.close_and_join(false, None);
     }
 }
