@@ -155,7 +155,9 @@ impl Idle {
     /// Like `counts_after_publishing`, after a push to an injector, which moves its tail with `SeqCst`.
     #[inline]
     pub(crate) fn counts_after_injecting(&self) -> Counts {
-        Counts { bits: sys::load_after_seq_cst(&self.state), size: self.size() }
+        // SeqCst: with the push, it pairs with the fence that follows a `resize`.
+        let bits = sys::load_after_seq_cst(&self.state);
+        Counts { bits, size: self.size.load(Ordering::SeqCst) }
     }
 
     #[inline]
