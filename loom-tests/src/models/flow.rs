@@ -8,7 +8,7 @@ use crate::harness::{Gate, Model, Pool, Task, fail_on_purpose, race, scope};
 use crate::raw::bed::Bed;
 use crate::raw::unwind;
 use crate::raw::window::Window;
-use crate::sched::{Bell, Feeder};
+use crate::sched::{Bell, Errand, Feeder};
 use crate::sys::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use crate::sys::barrier::{self, Mode};
 
@@ -262,6 +262,40 @@ fn group_error_ends_the_wait_for_a_slot() {
             })
         });
         assert_eq!((outcome, dropped.has_run()), (Err(()), false));
+        pool.finish();
+    });
+}
+
+struct Flag(Bell, AtomicBool);
+
+impl Errand for Flag {
+    fn bell(&self) -> &Bell {
+        &self.0
+    }
+
+    fn is_done(&self) -> bool {
+        self.1.load(Relaxed)
+    }
+}
+
+#[test]
+fn feeder_that_stands_aside_gets_a_worker_in_its_place() {
+    Model::bounded(2).check(|| {
+        let (pool, task) = (Pool::asleep(1, 1), Task::new());
+        let flag = Flag(Bell::new(), AtomicBool::new(false));
+        pool.install(|| {
+            scope(|scope| {
+                // SAFETY: this is the body.
+                let feeder = unsafe { Feeder::new(scope.lane(), false) };
+                scope.spawn(|_| {
+                    task.run();
+                    flag.1.store(true, Relaxed);
+                    flag.0.ring();
+                });
+                assert!(feeder.stand_aside(&flag, 1));
+            });
+        });
+        task.assert_done();
         pool.finish();
     });
 }
