@@ -12,7 +12,7 @@ use crate::sys::{CachePadded, Hint, Mutex};
 
 /// How long the first helper lets a loop run. Its owner can meanwhile time it, and claim all of
 /// one that is too short to share.
-const GRACE: Nanos = 2_500;
+const GRACE: Nanos = 1_000;
 
 /// The unclaimed end of one thread's segment. Both ends are places where the shape allows a cut.
 pub(super) struct Slot {

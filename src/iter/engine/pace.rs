@@ -16,7 +16,7 @@ const CHUNK_TIME: Nanos = 16_000;
 
 /// Work below which a thread claims all that it has left. Moving half of it to another core, and
 /// the result back, would take as long.
-pub(super) const LEAST_SHARED_TIME: Nanos = 12_000;
+const LEAST_SHARED_TIME: Nanos = 5_000;
 
 /// Bounds on how long a block takes. Starting and ending one costs about 5 ns.
 const SHORT_BLOCK_TIME: Nanos = 120;
@@ -126,7 +126,7 @@ impl Pace {
         let left = slot.left();
         let is_last = !timing.is_ending && left <= positions_in(LEAST_SHARED_TIME);
         let most = if !is_last {
-            left / 2
+            left / 3
         } else if share < FIRST_TIMED {
             share
         } else {

@@ -1,7 +1,7 @@
 //! One thread's stay in a loop: claiming, stealing, offering tickets and stopping.
 
 use super::board::{Board, Slot};
-use super::pace::{LEAST_SHARED_TIME, Pace, is_any_thread_free};
+use super::pace::{Pace, is_any_thread_free};
 use super::{Claim, Span};
 use crate::fork::join_on;
 use crate::pool::scheduler;
@@ -15,7 +15,7 @@ const MOST_TICKETS: u32 = 64;
 
 /// How long a thread without work waits for the loop to end, before it leaves and raises an
 /// alert. A last chunk ends sooner, unless it holds heavy items.
-const LINGER: Nanos = LEAST_SHARED_TIME * 3 / 2;
+const LINGER: Nanos = 18_000;
 
 /// The same for a thread that would have to build its `_init` state again if the alert brought
 /// it back.
