@@ -13,12 +13,14 @@ const SAMPLE: Duration = Duration::from_millis(25);
 /// Lets the previous entrant's threads fall asleep.
 const SETTLE: Duration = Duration::from_millis(6);
 
+/// Makes so many calls, and returns their checksum.
+type Repeat<'a> = Box<dyn FnMut(u32) -> u64 + 'a>;
 type Surroundings<'a> = Box<dyn Fn(&str) -> Box<dyn Any> + 'a>;
 
 /// One workload on several libraries. Every call returns a checksum of its answer.
 pub struct Case<'a> {
     name: String,
-    entrants: Vec<(&'static str, Box<dyn FnMut(u32) -> u64 + 'a>)>,
+    entrants: Vec<(&'static str, Repeat<'a>)>,
     floors: Vec<(&'static str, f64)>,
     by_cpu_time: bool,
     surroundings: Option<Surroundings<'a>>,

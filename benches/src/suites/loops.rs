@@ -115,7 +115,7 @@ fn sorts(bench: &mut Bench) {
         run("1M reversed keys", 0.95, &|| (0..1_000_000).rev().collect());
         run("1M nearly sorted keys", 0.95, &|| {
             (0..1_000_000)
-                .map(|at| if mix(at) % 100 == 0 { mix(at) % 1_000_000 } else { at })
+                .map(|at| if mix(at).is_multiple_of(100) { mix(at) % 1_000_000 } else { at })
                 .collect()
         });
         run("1M keys of 16 values", 0.95, &|| (0..1_000_000).map(|at| mix(mix(at)) % 16).collect());

@@ -277,7 +277,9 @@ fn a_failed_build_ends_the_threads_that_had_started() {
         let started = Arc::new(Mutex::new(Vec::new()));
         let spawn = |worker: ThreadBuilder| match worker.index() {
             2 => Err(std::io::Error::other("no more")),
-            _ => Ok(started.lock().unwrap().push(thread::spawn(|| worker.run()))),
+            _ => thread::Builder::new()
+                .spawn(|| worker.run())
+                .map(|thread| started.lock().unwrap().push(thread)),
         };
         let error =
             ThreadPoolBuilder::new().num_threads(4).spawn_handler(spawn).build().unwrap_err();
