@@ -1,6 +1,6 @@
 //! The unstable sort: partitions until there are enough pieces for all threads.
 
-use super::{Order, SHORTEST_SPLIT, all_neighbours, reverse};
+use super::{Order, SHORTEST_SPLIT, all_neighbours};
 use crate::pool::{current_num_threads, join};
 
 /// Pieces for each thread, so that they end together. A partition costs no more than the one
@@ -17,8 +17,9 @@ pub(in crate::iter) fn unstable<T: Send>(slice: &mut [T], order: &impl Order<T>)
     if all_neighbours(slice, &|a, b| !order.is_less(b, a)) {
         return;
     }
-    if all_neighbours(slice, &|a, b| !order.is_less(a, b)) {
-        return reverse(slice);
+    // On one thread: moving the elements between caches costs more than a second thread saves.
+    if slice.is_sorted_by(|a, b| !order.is_less(a, b)) {
+        return slice.reverse();
     }
     let pieces = current_num_threads() * PIECES_PER_THREAD;
     let piece = (slice.len() / pieces).max(SHORTEST_SPLIT);
