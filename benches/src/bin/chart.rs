@@ -8,7 +8,7 @@ const WIDTH: f64 = 560.0;
 const TOP: f64 = 56.0;
 const ROW: f64 = 20.0;
 /// The ratios at the two ends of the axis.
-const RANGE: (f64, f64) = (0.4, 400.0);
+const RANGE: (f64, f64) = (0.2, 500.0);
 
 fn x_of(ratio: f64) -> f64 {
     LEFT + WIDTH * (ratio.clamp(RANGE.0, RANGE.1) / RANGE.0).ln() / (RANGE.1 / RANGE.0).ln()
@@ -40,7 +40,7 @@ fn main() -> io::Result<()> {
         r#"<text x="12" y="22" font-size="14" font-weight="bold">Speed relative to rayon, one dot for each workload</text>"#
     );
     println!(r#"<text x="12" y="40">Blue: faster. Grey: within 5%. Red: slower.</text>"#);
-    for tick in [0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 100.0, 300.0] {
+    for tick in [0.25, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 100.0, 300.0] {
         let (x, colour) = (x_of(tick), if tick == 1.0 { "black" } else { "gainsboro" });
         println!(r#"<path d="M{x:.1} {TOP}V{bottom}" stroke="{colour}"/>"#);
         println!(r#"<text x="{x:.1}" y="{}" text-anchor="middle">{tick}x</text>"#, bottom + 16.0);
