@@ -335,3 +335,26 @@ fn the_caller_finishes_long_tasks_alone_when_the_workers_are_stuck() {
         assert_eq!(outcome, Ok(()));
     });
 }
+
+#[test]
+fn a_task_that_waits_for_its_slot_starts_while_the_caller_runs_another() {
+    watchdog(|| {
+        let (second_began, third_ran) = (Gate::default(), Gate::default());
+        let first_began = AtomicBool::new(false);
+        let outcome = pool(2).install(|| {
+            Group::new().limit(2).run(|g| {
+                spawn(g, || {
+                    first_began.store(true, SeqCst);
+                    second_began.wait();
+                });
+                until(|| first_began.load(SeqCst));
+                spawn(g, || {
+                    second_began.open();
+                    third_ran.wait();
+                });
+                spawn(g, || third_ran.open());
+            })
+        });
+        assert_eq!(outcome, Ok(()));
+    });
+}

@@ -3,13 +3,17 @@
 use std::cell::Cell;
 use std::{fmt, mem, panic};
 
+use super::supply::Supply;
 use super::{fed_scope, or_on_panic};
 use crate::raw::context::Context;
+use crate::raw::crew::Crew;
+use crate::raw::job::Packed;
+use crate::raw::slots::Slots;
 use crate::raw::unwind;
 use crate::sched::{Bell, Errand, Feeder, current};
-use crate::sys::atomic::{AtomicBool, AtomicUsize, Ordering};
+use crate::sys::atomic::{AtomicBool, Ordering};
 use crate::sys::clock::{self, Nanos};
-use crate::sys::{Hint, Mutex};
+use crate::sys::{CachePadded, Hint, Mutex};
 use crate::{Scope, current_num_threads};
 
 /// While the body's thread runs a task, nothing is spawned, and threads that finish go idle. So it
@@ -106,25 +110,28 @@ impl Group {
         body: impl FnOnce(&Spawner<'_, 'scope, E>),
     ) -> Vec<(usize, E)> {
         let threads = current_num_threads();
+        let limit = self.limit.unwrap_or(threads);
         let state = State {
-            limit: self.limit.unwrap_or(threads),
-            threads,
+            limit,
             stops_at_error,
-            held: AtomicUsize::new(0),
-            running: AtomicUsize::new(0),
+            queue: CachePadded::new(Queue { slots: Slots::new(limit), crew: Crew::new(threads) }),
             usual_time: Hint::default(),
             has_failed: AtomicBool::new(false),
+            is_closed: Hint::default(),
+            producer: Hint::default(),
             errors: Mutex::default(),
             bell: Bell::new(),
         };
         // SAFETY: only the scope's tasks keep this reference, and they end before `state` does.
         // The spawner lends it to nobody.
-        let shared: &'scope State<E> = unsafe { &*std::ptr::from_ref(&state) };
+        let shared: &'scope State<'scope, E> = unsafe { &*std::ptr::from_ref(&state) };
         let run = || {
             fed_scope(|scope, feeder| {
+                state.producer.set(current::seat_address() as u64);
                 let (context, spawned) = (current::context(), Cell::new(0));
                 let spawner = Spawner { state: shared, scope, feeder, context, spawned };
                 or_on_panic(|| body(&spawner), || state.fail());
+                state.is_closed.set(1);
             });
         };
         let (seat, mut context) = (current::seat(), current::child_context());
@@ -141,57 +148,59 @@ impl Group {
     }
 }
 
+/// With its weight, a task of up to four words fills one cache line.
+type Task<'scope> = Packed<'scope, 6>;
+
+/// What changes with every task, in one cache line.
+struct Queue<'scope> {
+    slots: Slots<Task<'scope>>,
+    crew: Crew,
+}
+
 /// What the body and the tasks share.
-struct State<E> {
+struct State<'scope, E> {
     limit: usize,
-    threads: usize,
     stops_at_error: bool,
-    /// The slots in use. Only the body adds to it, so room that it has seen stays.
-    held: AtomicUsize,
-    /// The measured tasks under way. Relaxed: the bell orders it for a sleeping body.
-    running: AtomicUsize,
+    queue: CachePadded<Queue<'scope>>,
     /// A moving average of the tasks' nanoseconds.
     usual_time: Hint,
     has_failed: AtomicBool,
+    /// Non-zero once the body has returned.
+    is_closed: Hint,
+    producer: Hint,
     errors: Mutex<Vec<(usize, E)>>,
     bell: Bell,
 }
 
-impl<E> State<E> {
+impl<E> State<'_, E> {
     fn has_failed(&self) -> bool {
         // Acquire: pairs with the Release in `fail`, and shows what the failing task wrote.
         self.has_failed.load(Ordering::Acquire)
     }
 
+    /// The caller sees to it that the crew then drops the queued tasks.
     fn fail(&self) {
         // Release: pairs with the Acquire in `has_failed`.
         self.has_failed.store(true, Ordering::Release);
+        self.queue.slots.lift_limit();
         self.bell.ring();
     }
 
-    fn perform(&self, index: usize, weight: usize, task: impl FnOnce() -> Result<(), E>) {
-        if self.has_failed() {
-            return;
-        }
-        if let Err(error) = self.measured(index, || or_on_panic(task, || self.fail())) {
+    fn perform(&self, index: usize, task: impl FnOnce() -> Result<(), E>) {
+        if let Err(error) = self.measured(index, task) {
             self.record(index, error);
         }
-        // Release: pairs with the Acquire in `Room::is_done`, so slots order tasks as a lock would.
-        self.held.fetch_sub(weight, Ordering::Release);
-        self.bell.ring();
     }
 
     fn measured<R>(&self, index: usize, task: impl FnOnce() -> R) -> R {
         if self.usual_time.get() < QUICK_TASK && !index.is_multiple_of(QUICK_SAMPLING) {
             return task();
         }
-        self.running.fetch_add(1, Ordering::Relaxed);
         let start = clock::now();
         let result = task();
         let (time, usual) = (clock::now() - start, self.usual_time.get());
         let average = (usual * (SMOOTHING - 1) + time) / SMOOTHING;
         self.usual_time.set(if index == 0 { time } else { average });
-        self.running.fetch_sub(1, Ordering::Relaxed);
         result
     }
 
@@ -209,36 +218,50 @@ impl<E> State<E> {
     }
 }
 
-/// The wait for `weight` free slots. A failure ends it too, and then slots no longer count.
-struct Room<'a, E> {
-    state: &'a State<E>,
-    weight: usize,
-}
+impl<'scope, E: Send> Supply for State<'scope, E> {
+    type Claim = (Task<'scope>, usize);
 
-impl<E> Room<'_, E> {
-    fn wait(&self, feeder: &Feeder<'_>) {
-        let time = self.state.usual_time.get();
-        let stands_aside = time >= LONG_TASK && self.state.threads > 1 && !self.is_done();
-        if !(stands_aside && feeder.stand_aside(self, time / PATIENCE_DIVISOR)) {
-            feeder.assist(self);
+    fn crew(&self) -> &Crew {
+        &self.queue.crew
+    }
+
+    fn producer(&self) -> usize {
+        self.producer.get() as usize
+    }
+
+    fn claims(&self) -> usize {
+        self.queue.slots.ready()
+    }
+
+    fn claim(&self) -> Option<Self::Claim> {
+        self.queue.slots.pop()
+    }
+
+    fn run<'s>(&'s self, (task, weight): Self::Claim, _: &Scope<'s>) {
+        if !self.has_failed() {
+            self.crew().running(|| or_on_panic(|| task.run(), || self.fail()));
+            self.queue.slots.release(weight);
+            self.bell.ring();
         }
+    }
+
+    fn is_closed(&self) -> bool {
+        self.is_closed.get() != 0 || self.has_failed()
     }
 }
 
-impl<E> Errand for Room<'_, E> {
+/// The wait for the newest task's slots. A failure ends it too, as slots then no longer count.
+impl<E> Errand for State<'_, E> {
     fn bell(&self) -> &Bell {
-        &self.state.bell
+        &self.bell
     }
 
     fn is_done(&self) -> bool {
-        // Acquire: pairs with the Release in `perform`.
-        let held = self.state.held.load(Ordering::Acquire);
-        self.weight <= self.state.limit - held || self.state.has_failed()
+        !self.queue.slots.is_full()
     }
 
-    /// The worker that took the body's place may still be busy with its task.
     fn needs_help(&self) -> bool {
-        self.state.running.load(Ordering::Relaxed) < self.state.threads
+        self.queue.crew.needs_help()
     }
 }
 
@@ -250,7 +273,7 @@ impl<E> Errand for Room<'_, E> {
 /// leafcutter::Group::new().run(|g| g.spawn(|| Ok::<(), ()>(g.spawn(|| Ok(())))));
 /// ```
 pub struct Spawner<'a, 'scope, E> {
-    state: &'scope State<E>,
+    state: &'scope State<'scope, E>,
     scope: &'a Scope<'scope>,
     feeder: &'a Feeder<'a>,
     /// The group's own, whatever tokens the body has added since.
@@ -286,16 +309,30 @@ impl<'scope, E: Send> Spawner<'_, 'scope, E> {
         task: impl FnOnce() -> Result<(), E> + Send + 'scope,
     ) {
         let (state, weight) = (self.state, weight.clamp(1, self.state.limit));
-        Room { state, weight }.wait(self.feeder);
         if state.has_failed() {
             return;
         }
-        // Relaxed: the task is published afterwards.
-        state.held.fetch_add(weight, Ordering::Relaxed);
         let index = self.spawned.replace(self.spawned.get().wrapping_add(1));
-        self.scope.spawn(move |_| state.perform(index, weight, task));
-        // As a fork of its own, it starts at once and in its turn.
-        self.feeder.share();
+        let task = move || state.perform(index, task);
+        #[cfg(feature = "tracing")]
+        let task = crate::sched::span::carry(task);
+        if !state.queue.slots.push(Task::new(task), weight) {
+            self.await_slots();
+        }
+        state.announce(self.scope, self.feeder);
+    }
+
+    fn await_slots(&self) {
+        let Spawner { state, scope, feeder, .. } = *self;
+        let time = state.usual_time.get();
+        if time >= LONG_TASK && state.crew().threads > 1 {
+            feeder.stand_aside(state, time / PATIENCE_DIVISOR);
+        }
+        while !state.is_done() {
+            if !state.help(scope, feeder) {
+                feeder.assist(state);
+            }
+        }
     }
 
     /// Whether the body should stop spawning: the group has failed, or a token or group around it

@@ -35,7 +35,7 @@ trait Feed<T>: Send {
 impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Feed<T> for Inlet<'_, '_, T, R, F> {
     unsafe fn push(&mut self, item: T, delivered: u64) {
         // SAFETY: the caller's promise.
-        unsafe { Inlet::push(self, item, delivered, || false) }
+        unsafe { Inlet::push(self, item, delivered, None) }
     }
 
     fn is_stopped(&self) -> bool {
@@ -64,7 +64,7 @@ struct State<T> {
     source_panic: Option<Payload>,
 }
 
-impl<T> Intake<T> {
+impl<T: Send> Intake<T> {
     /// The reader's whole life.
     fn read(&self, mut source: impl Iterator<Item = T>) {
         let mut pulled = 0;
@@ -120,9 +120,9 @@ impl<T> Intake<T> {
         self.tell_reader(|state| state.feed = None);
     }
 
-    fn deliver_all<R, F, E>(
+    fn deliver_all<R: Send, F: Fn(T) -> R + Sync, E>(
         &self,
-        outlet: &mut Outlet<'_, T, R, F>,
+        outlet: &mut Outlet<'_, '_, T, R, F>,
         mut sink: impl FnMut(R) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut told = 0;
@@ -151,7 +151,7 @@ pub(super) fn pump<I: Iterator<Item: Send>, R: Send, F: Fn(I::Item) -> R + Sync,
     source: I,
     reader: Reader<I>,
     inlet: Inlet<'_, '_, I::Item, R, F>,
-    mut outlet: Outlet<'_, I::Item, R, F>,
+    mut outlet: Outlet<'_, '_, I::Item, R, F>,
     mut sink: impl FnMut(R) -> Result<(), E>,
 ) -> Result<(), E> {
     let feed: Box<dyn Feed<I::Item> + '_> = Box::new(inlet);

@@ -7,6 +7,7 @@ mod pipe;
 #[cfg(feature = "indicatif")]
 mod progress;
 mod stream;
+mod supply;
 
 pub use self::group::{Group, Spawner};
 pub use self::stream::{Stream, stream};

@@ -11,15 +11,22 @@ const WINDOW_SPAN: Nanos = 1_000_000;
 /// more, and this many may be alive when its items suddenly turn large.
 const MOST_ITEMS_PER_THREAD: u64 = 1024;
 
+/// Items in a young stream's window, at most, for each that it has delivered.
+const FIRST_GROWTH: u64 = 8;
+
 /// How often the rate is looked at while one window of results is delivered.
 const LOOKS_PER_WINDOW: u64 = 4;
 
 /// How long the items that a task claims at once should take. A claim moves a few cache lines
-/// between cores, at about 100 ns each.
-const GRAIN_SPAN: Nanos = 10_000;
+/// between cores, at up to 200 ns each.
+const GRAIN_SPAN: Nanos = 40_000;
 
-/// The most items to claim at once: `GRAIN_SPAN` of items that take as long as reading the clock.
+/// The most items to claim at once: more would save under a nanosecond for each.
 const LARGEST_GRAIN: u64 = 256;
+
+/// The least time between two small claims of quick items. A runner that follows the source more
+/// closely takes each cache line from it while it is still being filled.
+const GATHERING_TIME: Nanos = 1_000;
 
 /// The least size of the default window.
 pub(super) fn smallest_window(threads: usize) -> u64 {
@@ -55,7 +62,13 @@ impl Pace {
 
     fn observe_at(&mut self, now: Nanos, delivered: u64) {
         let (elapsed, items) = (now - self.since.0, delivered - self.since.1);
-        // One window of results may have been ready all along, so only two show the rate.
+        // Counted from the start, any number of results shows the rate.
+        if self.since.1 == 0 && elapsed < WINDOW_SPAN {
+            let largest = (items * FIRST_GROWTH).clamp(self.smallest, self.largest);
+            self.window = (items * WINDOW_SPAN / elapsed.max(1)).clamp(self.smallest, largest);
+            return;
+        }
+        // Later, one window of results may have been ready all along, so only two do.
         let largest = match items >= 2 * self.window {
             true => self.largest.min(4 * self.window),
             false if elapsed > 4 * WINDOW_SPAN => self.window,
@@ -76,6 +89,11 @@ impl Grain {
     #[inline]
     pub(super) fn get(&self) -> u64 {
         1 << self.log2.get()
+    }
+
+    /// How long a runner should wait if there are so many `items`, to let more gather.
+    pub(super) fn delay(&self, items: u64) -> Nanos {
+        if items < self.get() / 2 { GATHERING_TIME } else { 0 }
     }
 
     /// Calls `f` as a sample. One slow item shrinks the grain at once, while it grows in steps.

@@ -1,18 +1,22 @@
 //! The engine of a stream: items go in at the `Inlet`, through `f` on the pool, and out at the
 //! `Outlet`.
 //!
-//! The tasks are ordinary tasks of a scope, so the scheduler strands none of them. In an ordered
-//! stream a task stands for a number of items, and finds out which when it claims them.
+//! An ordered stream leaves its items in the window, for a crew. An unordered one spawns a task for
+//! each, as a slow item must not hold on to a slot of the ring.
 
+use std::ops::Range;
 use std::panic;
 
 use super::pace::{Grain, Pace, smallest_window};
+use super::supply::Supply;
 use super::{fed_scope, or_on_panic};
+use crate::raw::crew::Crew;
 use crate::raw::unwind;
 use crate::raw::window::{Slot, Window};
-use crate::sched::{Bell, Errand, Feeder};
-use crate::sys::CachePadded;
-use crate::sys::atomic::{AtomicBool, AtomicUsize, Ordering};
+use crate::sched::{Bell, Errand, Feeder, current};
+use crate::sys::atomic::{AtomicBool, Ordering};
+use crate::sys::clock::Nanos;
+use crate::sys::{CachePadded, Hint};
 use crate::{Scope, current_num_threads};
 
 #[derive(Debug, Default)]
@@ -28,12 +32,13 @@ pub(super) struct Pipe<T, R, F> {
     f: F,
     window: Window<T, R>,
     is_unordered: bool,
-    threads: usize,
     grain: Grain,
     /// No more items start. Relaxed throughout: the bell orders it for a sleeping caller.
     is_stopped: AtomicBool,
-    /// The calls of `f` under way, of those that began with a grain of 1. Relaxed, likewise.
-    running: CachePadded<AtomicUsize>,
+    /// Non-zero once the source has ended.
+    is_dry: Hint,
+    producer: Hint,
+    crew: CachePadded<Crew>,
     bell: Bell,
 }
 
@@ -42,25 +47,28 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Pipe<T, R, F> {
     pub(super) fn run<V>(
         settings: Settings,
         f: F,
-        drive: impl for<'a, 's> FnOnce(Inlet<'a, 's, T, R, F>, Outlet<'a, T, R, F>) -> V,
+        drive: impl for<'a, 's> FnOnce(Inlet<'a, 's, T, R, F>, Outlet<'a, 's, T, R, F>) -> V,
     ) -> V {
         let threads = current_num_threads();
         let pipe = Pipe {
             f,
             window: Window::new(smallest_window(threads) as usize),
             is_unordered: settings.is_unordered,
-            threads,
             grain: Grain::default(),
             is_stopped: AtomicBool::new(false),
-            running: CachePadded::new(AtomicUsize::new(0)),
+            is_dry: Hint::default(),
+            producer: Hint::default(),
+            crew: CachePadded::new(Crew::new(threads)),
             bell: Bell::new(),
         };
         let outcome = unwind::catch(|| {
             fed_scope(|scope, feeder| {
+                pipe.producer.set(current::seat_address() as u64);
                 let pace = Pace::new(settings.window, threads);
                 let inlet = Inlet { pipe: &pipe, scope, pulled: 0 };
                 let outlet = Outlet {
                     pipe: &pipe,
+                    scope,
                     feeder,
                     pace,
                     delivered: 0,
@@ -78,51 +86,6 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Pipe<T, R, F> {
         })
     }
 
-    /// The task that stands for `count` items of an ordered stream.
-    fn claim<'s>(&'s self, scope: &Scope<'s>, mut count: u64) {
-        if count == 0 || self.is_stopped() {
-            return;
-        }
-        let grain = self.grain.get();
-        while count > grain {
-            let rest = (count / 2).next_multiple_of(grain);
-            scope.spawn(move |scope| self.claim(scope, rest));
-            count -= rest;
-        }
-        let first = self.window.claim(count);
-        let head = self.window.slot(first);
-        // SAFETY: the slots were just claimed. Each gets one `run`, and then `publish` or two votes.
-        unsafe {
-            let run = move |slot: &Slot<T, R>, is_sample| {
-                self.process(slot.take_item(), is_sample).map(|result| slot.put_result(result))
-            };
-            let run_and_publish = move |slot, is_sample| {
-                if run(slot, is_sample).is_some() {
-                    slot.publish();
-                    self.bell.ring();
-                }
-            };
-            if count == 1 {
-                return run_and_publish(head, true);
-            }
-            // The first result waits for the others, or the caller would follow this thread from
-            // slot to slot and fight it for each cache line. In case an item turns out slow, the
-            // end of that wait is on offer, as are the other items.
-            let vote = move || {
-                head.vote();
-                self.bell.ring();
-            };
-            scope.spawn(move |_| vote());
-            for position in (first + 1..first + count).rev() {
-                let slot = self.window.slot(position);
-                scope.spawn(move |_| run_and_publish(slot, false));
-            }
-            if run(head, true).is_some() {
-                vote();
-            }
-        }
-    }
-
     /// The task of an item of an unordered stream, whose result takes the next free position.
     ///
     /// # Safety
@@ -130,7 +93,7 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Pipe<T, R, F> {
     #[inline]
     unsafe fn run_unordered(&self, index: u64, item: T) {
         if let Some(result) = self.process(item, index & (self.grain.get() - 1) == 0) {
-            let slot = self.window.slot(self.window.claim(1));
+            let slot = self.window.slot(self.window.claim_empty());
             // SAFETY: just claimed, and open by the caller's promise.
             unsafe {
                 slot.put_result(result);
@@ -152,13 +115,76 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Pipe<T, R, F> {
 
     #[inline(never)]
     fn sample(&self, call: impl FnOnce() -> R) -> R {
-        if self.grain.get() > 1 {
-            return self.grain.sample(call);
+        // Quick items free their thread before it matters.
+        match self.grain.get() {
+            1 => self.crew.running(|| self.grain.sample(call)),
+            _ => self.grain.sample(call),
         }
-        self.running.fetch_add(1, Ordering::Relaxed);
-        let result = self.grain.sample(call);
-        self.running.fetch_sub(1, Ordering::Relaxed);
-        result
+    }
+}
+
+impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Supply for Pipe<T, R, F> {
+    type Claim = Range<u64>;
+
+    fn crew(&self) -> &Crew {
+        &self.crew
+    }
+
+    fn producer(&self) -> usize {
+        self.producer.get() as usize
+    }
+
+    fn claims(&self) -> usize {
+        let items = if self.is_stopped() { 0 } else { self.window.unclaimed_items() };
+        items.div_ceil(self.grain.get()) as usize
+    }
+
+    fn claim(&self) -> Option<Range<u64>> {
+        let (grain, threads) = (self.grain.get(), self.crew.threads as u64);
+        (!self.is_stopped())
+            .then(|| self.window.claim_items(|items| grain.min(items.div_ceil(threads))))?
+    }
+
+    fn run<'s>(&'s self, Range { start, end }: Range<u64>, scope: &Scope<'s>) {
+        let head = self.window.slot(start);
+        // SAFETY: the slots were just claimed. Each gets one `run`, and then `publish` or two votes.
+        unsafe {
+            let run = move |slot: &Slot<T, R>, is_sample| {
+                self.process(slot.take_item(), is_sample).map(|result| slot.put_result(result))
+            };
+            let run_and_publish = move |slot, is_sample| {
+                if run(slot, is_sample).is_some() {
+                    slot.publish();
+                    self.bell.ring();
+                }
+            };
+            if end - start == 1 {
+                return run_and_publish(head, true);
+            }
+            // The first result waits for the others, or the caller would follow this thread from
+            // slot to slot and fight it for each cache line. In case an item turns out slow, the
+            // end of that wait is on offer, as are the other items.
+            let vote = move || {
+                head.vote();
+                self.bell.ring();
+            };
+            scope.spawn(move |_| vote());
+            for position in (start + 1..end).rev() {
+                let slot = self.window.slot(position);
+                scope.spawn(move |_| run_and_publish(slot, false));
+            }
+            if run(head, true).is_some() {
+                vote();
+            }
+        }
+    }
+
+    fn is_closed(&self) -> bool {
+        self.is_dry.get() != 0 || self.is_stopped()
+    }
+
+    fn delay(&self) -> Nanos {
+        self.grain.delay(self.window.unclaimed_items())
     }
 }
 
@@ -183,17 +209,12 @@ pub(super) struct Inlet<'a, 's, T, R, F> {
 }
 
 impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Inlet<'_, '_, T, R, F> {
-    /// Queues an item, from any thread. It needs no task of its own if `has_unseen_task`.
+    /// Queues an item. `feeder` is `None` on any thread but the caller.
     ///
     /// # Safety
     /// The outlet has delivered at least `delivered` results, before this call.
     #[inline(always)]
-    pub(super) unsafe fn push(
-        &mut self,
-        item: T,
-        delivered: u64,
-        has_unseen_task: impl FnOnce() -> bool,
-    ) {
+    pub(super) unsafe fn push(&mut self, item: T, delivered: u64, feeder: Option<&Feeder<'_>>) {
         let (pipe, window, index) = (self.pipe, &self.pipe.window, self.pulled);
         self.pulled += 1;
         if pipe.is_unordered {
@@ -201,11 +222,14 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Inlet<'_, '_, T, R, F> {
             unsafe { window.open(index, delivered, None) };
             // SAFETY: just opened.
             self.scope.spawn(move |_| unsafe { pipe.run_unordered(index, item) });
+            // Slow items are worth a fork each, which starts them sooner and in order.
+            feeder.filter(|_| pipe.grain.get() == 1).inspect(|feeder| feeder.share());
         } else {
             // SAFETY: as above.
             unsafe { window.open(index, delivered, Some(item)) };
-            if !has_unseen_task() {
-                self.scope.spawn(move |scope| pipe.claim(scope, pipe.window.adopt()));
+            match feeder {
+                Some(feeder) => pipe.announce(self.scope, feeder),
+                None => _ = pipe.summon(self.scope, 0),
             }
         }
     }
@@ -229,7 +253,7 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Inlet<'_, '_, T, R, F> {
     pub(super) fn pump<E>(
         mut self,
         source: &mut impl Iterator<Item = T>,
-        mut outlet: Outlet<'_, T, R, F>,
+        mut outlet: Outlet<'_, '_, T, R, F>,
         mut sink: impl FnMut(R) -> Result<(), E>,
     ) -> Result<(), E> {
         let (feeder, mut is_dry) = (outlet.feeder, false);
@@ -243,13 +267,10 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Inlet<'_, '_, T, R, F> {
                 outlet.wait(|| false);
             } else if let Some(item) = feeder.maybe_blocking(|| source.next()) {
                 // SAFETY: the outlet is on this thread.
-                unsafe { self.push(item, outlet.delivered, || feeder.has_unseen_task()) };
-                if self.pipe.grain.get() == 1 {
-                    // Slow items are worth a fork each, which starts them sooner and in order.
-                    feeder.share();
-                }
+                unsafe { self.push(item, outlet.delivered, Some(feeder)) };
             } else {
                 is_dry = true;
+                self.pipe.is_dry.set(1);
             }
         }
         Ok(())
@@ -257,8 +278,9 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Inlet<'_, '_, T, R, F> {
 }
 
 /// The end of a pipe that gives results, on the caller.
-pub(super) struct Outlet<'a, T, R, F> {
-    pipe: &'a Pipe<T, R, F>,
+pub(super) struct Outlet<'a, 's, T, R, F> {
+    pipe: &'s Pipe<T, R, F>,
+    scope: &'a Scope<'s>,
     feeder: &'a Feeder<'a>,
     pace: Pace,
     delivered: u64,
@@ -266,7 +288,7 @@ pub(super) struct Outlet<'a, T, R, F> {
     meter: crate::observe::meter::Meter,
 }
 
-impl<'a, T, R, F> Outlet<'a, T, R, F> {
+impl<'a, T: Send, R: Send, F: Fn(T) -> R + Sync> Outlet<'a, '_, T, R, F> {
     pub(super) fn feeder(&self) -> &'a Feeder<'a> {
         self.feeder
     }
@@ -308,39 +330,47 @@ impl<'a, T, R, F> Outlet<'a, T, R, F> {
         Ok(true)
     }
 
-    /// Helps until the next result is ready, the stream has stopped, or `has_ended`.
+    /// Runs some items, or else helps until the next result is ready, the stream has stopped, or
+    /// `has_ended`.
     pub(super) fn wait(&mut self, has_ended: impl Fn() -> bool) {
         #[cfg(feature = "indicatif")]
         self.meter.flush();
         if self.pipe.grain.get() > 1 {
             self.pipe.bell.lighten();
         }
-        self.feeder.assist(&NextResult { outlet: self, has_ended });
+        if !self.pipe.help(self.scope, self.feeder) {
+            self.feeder.assist(&NextResult {
+                pipe: self.pipe,
+                position: self.delivered,
+                has_ended,
+            });
+        }
         self.pace.observe(self.delivered);
     }
 }
 
-struct NextResult<'a, 'b, T, R, F, C> {
-    outlet: &'a Outlet<'b, T, R, F>,
+struct NextResult<'a, T, R, F, C> {
+    pipe: &'a Pipe<T, R, F>,
+    position: u64,
     has_ended: C,
 }
 
-impl<T, R, F, C: Fn() -> bool> Errand for NextResult<'_, '_, T, R, F, C> {
+impl<T, R, F, C: Fn() -> bool> Errand for NextResult<'_, T, R, F, C> {
     fn bell(&self) -> &Bell {
-        &self.outlet.pipe.bell
+        &self.pipe.bell
     }
 
     fn is_done(&self) -> bool {
-        let Outlet { pipe, delivered, .. } = self.outlet;
-        pipe.window.slot(*delivered).is_ready() || pipe.is_stopped() || (self.has_ended)()
+        self.pipe.window.slot(self.position).is_ready()
+            || self.pipe.is_stopped()
+            || (self.has_ended)()
     }
 
-    /// The worker that stood in for a blocked caller may still be busy with its item.
     fn needs_help(&self) -> bool {
-        self.outlet.pipe.running.load(Ordering::Relaxed) < self.outlet.pipe.threads
+        self.pipe.crew.needs_help()
     }
 
     fn stint(&self) -> u64 {
-        self.outlet.pipe.grain.get()
+        if self.pipe.is_unordered { self.pipe.grain.get() } else { 1 }
     }
 }

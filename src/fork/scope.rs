@@ -33,6 +33,22 @@ impl<'scope> Scope<'scope> {
         &self.lane
     }
 
+    /// Runs `task` at once, and then what it has spawned and no other thread has taken. A panic
+    /// goes to the scope. The calling thread is in one of the scope's tasks.
+    #[inline]
+    pub(crate) fn nest(&self, task: impl FnOnce(&Scope<'scope>)) {
+        let seat = current::seat().expect("a task runs on a seat");
+        let lane = seat.new_lane(self.lane.tally);
+        // SAFETY: nothing here unwinds, so the lane is drained. `self` keeps the scope running.
+        unsafe {
+            seat.open_lane(&lane);
+            if let Err(payload) = unwind::catch(|| task(Scope::of(&lane))) {
+                (*lane.tally).record_panic(payload);
+            }
+            seat.drain(&lane, || false);
+        }
+    }
+
     #[cfg(feature = "adapter")]
     pub(crate) fn spawn_on(
         &self,

@@ -13,6 +13,10 @@ use crate::sys::atomic::{AtomicPtr, Ordering};
 
 pub(crate) type Word = MaybeUninit<*const ()>;
 
+/// Words in the smallest buffer of a batch. Another thread frees it, and a smaller one would then
+/// serve that thread as the start of a `Vec`: see `sys::heap`.
+const LEAST_WORDS: usize = 125;
+
 /// What the records of one closure type share.
 pub(crate) struct Kind {
     /// The length of a record.
@@ -83,10 +87,19 @@ pub(crate) struct Batch {
 impl Batch {
     /// # Safety
     /// `words[start..]` are whole records of the scope, which is still running.
-    pub(crate) unsafe fn new(tally: *const Tally, words: Vec<Word>, start: usize) -> Box<Batch> {
+    pub(crate) unsafe fn new(tally: *const Tally, words: Vec<Word>, start: usize) -> Batch {
         // SAFETY: the caller's promise.
         unsafe { (*tally).latch.add() };
-        Box::new(Batch { tally, words, start, tasks: 0 })
+        Batch { tally, words, start, tasks: 0 }
+    }
+
+    /// # Safety
+    /// `records` are whole records of the scope, which is still running, and are moved here.
+    pub(crate) unsafe fn copied(tally: *const Tally, records: &[Word]) -> Batch {
+        let mut words = buffer_for(records);
+        words.extend_from_slice(records);
+        // SAFETY: the caller's promise.
+        unsafe { Batch::new(tally, words, 0) }
     }
 
     pub(crate) fn latch(&self) -> &Latch {
@@ -126,23 +139,46 @@ impl Batch {
     }
 
     /// Splits off the older or the newer half, rounded up, and returns it with the rest, if any.
-    pub(crate) fn halve(mut self: Box<Self>, older: bool) -> (Box<Batch>, Option<Box<Batch>>) {
+    /// The older half is turned round, so that a lane runs its oldest task first.
+    pub(crate) fn halve(mut self, older: bool) -> (Batch, Option<Batch>) {
         let total = self.tasks();
         if total == 1 {
             return (self, None);
         }
         let taken = total.div_ceil(2);
         let (middle, _) = self.skip_newest(if older { total - taken } else { taken });
-        let words = if older {
-            self.words[std::mem::replace(&mut self.start, middle)..middle].to_vec()
-        } else {
-            self.words.split_off(middle)
-        };
         // SAFETY: `middle` is a boundary between records, and `self` keeps the scope running.
-        let mut half = unsafe { Batch::new(self.tally, words, 0) };
+        let mut half = unsafe {
+            if older {
+                let start = std::mem::replace(&mut self.start, middle);
+                Batch::new(self.tally, reversed(&self.words[start..middle]), 0)
+            } else {
+                let half = Batch::copied(self.tally, &self.words[middle..]);
+                self.words.truncate(middle);
+                half
+            }
+        };
         (half.tasks, self.tasks) = (taken, total - taken);
         (half, Some(self))
     }
+}
+
+fn buffer_for(records: &[Word]) -> Vec<Word> {
+    Vec::with_capacity(records.len().max(LEAST_WORDS))
+}
+
+/// # Safety
+/// `records` are whole records.
+unsafe fn reversed(mut records: &[Word]) -> Vec<Word> {
+    let mut words = buffer_for(records);
+    while !records.is_empty() {
+        // SAFETY: the caller's promise, which holds for what is left each time.
+        let kind = unsafe { Kind::ending_at(records.as_ptr_range().end) };
+        let (rest, newest) = records.split_at(records.len() - kind.words);
+        words.extend_from_slice(newest);
+        records = rest;
+    }
+    words
 }
 
 /// One task on its way into a lane or a batch. It must be copied there, or it leaks.

@@ -55,6 +55,12 @@ impl Counts {
         self.awake() + self.callers() < self.size
     }
 
+    /// Whether some thread might take a new fork.
+    #[inline]
+    pub(crate) fn has_free_thread(self) -> bool {
+        self.searching() > 0 || self.has_room() || self.waiters() > 0
+    }
+
     /// Whether more threads are up than the pool's size allows for forks.
     pub(crate) fn is_crowded(self) -> bool {
         self.awake() + self.callers() > self.size

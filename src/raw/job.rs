@@ -1,9 +1,9 @@
 //! An owned task, small enough to travel through a queue without an allocation of its own.
 
+use std::marker::PhantomData;
 use std::mem::{ManuallyDrop, MaybeUninit};
 
-/// Three words, so that a job is half a cache line. Larger closures are boxed.
-type Storage = MaybeUninit<[*const (); 3]>;
+type Storage<const WORDS: usize> = MaybeUninit<[*const (); WORDS]>;
 
 /// What a queue may do with a job besides running it.
 #[derive(Clone, Copy, PartialEq)]
@@ -16,7 +16,7 @@ pub(crate) enum Standing {
     Spent,
 }
 
-pub(crate) trait Runnable: Send + Sized + 'static {
+pub(crate) trait Runnable: Send + Sized {
     fn run(self);
 
     fn standing(&self) -> Standing {
@@ -24,7 +24,7 @@ pub(crate) trait Runnable: Send + Sized + 'static {
     }
 }
 
-impl<F: FnOnce() + Send + 'static> Runnable for F {
+impl<F: FnOnce() + Send> Runnable for F {
     fn run(self) {
         self();
     }
@@ -32,50 +32,55 @@ impl<F: FnOnce() + Send + 'static> Runnable for F {
 
 struct Vtable {
     /// Moves the value out of its storage, and runs it (true) or drops it (false).
-    consume: unsafe fn(*const Storage, bool),
-    standing: unsafe fn(*const Storage) -> Standing,
+    consume: unsafe fn(*const (), bool),
+    standing: unsafe fn(*const ()) -> Standing,
 }
 
-/// Any `Runnable`.
-pub(crate) struct Job {
+/// An owned task. With three words of storage it is half a cache line.
+pub(crate) type Job = Packed<'static, 3>;
+
+/// Any `Runnable` that lives for `'a`. One that exceeds the storage is boxed.
+pub(crate) struct Packed<'a, const WORDS: usize> {
     vtable: &'static Vtable,
-    storage: Storage,
+    storage: Storage<WORDS>,
+    borrows: PhantomData<&'a ()>,
 }
 
 // SAFETY: a `Runnable` is `Send`.
-unsafe impl Send for Job {}
+unsafe impl<const WORDS: usize> Send for Packed<'_, WORDS> {}
 
-const fn fits<T>() -> bool {
-    size_of::<T>() <= size_of::<Storage>() && align_of::<T>() <= align_of::<Storage>()
-}
-
-impl Job {
-    #[inline]
-    pub(crate) fn new<F: FnOnce() + Send + 'static>(closure: F) -> Job {
-        if fits::<F>() { Job::in_place(closure) } else { Job::in_place(Box::new(closure)) }
+impl<'a, const WORDS: usize> Packed<'a, WORDS> {
+    const fn fits<T>() -> bool {
+        size_of::<T>() <= size_of::<Storage<WORDS>>() && align_of::<T>() <= align_of::<*const ()>()
     }
 
-    /// For a value of at most three words.
     #[inline]
-    pub(crate) fn in_place<T: Runnable>(value: T) -> Job {
-        unsafe fn consume<T: Runnable>(storage: *const Storage, run: bool) {
+    pub(crate) fn new<F: FnOnce() + Send + 'a>(closure: F) -> Self {
+        if Self::fits::<F>() { Self::in_place(closure) } else { Self::in_place(Box::new(closure)) }
+    }
+
+    /// For a value that fits the storage.
+    #[inline]
+    pub(crate) fn in_place<T: Runnable + 'a>(value: T) -> Self {
+        unsafe fn consume<T: Runnable>(storage: *const (), run: bool) {
             // SAFETY: `in_place` wrote a `T` there, and a job is consumed once.
             let value = unsafe { storage.cast::<T>().read() };
             if run {
                 value.run();
             }
         }
-        unsafe fn standing<T: Runnable>(storage: *const Storage) -> Standing {
+        unsafe fn standing<T: Runnable>(storage: *const ()) -> Standing {
             // SAFETY: `in_place` wrote a `T` there.
             unsafe { (*storage.cast::<T>()).standing() }
         }
-        assert!(fits::<T>());
-        let mut storage = Storage::uninit();
+        assert!(Self::fits::<T>());
+        let mut storage = Storage::<WORDS>::uninit();
         // SAFETY: it fits.
         unsafe { storage.as_mut_ptr().cast::<T>().write(value) };
-        Job {
+        Packed {
             vtable: const { &Vtable { consume: consume::<T>, standing: standing::<T> } },
             storage,
+            borrows: PhantomData,
         }
     }
 
@@ -83,18 +88,18 @@ impl Job {
     pub(crate) fn run(self) {
         let job = ManuallyDrop::new(self);
         // SAFETY: the job is not dropped, so this is its one use.
-        unsafe { (job.vtable.consume)(&job.storage, true) }
+        unsafe { (job.vtable.consume)(job.storage.as_ptr().cast(), true) }
     }
 
     pub(crate) fn standing(&self) -> Standing {
         // SAFETY: the storage is filled until the job is consumed.
-        unsafe { (self.vtable.standing)(&self.storage) }
+        unsafe { (self.vtable.standing)(self.storage.as_ptr().cast()) }
     }
 }
 
-impl Drop for Job {
+impl<const WORDS: usize> Drop for Packed<'_, WORDS> {
     fn drop(&mut self) {
         // SAFETY: a job that ran is never dropped.
-        unsafe { (self.vtable.consume)(&self.storage, false) }
+        unsafe { (self.vtable.consume)(self.storage.as_ptr().cast(), false) }
     }
 }

@@ -185,7 +185,7 @@ impl Lane {
     ///
     /// # Safety
     /// As for `records`.
-    pub(super) unsafe fn copy_out(&self) -> Option<Box<Batch>> {
+    pub(super) unsafe fn copy_out(&self) -> Option<Batch> {
         // SAFETY: the caller's promise. A scope runs for as long as it has a lane on a stack.
         unsafe {
             let records = self.records();
@@ -195,7 +195,7 @@ impl Lane {
             // Relaxed: ordered by the lock.
             let bottom = self.bottom.load(Ordering::Relaxed);
             self.bottom.store(bottom.add(records.len()), Ordering::Relaxed);
-            Some(Batch::new(self.tally, records.to_vec(), 0))
+            Some(Batch::copied(self.tally, records))
         }
     }
 
@@ -203,7 +203,7 @@ impl Lane {
     ///
     /// # Safety
     /// The owner calls this under the lock, and then closes the lane.
-    pub(super) unsafe fn move_out(&self) -> Option<Box<Batch>> {
+    pub(super) unsafe fn move_out(&self) -> Option<Batch> {
         // SAFETY: the caller's promise. So many records can only be in `heap`, and a word
         // needs no initialisation.
         unsafe {

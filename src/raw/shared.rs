@@ -15,7 +15,7 @@ use crate::sys::{Backoff, Hint, Mutex};
 /// Borrowed work that any thread may run. It holds one count of its latch.
 pub(crate) enum Fork {
     Join(*const JoinHead),
-    Batch(Box<Batch>),
+    Batch(Batch),
 }
 
 // SAFETY: `join` and `Scope::spawn` take only `Send` closures and results.
@@ -116,6 +116,15 @@ impl Shared {
         self.count_out(self.deque.pop())
     }
 
+    /// Like `pop`, but goes on to the shelf.
+    ///
+    /// # Safety
+    /// Only the owner calls this.
+    pub(crate) unsafe fn take_newest(&self) -> Option<Fork> {
+        // SAFETY: the caller's promise.
+        unsafe { self.pop() }.or_else(|| self.take_if(End::Newest, |_| true))
+    }
+
     /// Takes the oldest fork, for a thread that may run anything.
     pub(crate) fn steal(&self) -> Option<Fork> {
         if self.shelved.get() == 0
@@ -197,7 +206,7 @@ impl Shared {
             }
             self.count_in(1);
             // SAFETY: the caller's promise.
-            shelf.push_back(Fork::Batch(unsafe { Batch::new(tally, record.to_vec(), 0) }));
+            shelf.push_back(Fork::Batch(unsafe { Batch::copied(tally, record) }));
             true
         })
     }

@@ -1,14 +1,13 @@
 //! The slots through which a stream's items go to the pool, and its results come back.
 //!
-//! Items have consecutive positions. One thread *opens* each position in turn. A task *adopts*
-//! the positions opened since the last one did, as a bare number that it may split with other
-//! tasks. Each then *claims* its share, always the oldest positions, so work starts in order
-//! whichever task runs first. One thread takes the results in order.
+//! Items have consecutive positions. One thread *opens* each position in turn. Any thread may
+//! *claim* the oldest unclaimed ones, so work starts in order. One thread takes the results in order.
 //!
 //! The slots form a ring. When that is full, later positions go to a ring of twice the size, so
 //! no slot ever moves, and a large window costs nothing until it is used.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::{mem, ptr};
 
 use crate::sys::atomic::{AtomicPtr, AtomicU8, AtomicU64, Ordering};
@@ -131,8 +130,6 @@ pub(crate) struct Window<T, R> {
     newest: AtomicPtr<Ring<T, R>>,
     /// How many positions were opened with an item.
     opened: CachePadded<AtomicU64>,
-    /// How many of those tasks have adopted.
-    adopted: CachePadded<AtomicU64>,
     /// The oldest position that no task has claimed.
     unclaimed: CachePadded<AtomicU64>,
     owns: PhantomData<Stage<T, R>>,
@@ -147,7 +144,6 @@ impl<T, R> Window<T, R> {
         Window {
             newest: AtomicPtr::new(Ring::leak(0, slots.next_power_of_two(), ptr::null_mut())),
             opened: CachePadded::new(AtomicU64::new(0)),
-            adopted: CachePadded::new(AtomicU64::new(0)),
             unclaimed: CachePadded::new(AtomicU64::new(0)),
             owns: PhantomData,
         }
@@ -184,28 +180,38 @@ impl<T, R> Window<T, R> {
         if let Some(item) = item {
             // SAFETY: the slot's last result was taken, and no task knows of this position yet.
             mem::forget(unsafe { (*newest).slot(position).replace(Stage::Item(item)) });
-            // Release: pairs with the Acquire in `adopt`, and shows the items.
+            // Release: pairs with the Acquire in `claim_items`, and shows the items.
             self.opened.store(position + 1, Ordering::Release);
         }
     }
 
-    /// The number of opened items that the caller must now see claimed, as no other task will.
-    pub(crate) fn adopt(&self) -> u64 {
-        // Acquire: pairs with the Release in `open`.
-        let opened = self.opened.load(Ordering::Acquire);
-        // Relaxed: it only divides a number among the tasks.
-        opened.saturating_sub(self.adopted.fetch_max(opened, Ordering::Relaxed))
+    /// How many items nobody has claimed. It may count some that just were.
+    #[inline]
+    pub(crate) fn unclaimed_items(&self) -> u64 {
+        // Relaxed: the crew's fences order it, and `claim_items` decides.
+        self.opened.load(Ordering::Relaxed).saturating_sub(self.unclaimed.load(Ordering::Relaxed))
     }
 
-    /// Claims the `count` oldest unclaimed positions, and returns the first.
-    ///
-    /// They are open if each task claims only what it has adopted, or one position that was opened
-    /// for it without an item.
+    /// Claims the oldest items, if there are any. `share` says how many of them, and is pure.
     #[inline]
-    pub(crate) fn claim(&self, count: u64) -> u64 {
+    pub(crate) fn claim_items(&self, share: impl Fn(u64) -> u64) -> Option<Range<u64>> {
+        // Acquire: pairs with the Release in `open`.
+        let opened = self.opened.load(Ordering::Acquire);
+        let end = |first: u64| {
+            (first < opened).then(|| first + share(opened - first).clamp(1, opened - first))
+        };
+        // Relaxed: it only divides the positions among the claimers.
+        let first = self.unclaimed.fetch_update(Ordering::Relaxed, Ordering::Relaxed, end).ok()?;
+        Some(first..end(first)?)
+    }
+
+    /// Claims the oldest unclaimed position. It is open if each claimer has had one opened for it,
+    /// without an item.
+    #[inline]
+    pub(crate) fn claim_empty(&self) -> u64 {
         // AcqRel: pairs with itself. If this task has not seen a position being opened, one that
         // claimed earlier has.
-        self.unclaimed.fetch_add(count, Ordering::AcqRel)
+        self.unclaimed.fetch_add(1, Ordering::AcqRel)
     }
 }
 

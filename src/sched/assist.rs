@@ -158,6 +158,27 @@ impl<'a> Feeder<'a> {
         self.seat.share_if_any();
     }
 
+    /// Like `share`, if a thread is free for them.
+    pub(crate) fn offer(&self) {
+        if self.seat.scheduler().idle.counts().has_free_thread() {
+            self.share();
+        }
+    }
+
+    /// Whether the thread is a worker, which the running tasks may need in its own pool.
+    pub(crate) fn must_help() -> bool {
+        current::home().is_some()
+    }
+
+    /// Runs `f` as one of the scope's tasks, whatever pool or tokens the body has entered since.
+    #[inline]
+    pub(crate) fn as_task(&self, never_unwinds: impl FnOnce()) {
+        let _running = self.seat.doing(Activity::Run);
+        // SAFETY: the scope is running.
+        let context = unsafe { self.seat.context_for(self.latch()) };
+        self.working(|| current::enter(Some(self.seat), &context, never_unwinds));
+    }
+
     /// Whether a task that the body spawned is sure to start after what the thread has written so
     /// far. This is the owner's half of a rescue's handshake, so it costs no fence.
     #[inline(always)]
@@ -190,7 +211,7 @@ impl<'a> Feeder<'a> {
     /// help for `patience`. Says whether it is done. The next `working` takes the place back.
     pub(crate) fn stand_aside(&self, errand: &impl Errand, patience: Nanos) -> bool {
         let (seat, scheduler) = (self.seat, self.seat.scheduler());
-        if current::home().is_some() {
+        if Feeder::must_help() {
             return false;
         }
         self.share();
@@ -221,8 +242,7 @@ impl<'a> Feeder<'a> {
     /// Looks for a fork for up to `budget`, and then sleeps once.
     fn search(&self, errand: &impl Errand, budget: Nanos) -> Option<(&'a Seat, Taken<'a>)> {
         let (seat, bell) = (self.seat, errand.bell());
-        // A worker always helps, as the running tasks may need it in its own pool.
-        let may_idle = || current::home().is_none() && !errand.needs_help();
+        let may_idle = || !Feeder::must_help() && !errand.needs_help();
         // Either sleep lends the thread's place, as the wait may be for input that takes hours.
         if may_idle() {
             bell.listen(&seat.bed, || {

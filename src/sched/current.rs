@@ -39,6 +39,12 @@ pub(crate) fn seat<'call>() -> Option<&'call Seat> {
     CURRENT.with(|current| unsafe { current.seat.get().as_ref() })
 }
 
+/// A number that tells the seats apart.
+#[inline]
+pub(crate) fn seat_address() -> usize {
+    CURRENT.with(|current| current.seat.get().addr())
+}
+
 /// The seat of a thread that is a worker.
 #[inline]
 pub(crate) fn home<'call>() -> Option<&'call Seat> {

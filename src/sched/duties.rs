@@ -247,8 +247,7 @@ impl Seat {
 
     fn run_own_fork(&self) -> bool {
         // SAFETY: this is the owner.
-        let newest =
-            unsafe { self.shared.pop() }.or_else(|| self.shared.take_if(End::Newest, |_| true));
+        let newest = unsafe { self.shared.take_newest() };
         newest.map(|fork| self.execute(fork.into(), || true)).is_some()
     }
 

@@ -19,8 +19,7 @@ impl Seat {
         let scheduler = self.scheduler();
         let latch: *const Latch = taken.fork.latch();
         // SAFETY: this thread holds the fork's count until `finish`.
-        let mut context = unsafe { Context::for_task(&*latch) };
-        context.pool = scheduler.id();
+        let context = unsafe { self.context_for(&*latch) };
         // A waiter may have armed this seat and seen it answer, back when it ran something else.
         scheduler.wake_waiters(scheduler.idle.counts(), &context);
         current::enter(Some(self), &context, || match taken.fork {
@@ -43,8 +42,18 @@ impl Seat {
         unsafe { scheduler.finish(latch) };
     }
 
+    /// # Safety
+    /// As for `Context::for_task`.
+    #[inline]
+    pub(super) unsafe fn context_for(&self, latch: &Latch) -> Context {
+        // SAFETY: the caller's promise.
+        let mut context = unsafe { Context::for_task(latch) };
+        context.pool = self.scheduler().id();
+        context
+    }
+
     /// A thief keeps the older half, and an owner the newer one. The rest goes back.
-    fn keep_half(&self, batch: Box<Batch>, victim: Option<&Seat>) -> Batch {
+    fn keep_half(&self, batch: Batch, victim: Option<&Seat>) -> Batch {
         let (mut half, rest) = batch.halve(victim.is_some());
         self.count_steal(victim, half.tasks());
         if let Some(rest) = rest.map(Fork::Batch) {
@@ -55,12 +64,13 @@ impl Seat {
             }
             self.scheduler().announce_forks(current::context());
         }
-        *half
+        half
     }
 
     pub(super) fn count_steal(&self, victim: Option<&Seat>, tasks: usize) {
         self.note_steal(victim, tasks);
-        if victim.is_some() {
+        if let Some(victim) = victim {
+            victim.notes.was_robbed.set(1);
             self.steals.bump(1);
             self.tasks_stolen.bump(tasks as u64);
         }

@@ -94,7 +94,7 @@ impl Seat {
 
 impl Scheduler {
     /// Calls `look`, with the time, until it finds something or `budget` is spent.
-    pub(super) fn spin<T>(
+    pub(crate) fn spin<T>(
         &self,
         budget: Nanos,
         mut look: impl FnMut(Nanos) -> Option<T>,

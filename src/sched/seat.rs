@@ -4,7 +4,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use super::desk::Desk;
-use super::tuning::{SHARE_COST, SLOW_PATH_COST};
+use super::tuning::{SHARE_COST, SLOW_PATH_COST, TIDYING_PERIOD};
 use super::{Scheduler, current};
 use crate::raw::batch::{Batch, Kind, Record, Tally, Word};
 use crate::raw::bed::Bed;
@@ -14,7 +14,7 @@ use crate::raw::lane::Lane;
 use crate::raw::place::Place;
 use crate::raw::private::{Private, Step};
 use crate::raw::shared::{Fork, Shared};
-use crate::sys::{CachePadded, Hint};
+use crate::sys::{CachePadded, Hint, clock, heap};
 
 /// A worker keeps its seat. A caller holds one for the length of its outermost join or scope.
 ///
@@ -33,6 +33,8 @@ pub(crate) struct Seat {
     pub(super) eagerness: Hint,
     /// One more than the index that the owner holds, if the pool has roles.
     pub(super) role: Hint,
+    /// When `tidy_heap` is due again.
+    next_tidying: Hint,
     scheduler: *const Scheduler,
     pub(super) shared: CachePadded<Shared>,
     pub(super) notes: CachePadded<Notes>,
@@ -54,6 +56,8 @@ pub(super) struct Notes {
     pub(super) asked_at: Hint,
     pub(super) body: Hint,
     pub(super) probed_at: Hint,
+    /// Non-zero if a thief has been here since the owner last shared.
+    pub(super) was_robbed: Hint,
 }
 
 // SAFETY: the parts that are for the owner alone are behind `unsafe` methods, and `place`
@@ -75,6 +79,7 @@ impl Seat {
             visit: Hint::default(),
             eagerness: Hint::default(),
             role,
+            next_tidying: Hint::default(),
             scheduler,
             shared: CachePadded::new(Shared::new()),
             notes: CachePadded::default(),
@@ -168,8 +173,21 @@ impl Seat {
         if answer.published {
             self.scheduler().last_sharer.set(self.index as u64);
             self.scheduler().announce_forks(current::context());
+            if self.notes.was_robbed.get() != 0 {
+                self.notes.was_robbed.set(0);
+                self.tidy_heap();
+            }
         }
         answer.kept
+    }
+
+    /// For a thread whose memory has been changing hands. See `sys::heap`.
+    pub(super) fn tidy_heap(&self) {
+        let now = clock::now();
+        if now >= self.next_tidying.get() {
+            heap::return_foreign_blocks();
+            self.next_tidying.set(now + TIDYING_PERIOD * (clock::now() - now));
+        }
     }
 
     #[inline]
@@ -247,8 +265,8 @@ impl Seat {
     pub(crate) unsafe fn spawn_on<F: FnOnce(&Lane) + Send>(lane: &Lane, worker: usize, task: F) {
         // SAFETY: as in `spawn_shared`.
         let (seat, fork) = unsafe {
-            let record = Record::new(task, Seat::kind::<F>()).words().to_vec();
-            (&*lane.owner.cast::<Seat>(), Fork::Batch(Batch::new(lane.tally, record, 0)))
+            let record = Record::new(task, Seat::kind::<F>());
+            (&*lane.owner.cast::<Seat>(), Fork::Batch(Batch::copied(lane.tally, record.words())))
         };
         let run = move || {
             current::home().expect("a worker reads the mail").execute(fork.into(), || false)

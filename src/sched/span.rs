@@ -1,7 +1,5 @@
 //! Carries the current `tracing` span, and its subscriber, from a fork to whoever runs it.
 
-use std::ptr;
-
 use tracing_core::dispatcher::{self, DefaultGuard, Dispatch};
 use tracing_core::span::{Current, Id};
 use tracing_core::subscriber::NoSubscriber;
@@ -32,10 +30,9 @@ pub(crate) fn carry<R>(task: impl FnOnce() -> R) -> impl FnOnce() -> R {
 /// Like `carry`, for the second half of a join on the current seat. The joining thread keeps the
 /// span open, and is still in it if it runs that half itself.
 pub(crate) fn lend<R>(half: impl FnOnce() -> R) -> impl FnOnce() -> R {
-    let seat = || current::seat().map(|seat| ptr::from_ref(seat).addr());
-    let (origin, forked_on) = (is_traced().then(Origin::current), seat());
+    let (origin, forked_on) = (is_traced().then(Origin::current), current::seat_address());
     move || match origin {
-        Some(origin) if seat() != forked_on => origin.run(half),
+        Some(origin) if current::seat_address() != forked_on => origin.run(half),
         _ => half(),
     }
 }

@@ -70,3 +70,7 @@ pub(super) const INLINE_DEPTH: usize = 16;
 
 /// Jobs in a local deque above which its buffer is worth shrinking before a sleep: 16 KiB.
 pub(super) const SHRINK_ABOVE_JOBS: usize = 512;
+
+/// The time between two tidyings of a thread's allocator cache, in multiples of what the first
+/// took. That caps their cost at 0.5%.
+pub(super) const TIDYING_PERIOD: u64 = 200;

@@ -8,7 +8,6 @@ use super::tuning::{BATCH_GAP, FAIRNESS_PERIOD, LARGEST_BATCH, OVERTAKES, SHORT_
 use super::{Priority, Worker};
 use crate::raw::job::{Job, Standing};
 use crate::raw::shared::{End, Fork, Shared, settle};
-use crate::sys;
 use crate::sys::clock::{self, Nanos};
 
 pub(super) enum Found<'a> {
@@ -144,12 +143,12 @@ impl<'a> Worker<'a> {
     #[inline]
     fn take_nearest(&self) -> Option<Found<'a>> {
         let (seat, may_fork) = (self.seat, || !self.scheduler.idle.counts().is_crowded());
-        if !seat.shared.is_empty() && may_fork() {
+        if !seat.shared.is_empty()
+            && may_fork()
             // SAFETY: this is the owner.
-            let own = unsafe { seat.shared.pop() };
-            if let Some(fork) = own.or_else(|| seat.shared.take_if(End::Newest, |_| true)) {
-                return Some(Found::Fork(fork.into()));
-            }
+            && let Some(fork) = unsafe { seat.shared.take_newest() }
+        {
+            return Some(Found::Fork(fork.into()));
         }
         let job = self.desk.local.owner.pop().map(Found::Job);
         job.or_else(|| self.take_outside_work())
@@ -183,10 +182,8 @@ impl<'a> Worker<'a> {
     fn refill_inbox(&self) -> Option<Job> {
         let (line, inbox) = (self.scheduler.line(Priority::Normal), &self.desk.inbox);
         let (size, taken_at) = self.turns.batch.get();
-        if sys::SPINS && (2..LARGEST_BATCH / 2).contains(&size) && self.turns.is_batch_new.take() {
-            while clock::now() < taken_at + BATCH_GAP {
-                std::hint::spin_loop();
-            }
+        if (2..LARGEST_BATCH / 2).contains(&size) && self.turns.is_batch_new.take() {
+            clock::spin_until(taken_at + BATCH_GAP);
         }
         if line.is_empty() {
             return None;

@@ -29,3 +29,17 @@ pub(crate) fn now() -> Nanos {
     }
     START.elapsed().as_nanos() as Nanos
 }
+
+/// Waits without giving up the CPU.
+pub(crate) fn spin_until(moment: Nanos) {
+    while HAS_CLOCK && now() < moment {
+        std::hint::spin_loop();
+    }
+}
+
+#[inline]
+pub(crate) fn spin_for(span: Nanos) {
+    if span > 0 {
+        spin_until(now() + span);
+    }
+}

@@ -32,4 +32,8 @@ impl Hint {
     pub(crate) fn add(&self, amount: u64) {
         self.0.fetch_add(amount, Relaxed);
     }
+
+    pub(crate) fn sub(&self, amount: u64) {
+        self.0.fetch_sub(amount, Relaxed);
+    }
 }

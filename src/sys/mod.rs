@@ -4,6 +4,7 @@
 pub(crate) mod barrier;
 pub(crate) mod clock;
 pub(crate) mod cpu;
+pub(crate) mod heap;
 mod hint;
 mod parker;
 pub(crate) mod prefetch;

@@ -30,10 +30,7 @@ impl Service {
         if has_tiny_tasks && self.has_spinner.get() == 0 {
             self.has_spinner.set(1);
             let spin = |_| {
-                let until = deadline.min(clock::now() + SPIN);
-                while clock::now() < until {
-                    std::hint::spin_loop();
-                }
+                clock::spin_until(deadline.min(clock::now() + SPIN));
                 room()
             };
             let drains =

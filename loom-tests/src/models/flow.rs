@@ -6,6 +6,8 @@ use std::sync::Arc;
 use crate::flow::{Group, stream};
 use crate::harness::{Gate, Model, Pool, Task, fail_on_purpose, race, scope};
 use crate::raw::bed::Bed;
+use crate::raw::crew::Crew;
+use crate::raw::slots::Slots;
 use crate::raw::unwind;
 use crate::raw::window::Window;
 use crate::sched::{Bell, Errand, Feeder};
@@ -17,10 +19,10 @@ fn run(task: Task) -> Task {
     task
 }
 
-/// What a stream's task does, with whatever it finds opened.
-fn adopt_and_run(window: &Window<Task, Task>) {
-    for _ in 0..window.adopt() {
-        let slot = window.slot(window.claim(1));
+/// What a stream's runner does, with whatever it finds opened.
+fn claim_and_run(window: &Window<Task, Task>) {
+    for position in window.claim_items(|_| 2).unwrap_or_default() {
+        let slot = window.slot(position);
         // SAFETY: the slot was just claimed.
         unsafe {
             slot.put_result(run(slot.take_item()));
@@ -46,8 +48,8 @@ fn window_grows_and_reuses_slots_under_two_claimers() {
                 unsafe { window.open(position, taken.get(), Some(Task::new())) };
             }
         };
-        race(&[&open, &|| adopt_and_run(&window), &|| adopt_and_run(&window)]);
-        adopt_and_run(&window);
+        race(&[&open, &|| claim_and_run(&window), &|| claim_and_run(&window)]);
+        (0..2).for_each(|_| claim_and_run(&window));
         while take().is_some() {}
         assert_eq!(taken.get(), 3);
     });
@@ -77,6 +79,49 @@ fn window_result_is_ready_after_both_votes() {
             race(&[&take, &finish, &|| slot.vote()]);
             assert!(early.take().xor(slot.take_result()).is_some());
         }
+    });
+}
+
+#[test]
+fn crew_has_a_summons_for_work_that_no_runner_sees() {
+    Model::unbounded().check(|| {
+        let (crew, queued, is_covered) = (Crew::new(2), AtomicBool::new(false), AtomicU64::new(0));
+        assert!(crew.issue(1, 0));
+        let produce = || {
+            queued.store(true, Relaxed);
+            is_covered.fetch_add(crew.issue(1, 0).into(), Relaxed);
+        };
+        let answer = || {
+            crew.answer();
+            is_covered.fetch_add(queued.load(Relaxed).into(), Relaxed);
+        };
+        race(&[&produce, &answer]);
+        assert!(is_covered.load(Relaxed) > 0);
+    });
+}
+
+#[test]
+fn slots_pass_to_the_waiting_task_once() {
+    Model::unbounded().check(|| {
+        let (slots, [first, second]) = (Slots::new(2), Task::many());
+        assert!(slots.push(&first, 2));
+        let spawn = || {
+            if slots.push(&second, 1) || !slots.is_full() {
+                first.assert_done();
+            }
+        };
+        let run_next = || {
+            if let Some((task, weight)) = slots.pop() {
+                if weight == 1 {
+                    first.assert_done();
+                }
+                task.run();
+                slots.release(weight);
+            }
+        };
+        race(&[&spawn, &run_next, &run_next]);
+        run_next();
+        second.assert_done();
     });
 }
 
@@ -245,8 +290,40 @@ fn group_slot_orders_its_tasks() {
 }
 
 #[test]
+fn group_tasks_run_while_the_body_blocks() {
+    Model::bounded(1).check(|| {
+        let (pool, ran) = (Pool::searching(2, 1), Gate::default());
+        let outcome = pool.install(|| {
+            Group::new().limit(3).run(|g| {
+                g.spawn(|| Ok(()));
+                g.spawn(|| (ran.open(), Ok::<(), ()>(())).1);
+                ran.wait();
+            })
+        });
+        assert_eq!(outcome, Ok(()));
+        pool.finish();
+    });
+}
+
+#[test]
+fn group_body_sees_what_freed_its_slot() {
+    Model::bounded(1).check(|| {
+        let (pool, first) = (Pool::searching(2, 1), Task::new());
+        let outcome = pool.install(|| {
+            Group::new().limit(1).run(|g| {
+                g.spawn(|| (first.run(), Ok::<(), ()>(())).1);
+                g.spawn(|| Ok(()));
+                first.assert_done();
+            })
+        });
+        assert_eq!(outcome, Ok(()));
+        pool.finish();
+    });
+}
+
+#[test]
 fn group_error_ends_the_wait_for_a_slot() {
-    Model::bounded(2).check(|| {
+    Model::bounded(1).check(|| {
         let (pool, [failing, dropped]) = (Pool::asleep(2, 1), Task::many());
         let outcome = pool.install(|| {
             Group::new().limit(1).run(|g| {

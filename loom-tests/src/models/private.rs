@@ -125,7 +125,7 @@ impl Stack {
             let latch: *const Latch = fork.latch();
             match fork {
                 Fork::Join(head) => unsafe { JoinHead::run(head) },
-                Fork::Batch(batch) => run_batch(*batch),
+                Fork::Batch(batch) => run_batch(batch),
             }
             _ = unsafe { Latch::finish(latch) };
         }

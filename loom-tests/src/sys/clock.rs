@@ -22,6 +22,10 @@ pub(crate) fn after(span: Duration) -> Nanos {
     now().saturating_add(nanos(span))
 }
 
+pub(crate) fn spin_until(_: Nanos) {}
+
+pub(crate) fn spin_for(_: Nanos) {}
+
 /// Has the next `count` timed waits of this execution time out, for models of a timer.
 pub(crate) fn allow_timeouts(count: usize) {
     TIMEOUTS_LEFT.set(count);

@@ -34,6 +34,10 @@ pub(crate) use local;
 
 pub(crate) fn free_retired_buffers() {}
 
+pub(crate) mod heap {
+    pub(crate) fn return_foreign_blocks() {}
+}
+
 pub(crate) mod cpu {
     pub(crate) fn current() -> Option<usize> {
         None

@@ -172,9 +172,3 @@ fn whole_vectors(positions: u64) -> u64 {
 fn fair_share(len: u64, threads: usize) -> u64 {
     (len >> threads.next_power_of_two().ilog2()).max(1)
 }
-
-#[inline]
-pub(super) fn is_any_thread_free(seat: &Seat) -> bool {
-    let counts = seat.scheduler().idle.counts();
-    counts.searching() > 0 || counts.has_room() || counts.waiters() > 0
-}

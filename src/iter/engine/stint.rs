@@ -1,7 +1,7 @@
 //! One thread's stay in a loop: claiming, stealing, offering tickets and stopping.
 
 use super::board::{Board, Slot};
-use super::pace::{Pace, is_any_thread_free};
+use super::pace::Pace;
 use super::{Claim, Span};
 use crate::fork::join_on;
 use crate::pool::scheduler;
@@ -126,7 +126,9 @@ impl<'a> Stint<'a> {
     /// Begins the loop, with the rest on offer before the first item starts.
     fn lead(&mut self, seat: &Seat) {
         let shared = self.shared;
-        if !is_any_thread_free(seat) && !self.guarded(|stint| stint.run_first_chunk_alone(seat)) {
+        if !seat.scheduler().idle.counts().has_free_thread()
+            && !self.guarded(|stint| stint.run_first_chunk_alone(seat))
+        {
             return;
         }
         offer(seat, || self.work(), || shared.help());
@@ -145,11 +147,9 @@ impl<'a> Stint<'a> {
             }
             is_helped
         };
-        let own_seat = std::ptr::from_ref(seat).addr();
-        let is_taken =
-            move || current::seat().is_none_or(|seat| std::ptr::from_ref(seat).addr() != own_seat);
+        let own_seat = current::seat_address();
         let has_left = offer(seat, first, move || {
-            if is_taken() {
+            if current::seat_address() != own_seat {
                 shared.help()
             }
         });

@@ -1,0 +1,99 @@
+//! How threads take a stream's items or a group's tasks from its queue. See `raw::crew`.
+//!
+//! A summons is an ordinary task of the scope, so the scheduler strands none.
+
+use crate::Scope;
+use crate::raw::crew::Crew;
+use crate::sched::{Feeder, current};
+use crate::sys::clock::{self, Nanos};
+
+/// How long a runner waits at an empty queue before it leaves: a few times what it costs to
+/// summon it back.
+const LINGER: Nanos = 8_000;
+
+/// A queue that a crew works on.
+pub(super) trait Supply: Sync + Sized {
+    /// Work that one thread has taken out of the queue.
+    type Claim;
+
+    fn crew(&self) -> &Crew;
+
+    /// The address of the producer's seat.
+    fn producer(&self) -> usize;
+
+    /// About how many claims there are. It is 0 only if there is none.
+    fn claims(&self) -> usize;
+
+    fn claim(&self) -> Option<Self::Claim>;
+
+    /// What it spawns has run or was shared before the thread claims again.
+    fn run<'s>(&'s self, claim: Self::Claim, scope: &Scope<'s>);
+
+    /// Whether the producer has finished, so that a runner need not wait for more.
+    fn is_closed(&self) -> bool;
+
+    /// How long a runner should leave the queue alone before it claims.
+    fn delay(&self) -> Nanos {
+        0
+    }
+
+    /// Follows any change that may have added or left claims. See `Crew::issue`.
+    fn summon<'s>(&'s self, scope: &Scope<'s>, spare: usize) -> bool {
+        let is_issued = self.crew().issue(self.claims(), spare);
+        if is_issued {
+            scope.spawn(move |scope| {
+                self.crew().answer();
+                take_turn(self, scope);
+            });
+        }
+        is_issued
+    }
+
+    /// `summon` for the producer, which mostly has a summons in its own lane and needs no fence.
+    #[inline(always)]
+    fn announce<'s>(&'s self, scope: &Scope<'s>, feeder: &Feeder<'_>) {
+        if !feeder.has_unseen_task() && self.summon(scope, 1) && self.crew().vacancies() > 0 {
+            feeder.offer();
+        }
+    }
+
+    /// Runs one claim on the producer's thread, if there is one and the pool has room for it.
+    fn help<'s>(&'s self, scope: &Scope<'s>, feeder: &Feeder<'_>) -> bool {
+        let claim = (Feeder::must_help() || self.crew().needs_help()).then(|| self.claim());
+        let Some(claim) = claim.flatten() else { return false };
+        feeder.as_task(|| scope.nest(|scope| self.run(claim, scope)));
+        true
+    }
+}
+
+/// Runs one claim. The next turn is a task of its own, so the thread's other duties come between.
+fn take_turn<'s>(supply: &'s impl Supply, scope: &Scope<'s>) {
+    let crew = supply.crew();
+    // The producer has its own loop to go back to.
+    let stays = supply.producer() != current::seat_address();
+    if let Some(claim) = await_claim(supply, stays) {
+        // Twice, so that the threads of a wide pool arrive in a tree and not in a chain.
+        let _ = supply.summon(scope, 0) && supply.summon(scope, 0);
+        scope.nest(|scope| supply.run(claim, scope));
+        if stays && !crew.has_surplus() {
+            return scope.spawn(move |scope| take_turn(supply, scope));
+        }
+    }
+    crew.leave();
+    supply.summon(scope, 0);
+}
+
+fn await_claim<S: Supply>(supply: &S, lingers: bool) -> Option<S::Claim> {
+    if !lingers {
+        return supply.claim();
+    }
+    let look = || {
+        // First, as the last work comes before the close.
+        let is_closed = supply.is_closed();
+        if !is_closed {
+            clock::spin_for(supply.delay());
+        }
+        supply.claim().map(Some).or(is_closed.then_some(None))
+    };
+    look().or_else(|| current::scheduler()?.spin(LINGER, |_| look()))?
+}
