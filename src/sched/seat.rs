@@ -191,7 +191,7 @@ impl Seat {
     }
 
     #[inline]
-    pub(super) fn share_if_any(&self) {
+    pub(crate) fn share_if_any(&self) {
         if !self.top().is_null() {
             self.share(Step::Other);
         }

@@ -132,6 +132,7 @@ impl<T: Send, I: Fn() -> T + Sync, F: Fn(T, T) -> T + Sync> Consumer<T> for Tree
                 forest.last = Some(chunk.fold_until(leaf_end, value, &self.combine));
             } else if const { splits_leaves::<P>() } {
                 let kept = &mut forest.earlier().kept;
+                kept.reserve((leaf_end - chunk.position()).min(chunk.len()) as usize);
                 chunk.fold_until(leaf_end, (), |(), item| kept.push(item));
             }
             if chunk.is_over() {

@@ -18,6 +18,8 @@ const GRACE: Nanos = 1_000;
 pub(super) struct Slot {
     /// Held to change the ends, and orders those changes. Without it they are only a hint.
     lock: Mutex<()>,
+    /// Where the owner's claim begins.
+    claim: AtomicU64,
     start: AtomicU64,
     end: AtomicU64,
 }
@@ -25,7 +27,8 @@ pub(super) struct Slot {
 impl Slot {
     #[inline]
     fn new(Span { start, end }: Span) -> Slot {
-        Slot { lock: Mutex::new(()), start: AtomicU64::new(start), end: AtomicU64::new(end) }
+        let [claim, start, end] = [start, start, end].map(AtomicU64::new);
+        Slot { lock: Mutex::new(()), claim, start, end }
     }
 
     #[inline]
@@ -53,6 +56,7 @@ impl Slot {
     #[inline]
     pub(super) unsafe fn claim_unlocked(&self, end: u64) -> u64 {
         let end = end.min(self.span().end);
+        self.claim.store(self.span().start.min(end), Relaxed);
         self.start.store(end, Relaxed);
         end
     }
@@ -61,15 +65,17 @@ impl Slot {
     pub(super) fn refill(&self, span: Span) {
         assert!(span.start <= span.end);
         let _guard = self.lock.lock();
+        self.claim.store(span.start, Relaxed);
         self.start.store(span.start, Relaxed);
         self.end.store(span.end, Relaxed);
     }
 
-    /// Takes the back half, rounded up: the owner is busy with a chunk.
+    /// Takes the back half of what the owner has yet to do, which includes most of its claim.
     fn take_half(&self, shape: Shape) -> Span {
         let _guard = self.lock.lock();
         let span = self.span();
-        let middle = shape.middle_of(&span);
+        let claimed = span.start - self.claim.load(Relaxed);
+        let middle = shape.middle_of(&(span.start - claimed / 4 * 3..span.end)).max(span.start);
         self.end.store(middle, Relaxed);
         middle..span.end
     }
@@ -79,11 +85,16 @@ pub(super) struct Board {
     pub(super) shape: Shape,
     /// The slot of the thread that began the loop.
     pub(super) first: CachePadded<Slot>,
-    helpers: Table<CachePadded<Slot>>,
+    /// The slot of the first helper, which so needs no allocation. It is taken once `has_helpers`.
+    second: CachePadded<Slot>,
+    has_helpers: AtomicBool,
+    others: Table<CachePadded<Slot>>,
     /// Changes when a thread leaves for want of work, or the loop is stopped.
     pub(super) alerts: Hint,
     /// A good length for a first block, once some thread has found the loop to be vector code.
     pub(super) vector_block: Hint,
+    /// Non-zero if that is known from the start.
+    pub(super) is_worth_sharing: Hint,
     /// No result depends on the positions from here on.
     limit: AtomicU64,
     has_panicked: AtomicBool,
@@ -97,9 +108,12 @@ impl Board {
         Board {
             shape,
             first: CachePadded::new(Slot::new(claimed..shape.len)),
-            helpers: Table::new(),
+            second: CachePadded::new(Slot::new(0..0)),
+            has_helpers: AtomicBool::new(false),
+            others: Table::new(),
             alerts: Hint::default(),
             vector_block: Hint::default(),
+            is_worth_sharing: Hint::default(),
             limit: AtomicU64::new(u64::MAX),
             has_panicked: AtomicBool::new(false),
             is_finished: AtomicBool::new(false),
@@ -107,18 +121,21 @@ impl Board {
     }
 
     pub(super) fn add_slot(&self) -> &Slot {
-        self.helpers.push(|_| CachePadded::new(Slot::new(0..0)))
+        if !self.has_helpers.swap(true, Relaxed) {
+            return &self.second;
+        }
+        self.others.push(|_| CachePadded::new(Slot::new(0..0)))
     }
 
     #[inline]
     pub(super) fn has_helpers(&self) -> bool {
-        self.helpers.len() > 0
+        self.has_helpers.load(Relaxed)
     }
 
     /// Takes half of the longest unclaimed span.
     fn steal(&self) -> Option<Span> {
         loop {
-            let slots = self.helpers.iter().chain([&self.first]);
+            let slots = self.others.iter().chain([&self.second, &self.first]);
             let slots = slots.map(|slot| (slot.left(), slot)).filter(|&(left, _)| left > 0);
             let stolen = slots.max_by_key(|&(left, _)| left)?.1.take_half(self.shape);
             if !stolen.is_empty() {
@@ -129,7 +146,7 @@ impl Board {
 
     /// A first segment for a thread that has come by a ticket.
     pub(super) fn enter(&self, patience: Nanos) -> Option<Span> {
-        if !self.has_helpers() {
+        if !self.has_helpers() && self.is_worth_sharing.get() == 0 {
             self.spin(GRACE, || None);
         }
         self.steal_or_alert(patience)

@@ -28,6 +28,10 @@ impl<P: ParallelIterator> Chunk<'_, '_, P> {
         self.claim.span.start
     }
 
+    pub(in crate::iter) fn len(&self) -> u64 {
+        self.claim.span.end - self.claim.span.start
+    }
+
     pub(in crate::iter) fn is_over(&self) -> bool {
         self.claim.span.is_empty() || self.claim.board.alerts.get() != self.claim.alerts_seen
     }

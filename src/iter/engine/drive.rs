@@ -44,6 +44,10 @@ impl<P: ParallelIterator, C: Consumer<P::Item>> Job for Loop<'_, P, C> {
         work(&mut Participant::new(self));
     }
 
+    fn site(&self) -> usize {
+        (Self::site as *const ()).addr()
+    }
+
     fn has_state(&self) -> bool {
         size_of::<P::Local>() > 0
     }

@@ -11,6 +11,7 @@
 mod board;
 mod chunk;
 mod drive;
+mod memory;
 mod pace;
 mod stint;
 mod trials;

@@ -37,7 +37,7 @@ const GROWTH: u64 = 128;
 /// Positions in a loop that runs without the clock unless help comes, and the same while no
 /// thread is free. Two readings cost as much as a thousand of the cheapest items.
 const UNTIMED: u64 = 1024;
-const UNTIMED_IF_ALONE: u64 = 16 * 1024;
+pub(super) const UNTIMED_IF_ALONE: u64 = 16 * 1024;
 
 /// Positions in the first chunk that is timed.
 const FIRST_TIMED: u64 = 256;
@@ -96,15 +96,24 @@ impl Pace {
         self.block
     }
 
-    /// The size of the second chunk in a loop of `len`, while no other thread is free. Should
-    /// one become so, it waits for no more than a block.
+    /// Readies the loop for positions of `cost` picoseconds, which earlier runs have shown.
+    pub(super) fn expect(&mut self, board: &Board, cost: u64) {
+        let block = (LONG_BLOCK_TIME * 1000 / cost / 4)
+            .min(fair_share(board.shape.len, 2 * current_num_threads()));
+        board.vector_block.set(whole_vectors(block));
+        let is_short = board.shape.len * cost <= LEAST_SHARED_TIME * 1000;
+        board.is_worth_sharing.set(u64::from(!is_short));
+    }
+
+    /// The size of the second chunk in a loop of `len` that expects no help. Should some come, it
+    /// waits for no more than a block.
     #[inline]
-    pub(super) fn alone(&mut self, seat: &Seat, len: u64) -> u64 {
+    pub(super) fn alone(&mut self, seat: &Seat, len: u64, most: u64) -> u64 {
         let share = fair_share(len, seat.scheduler().idle.size());
         if share >= 2 * SHORTEST_BLOCK {
             self.block = whole_vectors(share.min(LONGEST_UNTIMED_BLOCK));
         }
-        if share < 2 { 1 } else { UNTIMED_IF_ALONE }
+        if share < 2 { 1 } else { most }
     }
 
     /// The size of the next chunk, after one of `done` positions.
@@ -112,6 +121,10 @@ impl Pace {
     pub(super) fn next(&mut self, board: &Board, slot: &Slot, done: u64) -> u64 {
         let share = fair_share(board.shape.len, current_num_threads());
         let Some(timing) = &mut self.timing else {
+            if board.vector_block.get() > 0 {
+                let block = self.begin_segment(board);
+                return if board.is_worth_sharing.get() == 0 { board.shape.len } else { block };
+            }
             if board.shape.len <= UNTIMED && !board.has_helpers() {
                 return share;
             }

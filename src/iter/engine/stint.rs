@@ -1,13 +1,14 @@
 //! One thread's stay in a loop: claiming, stealing, offering tickets and stopping.
 
 use super::board::{Board, Slot};
-use super::pace::Pace;
+use super::memory::Run;
+use super::pace::{Pace, UNTIMED_IF_ALONE};
 use super::{Claim, Span};
 use crate::fork::join_on;
 use crate::pool::scheduler;
 use crate::raw::unwind;
 use crate::sched::{Seat, current};
-use crate::sys::clock::Nanos;
+use crate::sys::clock::{self, Nanos};
 
 /// The most tickets that one thread offers in a loop. Each holds a stack frame until the thread
 /// leaves. They come as the last chunks are halved, so a loop seldom needs ten.
@@ -21,10 +22,16 @@ const LINGER: Nanos = 18_000;
 /// it back.
 const LINGER_WITH_STATE: Nanos = 3 * LINGER;
 
+/// A loop this short ends before an idle thread would take its ticket by force.
+const UNNOTICED_TIME: Nanos = 2_500;
+
 /// A pipeline and its consumer, without their types.
 pub(super) trait Job: Sync {
     /// Lends `work` the state of one more thread, and then drops it.
     fn with_hands(&self, work: &mut dyn FnMut(&mut dyn Hands));
+
+    /// A number that tells the program's loops apart.
+    fn site(&self) -> usize;
 
     /// Whether the pipeline has `_init` state.
     fn has_state(&self) -> bool;
@@ -49,10 +56,11 @@ pub(super) trait Hands {
 /// Runs a loop to its end, from a first chunk that ends at `claimed`. If no other thread takes
 /// part, nothing is handed in.
 pub(super) fn lead(job: &dyn Job, board: &Board, hands: &mut dyn Hands, claimed: u64) {
-    let mut stint = Stint::new(Shared { job, board }, &board.first, hands, 0..claimed);
+    let shared = Shared { job, board };
+    let mut stint = Stint::new(&shared, &board.first, hands, 0..claimed);
     match current::seat() {
         Some(seat) => stint.lead(seat),
-        None => scheduler().visit(|seat| stint.lead(seat)),
+        None => stint.lead_from_outside(),
     }
 }
 
@@ -64,7 +72,6 @@ fn offer<R>(seat: &Seat, work: impl FnOnce() -> R, ticket: impl FnOnce() + Send)
     join_on(seat, work, ticket).0
 }
 
-#[derive(Clone, Copy)]
 struct Shared<'a> {
     job: &'a dyn Job,
     board: &'a Board,
@@ -73,14 +80,14 @@ struct Shared<'a> {
 impl Shared<'_> {
     /// What a ticket does.
     #[inline]
-    fn help(self) {
+    fn help(&self) {
         if !self.board.is_finished() {
             self.enter();
         }
     }
 
     #[inline(never)]
-    fn enter(self) {
+    fn enter(&self) {
         let Some(segment) = self.board.enter(LINGER) else { return };
         self.job.with_hands(&mut |hands| {
             let mut stint = Stint::new(self, self.board.add_slot(), hands, 0..0);
@@ -90,13 +97,13 @@ impl Shared<'_> {
         });
     }
 
-    fn with_ticket(self, work: impl FnOnce()) {
+    fn with_ticket(&self, work: impl FnOnce()) {
         offer(current::seat().expect("loops run on a seat"), work, || self.help());
     }
 }
 
 struct Stint<'a> {
-    shared: Shared<'a>,
+    shared: &'a Shared<'a>,
     slot: &'a Slot,
     hands: &'a mut dyn Hands,
     segment_start: u64,
@@ -104,14 +111,25 @@ struct Stint<'a> {
     claim: Claim<'a>,
     pace: Pace,
     tickets: u32,
+    /// When the thread finished its first segment, and how long that was.
+    first_segment: Option<(Nanos, u64)>,
 }
 
 impl<'a> Stint<'a> {
     #[inline]
-    fn new(shared: Shared<'a>, slot: &'a Slot, hands: &'a mut dyn Hands, span: Span) -> Self {
+    fn new(shared: &'a Shared<'a>, slot: &'a Slot, hands: &'a mut dyn Hands, span: Span) -> Self {
         let segment_start = span.start;
         let claim = Claim { board: shared.board, span, alerts_seen: 0, block: 1 };
-        Stint { shared, slot, hands, segment_start, claim, pace: Pace::new(), tickets: 0 }
+        Stint {
+            shared,
+            slot,
+            hands,
+            segment_start,
+            claim,
+            pace: Pace::new(),
+            tickets: 0,
+            first_segment: None,
+        }
     }
 
     fn begin(&mut self, segment: Span) {
@@ -124,20 +142,64 @@ impl<'a> Stint<'a> {
     }
 
     /// Begins the loop, with the rest on offer before the first item starts.
+    #[inline(always)]
     fn lead(&mut self, seat: &Seat) {
-        let shared = self.shared;
-        if !seat.scheduler().idle.counts().has_free_thread()
-            && !self.guarded(|stint| stint.run_first_chunk_alone(seat))
-        {
-            return;
+        if seat.scheduler().idle.counts().has_free_thread() {
+            self.lead_from_memory(seat);
+        } else {
+            self.lead_alone(seat, UNTIMED_IF_ALONE);
         }
-        offer(seat, || self.work(), || shared.help());
+    }
+
+    #[inline(never)]
+    fn lead_from_outside(&mut self) {
+        scheduler().visit(|seat| self.lead(seat));
+    }
+
+    #[inline(never)]
+    fn lead_from_memory(&mut self, seat: &Seat) {
+        let (shared, len) = (self.shared, self.shared.board.shape.len);
+        let run = Run::begin(shared.job.site(), len);
+        match run.cost() {
+            Some(cost) if len * cost <= UNNOTICED_TIME * 1000 => self.lead_alone(seat, len),
+            Some(cost) => {
+                self.pace.expect(shared.board, cost);
+                let work = || {
+                    seat.share_if_any();
+                    self.work();
+                };
+                offer(seat, work, || shared.help());
+            }
+            None => offer(seat, || self.work(), || shared.help()),
+        }
+        run.end(self.first_segment);
+    }
+
+    /// For a loop that is unlikely to get help. Its second chunk has up to `most` positions.
+    #[inline(always)]
+    fn lead_alone(&mut self, seat: &Seat, most: u64) {
+        let shared = self.shared;
+        if self.guarded(
+            #[inline(always)]
+            |stint| stint.run_first_chunk_alone(seat, most),
+        ) {
+            offer(
+                seat,
+                || {
+                    self.guarded(
+                        #[inline(always)]
+                        |stint| stint.run_chunks(),
+                    )
+                },
+                || shared.help(),
+            );
+        }
     }
 
     /// Runs a chunk under a ticket of its own. If that comes back untaken, as it does for most
     /// nested loops, the next claim needs no lock. False if the thread has left the loop.
     #[inline(always)]
-    fn run_first_chunk_alone(&mut self, seat: &Seat) -> bool {
+    fn run_first_chunk_alone(&mut self, seat: &Seat, most: u64) -> bool {
         let (shared, board) = (self.shared, self.shared.board);
         let first = || {
             self.guarded(Self::run_chunk);
@@ -157,7 +219,7 @@ impl<'a> Stint<'a> {
             && board.needs(self.claim.span.start)
             && self.claim.span.start < board.shape.len
         {
-            let size = self.pace.alone(seat, board.shape.len);
+            let size = self.pace.alone(seat, board.shape.len, most);
             let end = board.shape.end_of_chunk(self.claim.span.start, size);
             // SAFETY: every ticket so far has ended.
             self.claim.span.end = unsafe { self.slot.claim_unlocked(end) };
@@ -174,14 +236,18 @@ impl<'a> Stint<'a> {
     /// Stops the loop at a panic, before that reaches a join, which would wait for its ticket.
     #[inline(always)]
     fn guarded<R>(&mut self, step: impl FnOnce(&mut Self) -> R) -> R {
-        unwind::catch(|| step(self)).unwrap_or_else(|payload| self.stop_and_resume(payload))
-    }
-
-    #[cold]
-    fn stop_and_resume(&mut self, payload: unwind::Payload) -> ! {
-        self.shared.board.stop_for_panic();
-        unwind::contain(|| self.abandon());
-        std::panic::resume_unwind(payload)
+        struct Guard<'a, 'b>(&'a mut Stint<'b>);
+        impl Drop for Guard<'_, '_> {
+            #[cold]
+            fn drop(&mut self) {
+                self.0.shared.board.stop_for_panic();
+                unwind::contain(|| self.0.abandon());
+            }
+        }
+        let guard = Guard(self);
+        let result = step(guard.0);
+        std::mem::forget(guard);
+        result
     }
 
     #[inline(always)]
@@ -250,6 +316,7 @@ impl<'a> Stint<'a> {
     #[inline(never)]
     fn change_segment(&mut self, finished: Span) -> bool {
         let board = self.shared.board;
+        self.first_segment.get_or_insert_with(|| (clock::now(), finished.end - finished.start));
         if !board.has_panicked() {
             self.hands.hand_in(finished);
             let patience = if self.shared.job.has_state() { LINGER_WITH_STATE } else { LINGER };

@@ -1,0 +1,92 @@
+//! What a thread remembers of the loops that it has begun.
+//!
+//! A loop of microseconds ends before it can find out that its items are cheap. But its speed
+//! matters only if it runs again and again, and then the last run has shown that.
+
+use std::cell::Cell;
+
+use crate::sys;
+use crate::sys::clock::{self, Nanos};
+
+/// Loops that a thread remembers, at most. A power of two.
+const PLACES: usize = 64;
+
+/// Picoseconds per position, and the time of a whole loop, above which the last run does not
+/// count. Slower items gain little from blocks, and a longer loop can afford to time itself.
+const SLOWEST_ITEM: u64 = 30_000;
+const LONGEST_LOOP: Nanos = 400_000;
+
+/// A cost rises by at most one part in this many for each run, as interrupts only ever add time.
+const SLOWEST_RISE: u64 = 16;
+
+/// A run that takes this many times as long as foreseen, and then some, is a surprise.
+const SURPRISE_FACTOR: u64 = 4;
+
+/// After a surprise, one run for each such span of it starts without help from memory. So a
+/// loop that is heavy now and then is always treated as one that may be.
+const TIME_PER_DOUBT: Nanos = 20_000;
+const MOST_DOUBTS: u64 = 4096;
+
+#[derive(Clone, Copy)]
+struct Entry {
+    /// The low bits of the loop's code address.
+    site: u32,
+    /// Picoseconds per position, or 0.
+    cost: u16,
+    doubts: u16,
+}
+
+sys::local! {
+    static ENTRIES: [Cell<Entry>; PLACES] =
+        [const { Cell::new(Entry { site: 0, cost: 0, doubts: 0 }) }; PLACES];
+}
+
+/// One run of a loop.
+pub(super) struct Run {
+    entry: Entry,
+    len: u64,
+    began_at: Nanos,
+}
+
+fn with_entry<R>(site: u32, f: impl FnOnce(&Cell<Entry>) -> R) -> R {
+    let place = site.wrapping_mul(0x9E37_79B9) >> (u32::BITS - PLACES.ilog2());
+    ENTRIES.with(|entries| f(&entries[place as usize]))
+}
+
+impl Run {
+    /// `site` tells the program's loops apart.
+    pub(super) fn begin(site: usize, len: u64) -> Run {
+        let (site, began_at) = (site as u32, clock::now());
+        let entry = Some(with_entry(site, Cell::get)).filter(|entry| entry.site == site);
+        Run { entry: entry.unwrap_or(Entry { site, cost: 0, doubts: 0 }), len, began_at }
+    }
+
+    /// The picoseconds that each position is likely to take, if the loop is cheap and short.
+    pub(super) fn cost(&self) -> Option<u64> {
+        let is_known = self.entry.cost > 0 && self.entry.doubts == 0;
+        (is_known && self.foreseen() <= LONGEST_LOOP).then_some(self.entry.cost.into())
+    }
+
+    fn foreseen(&self) -> Nanos {
+        self.len.saturating_mul(self.entry.cost.into()) / 1000
+    }
+
+    /// `share` is when this thread finished its first segment and its length, if that was not all.
+    pub(super) fn end(self, share: Option<(Nanos, u64)>) {
+        let now = clock::now();
+        let (until, positions) = share.unwrap_or((now, self.len));
+        let cost = (until - self.began_at).saturating_mul(1000).div_ceil(positions.max(1));
+        let last = u64::from(self.entry.cost);
+        let cost = match cost {
+            0..=SLOWEST_ITEM if last > 0 => cost.min(last + last.div_ceil(SLOWEST_RISE)) as u16,
+            0..=SLOWEST_ITEM => cost as u16,
+            _ => 0,
+        };
+        let allowed = self.foreseen().saturating_mul(SURPRISE_FACTOR);
+        let excess =
+            if self.entry.cost > 0 { (now - self.began_at).saturating_sub(allowed) } else { 0 };
+        let doubts = (excess / TIME_PER_DOUBT).min(MOST_DOUBTS) as u16;
+        let doubts = doubts.max(self.entry.doubts.saturating_sub(1));
+        with_entry(self.entry.site, |place| place.set(Entry { cost, doubts, ..self.entry }));
+    }
+}
