@@ -135,6 +135,10 @@ impl Service {
         let (is_nested, _stuck) = (scheduler.is_inside(), current::stuck());
         if !is_nested {
             self.let_flood_drain([give_up, extras.deadline].into_iter().flatten().min());
+            // Listening costs a heavy fence during a flood, and there is most likely room by now.
+            if let Poll::Ready(decided) = waiting.attempt(true) {
+                return decided;
+            }
         }
         loop {
             let room = waiting.counted.listen();
