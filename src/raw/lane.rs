@@ -163,11 +163,35 @@ impl Lane {
         // SAFETY: the caller's promise. The old buffer is dropped only after the copy.
         unsafe {
             let records = self.records();
+            // The allocator can often extend a large buffer without a copy.
+            if records.len() >= HAND_OVER_WORDS
+                && let Some((mut buffer, start)) = self.take_buffer()
+            {
+                buffer.drain(..start);
+                buffer.reserve_exact(buffer.len() / 2 + words);
+                return self.use_buffer(buffer, 0);
+            }
             // Small buffers grow faster, as their cost is the allocation and not the memory.
-            let factor = if records.len() < HAND_OVER_WORDS { 4 } else { 2 };
-            let mut buffer = Vec::with_capacity((records.len() + words) * factor);
+            let mut buffer = Vec::with_capacity((records.len() + words) * 4);
             buffer.extend_from_slice(records);
             self.use_buffer(buffer, 0);
+        }
+    }
+
+    /// The buffer, with the records from the returned index to its end. The lane is left empty.
+    ///
+    /// # Safety
+    /// The owner calls this under the lock, with more records than fit inline.
+    unsafe fn take_buffer(&self) -> Option<(Vec<Word>, usize)> {
+        // SAFETY: the caller's promise. So many records can only be in `heap`, and a word needs
+        // no initialisation.
+        unsafe {
+            let (bottom, words) = (self.records().as_ptr(), self.records().len());
+            let mut buffer = (*self.heap.get()).take()?;
+            let start = bottom.offset_from_unsigned(buffer.as_ptr());
+            buffer.set_len(start + words);
+            self.set_records(ptr::null_mut(), 0);
+            Some((buffer, start))
         }
     }
 
@@ -204,18 +228,12 @@ impl Lane {
     /// # Safety
     /// The owner calls this under the lock, and then closes the lane.
     pub(super) unsafe fn move_out(&self) -> Option<Batch> {
-        // SAFETY: the caller's promise. So many records can only be in `heap`, and a word
-        // needs no initialisation.
+        // SAFETY: the caller's promise.
         unsafe {
-            let (bottom, words) = (self.records().as_ptr(), self.records().len());
-            if words < HAND_OVER_WORDS {
+            if self.records().len() < HAND_OVER_WORDS {
                 return self.copy_out();
             }
-            let mut buffer = (*self.heap.get()).take()?;
-            let start = bottom.offset_from_unsigned(buffer.as_ptr());
-            buffer.set_len(start + words);
-            self.set_records(ptr::null_mut(), 0);
-            Some(Batch::new(self.tally, buffer, start))
+            self.take_buffer().map(|(buffer, start)| Batch::new(self.tally, buffer, start))
         }
     }
 }

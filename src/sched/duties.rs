@@ -10,6 +10,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::search::EVERYONE;
 use super::{Scheduler, Seat, current};
 use crate::raw::bed::Bed;
 use crate::raw::counts::Counts;
@@ -252,6 +253,6 @@ impl Seat {
     }
 
     fn run_stolen_fork(&self) -> bool {
-        self.steal_fork(Shared::steal).map(|taken| self.execute(taken, || true)).is_some()
+        self.steal_fork(EVERYONE, Shared::steal).map(|taken| self.execute(taken, || true)).is_some()
     }
 }

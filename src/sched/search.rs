@@ -10,6 +10,9 @@ use crate::raw::signal::Signal;
 use crate::sys::clock::{self, Nanos};
 use crate::sys::{self, thread};
 
+/// A reach that takes in every seat.
+pub(super) const EVERYONE: usize = usize::MAX;
+
 /// A fork that this thread now holds.
 pub(super) struct Taken<'a> {
     pub(super) fork: Fork,
@@ -29,8 +32,12 @@ impl Seat {
         self.scheduler().seats.iter_from(self.index + 1).filter(move |&seat| !ptr::eq(seat, self))
     }
 
-    pub(super) fn steal_fork(&self, take: impl Fn(&Shared) -> Option<Fork>) -> Option<Taken<'_>> {
-        let mut victims = self.others().filter(|victim| !victim.shared.is_empty());
+    pub(super) fn steal_fork(
+        &self,
+        reach: usize,
+        take: impl Fn(&Shared) -> Option<Fork>,
+    ) -> Option<Taken<'_>> {
+        let mut victims = self.others().take(reach).filter(|victim| !victim.shared.is_empty());
         victims.find_map(|victim| Some(Taken { fork: take(&victim.shared)?, victim: Some(victim) }))
     }
 

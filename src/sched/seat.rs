@@ -182,9 +182,10 @@ impl Seat {
     }
 
     /// For a thread whose memory has been changing hands. See `sys::heap`.
-    pub(super) fn tidy_heap(&self) {
-        let now = clock::now();
-        if now >= self.next_tidying.get() {
+    fn tidy_heap(&self) {
+        let (scheduler, now) = (self.scheduler(), clock::now());
+        // Threads that outnumber the CPUs mostly block, and come to share arenas anyway.
+        if now >= self.next_tidying.get() && scheduler.idle.size() <= scheduler.settings.cpus {
             heap::return_foreign_blocks();
             self.next_tidying.set(now + TIDYING_PERIOD * (clock::now() - now));
         }

@@ -32,6 +32,10 @@ pub(super) const SPIN_AFTER_WAKE: Nanos = 3_000;
 /// Spin-loop hints between two looks: about 100 ns, the time that a cache line takes to move.
 pub(super) const PAUSES_PER_LOOK: u32 = 4;
 
+/// Seats that a worker looks at when it runs out of work. Only the few that keep searching, and the
+/// last to sleep, look at all, or the end of a call would cost the square of the thread count.
+pub(super) const NEIGHBOURS: usize = 32;
+
 /// The standby's first and longest naps. A body that stays open for a whole nap lingers. Each
 /// waking takes about 10 µs from a busy core, which the doubling keeps under 0.5%.
 pub(super) const FIRST_NAP: Nanos = 1_000_000;

@@ -3,8 +3,8 @@
 use std::cell::Cell;
 
 use super::desk::{Desk, Tray};
-use super::search::Taken;
-use super::tuning::{BATCH_GAP, FAIRNESS_PERIOD, LARGEST_BATCH, OVERTAKES, SHORT_JOB};
+use super::search::{EVERYONE, Taken};
+use super::tuning::{BATCH_GAP, FAIRNESS_PERIOD, LARGEST_BATCH, NEIGHBOURS, OVERTAKES, SHORT_JOB};
 use super::{Priority, Worker};
 use crate::raw::job::{Job, Standing};
 use crate::raw::shared::{End, Fork, Shared, settle};
@@ -43,7 +43,7 @@ impl<'a> Worker<'a> {
                 _ if turn.is_multiple_of(2) => self.take_outside_work(),
                 _ => None,
             };
-            out_of_order.or_else(|| self.take_nearest())
+            out_of_order.or_else(|| self.take_nearest(NEIGHBOURS))
         })
     }
 
@@ -84,7 +84,12 @@ impl<'a> Worker<'a> {
 
     /// Looks once everywhere.
     pub(super) fn look(&self) -> Option<Found<'a>> {
-        self.by_priority(|| self.take_nearest())
+        self.look_within(EVERYONE)
+    }
+
+    /// Like `look`, but steals only from the next `reach` seats.
+    pub(super) fn look_within(&self, reach: usize) -> Option<Found<'a>> {
+        self.by_priority(|| self.take_nearest(reach))
     }
 
     #[inline]
@@ -132,8 +137,8 @@ impl<'a> Worker<'a> {
             1 => self.take_injected().map(Found::Job),
             // An idle worker would come for what others hold, or is kept from it on purpose.
             _ if self.scheduler.idle.counts().has_idle_workers() => None,
-            2 => self.steal_jobs().map(Found::Job),
-            _ => self.seat.steal_fork(Shared::steal).map(Found::Fork).or_else(|| {
+            2 => self.steal_jobs(EVERYONE).map(Found::Job),
+            _ => self.seat.steal_fork(EVERYONE, Shared::steal).map(Found::Fork).or_else(|| {
                 self.seat.press_others(clock::now());
                 None
             }),
@@ -141,7 +146,7 @@ impl<'a> Worker<'a> {
     }
 
     #[inline]
-    fn take_nearest(&self) -> Option<Found<'a>> {
+    fn take_nearest(&self, reach: usize) -> Option<Found<'a>> {
         let (seat, may_fork) = (self.seat, || !self.scheduler.idle.counts().is_crowded());
         if !seat.shared.is_empty()
             && may_fork()
@@ -152,14 +157,15 @@ impl<'a> Worker<'a> {
         }
         let job = self.desk.local.owner.pop().map(Found::Job);
         job.or_else(|| self.take_outside_work())
-            .or_else(|| self.steal_jobs().map(Found::Job))
+            .or_else(|| self.steal_jobs(reach).map(Found::Job))
             .or_else(|| {
                 (self.was_woken.get() && may_fork())
                     .then(|| seat.steal_from_last_sharer())?
                     .map(Found::Fork)
             })
             .or_else(|| {
-                seat.steal_fork(|shared| may_fork().then(|| shared.steal())?).map(Found::Fork)
+                seat.steal_fork(reach, |shared| may_fork().then(|| shared.steal())?)
+                    .map(Found::Fork)
             })
     }
 
@@ -200,9 +206,9 @@ impl<'a> Worker<'a> {
     }
 
     /// Takes half of another worker's jobs, and returns the oldest.
-    fn steal_jobs(&self) -> Option<Job> {
+    fn steal_jobs(&self, reach: usize) -> Option<Job> {
         let desk = self.scheduler.trays_in_use().then_some(self.desk)?;
-        self.seat.others().find_map(|victim| {
+        self.seat.others().take(reach).find_map(|victim| {
             let theirs: &Desk = victim.desk.as_deref()?;
             let pairs = [(&theirs.inbox, &desk.inbox), (&theirs.local, &desk.local)];
             pairs.into_iter().find_map(|(from, to)| {

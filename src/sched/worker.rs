@@ -3,8 +3,9 @@
 use std::cell::Cell;
 
 use super::desk::Desk;
+use super::search::EVERYONE;
 use super::timeline::Activity;
-use super::tuning::{DOZE, SPIN_AFTER_WAKE, SPIN_AFTER_WORK, SPIN_IF_SURPLUS};
+use super::tuning::{DOZE, NEIGHBOURS, SPIN_AFTER_WAKE, SPIN_AFTER_WORK, SPIN_IF_SURPLUS};
 use super::turns::{Found, Turns};
 use super::{Scheduler, Seat, current};
 use crate::sys::MutexGuard;
@@ -131,8 +132,9 @@ impl<'a> Worker<'a> {
     fn search(&self, mut budget: Nanos) -> Option<Found<'a>> {
         self.seat.private.signal.arm();
         loop {
-            let found =
-                self.is_wanted().then(|| self.look().or_else(|| self.spin(budget))).flatten();
+            let reach = if self.was_woken.get() { EVERYONE } else { NEIGHBOURS };
+            let look = || self.look_within(reach).or_else(|| self.spin(budget));
+            let found = self.is_wanted().then(look).flatten();
             if found.is_some() || !self.sleep() {
                 return found;
             }

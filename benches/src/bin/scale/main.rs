@@ -9,6 +9,11 @@ use std::env;
 
 fn main() {
     let filters: Vec<String> = env::args().skip(1).collect();
+    if let [flag, name, size] = &filters[..]
+        && flag == sizes::JOB_FLAG
+    {
+        return sizes::time_job(name, size.parse().expect("a size"));
+    }
     let tables: [(&str, fn()); 4] = [
         ("many tasks", sizes::many_tasks),
         ("many threads", sizes::many_threads),

@@ -1,10 +1,11 @@
 //! Jobs at their usual size and at ten times that, and the memory of a pending task.
 
 use std::hint::black_box;
+use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Barrier};
-use std::thread;
 use std::time::Instant;
+use std::{env, thread};
 
 use cpu_time::ProcessTime;
 use leafcutter::{Pool, Scope, current_num_threads};
@@ -15,21 +16,54 @@ use crate::{our_pool, rayon_pool};
 /// A name, the usual size, and what runs the job on a pool of its own.
 type Job = (&'static str, usize, fn(usize));
 
+const MANY_TASKS: [Job; 6] = [
+    ("tasks through one scope, in waves", 10_000_000, waves),
+    ("pending scope tasks", 1_000_000, pending_in_scope),
+    ("the same on rayon", 1_000_000, rayon_in_scope),
+    ("pending detached tasks", 1_000_000, pending_detached),
+    ("the same on rayon, detached", 1_000_000, rayon_detached),
+    ("pending submitted tasks", 1_000_000, pending_submitted),
+];
+
+const MANY_THREADS: [Job; 4] = [
+    ("threads that start and stop", 100, |threads| drop(our_pool(threads))),
+    ("threads that meet 10 times", 100, meetings),
+    ("the same on std's threads", 100, plain_meetings),
+    ("callers with 200 calls each", 100, callers),
+];
+
+/// Followed by a job's name and size, it makes the program time that job.
+pub const JOB_FLAG: &str = "--job";
+
+const RUNS: usize = 5;
+
 pub fn many_tasks() {
-    print_growth(&[
-        ("tasks through one scope, in waves", 10_000_000, waves),
-        ("pending scope tasks", 1_000_000, pending_in_scope),
-        ("pending detached tasks", 1_000_000, pending_detached),
-        ("pending submitted tasks", 1_000_000, pending_submitted),
-    ]);
+    print_growth(&MANY_TASKS);
 }
 
 pub fn many_threads() {
-    print_growth(&[
-        ("threads that start and stop", 100, |threads| drop(our_pool(threads))),
-        ("threads that meet 10 times", 100, meetings),
-        ("callers with 200 calls each", 100, callers),
-    ]);
+    print_growth(&MANY_THREADS);
+}
+
+/// Prints the job's milliseconds, of the clock and of the CPU.
+pub fn time_job(name: &str, size: usize) {
+    let job = MANY_TASKS.iter().chain(&MANY_THREADS).find(|job| job.0 == name).expect("a job").2;
+    let (wall, cpu) = (Instant::now(), ProcessTime::now());
+    job(size);
+    println!("{} {}", wall.elapsed().as_secs_f64() * 1e3, cpu.elapsed().as_secs_f64() * 1e3);
+}
+
+/// The fastest of a few new processes. In a used one, only a small job would find its memory and
+/// its threads' stacks ready.
+fn times_of(name: &str, size: usize) -> [f64; 2] {
+    let once = |_| {
+        let mut child = Command::new(env::current_exe().expect("this program's path"));
+        let output = child.args([JOB_FLAG, name, &size.to_string()]).output().expect("a process");
+        let text = String::from_utf8_lossy(&output.stdout);
+        let (wall, cpu) = text.trim().split_once(' ').expect("the job prints two times");
+        [wall, cpu].map(|time| time.parse::<f64>().expect("a time"))
+    };
+    (0..RUNS).map(once).min_by(|a, b| a[0].total_cmp(&b[0])).expect("a run")
 }
 
 fn print_growth(jobs: &[Job]) {
@@ -37,10 +71,8 @@ fn print_growth(jobs: &[Job]) {
     println!("|---|--:|--:|--:|--:|--:|--:|--:|---|");
     for &(name, size, job) in jobs {
         let [usual, tenfold] = [size, 10 * size].map(|size| {
-            let peak = peak_of(|| job(size)) as f64 / 1024.0;
-            let (wall, cpu) = (Instant::now(), ProcessTime::now());
-            job(size);
-            [wall.elapsed().as_secs_f64() * 1e3, cpu.elapsed().as_secs_f64() * 1e3, peak]
+            let [wall, cpu] = times_of(name, size);
+            [wall, cpu, peak_of(|| job(size)) as f64 / 1024.0]
         });
         let cells = |figures: [f64; 3]| figures.map(|figure| format!("{figure:.0}")).join(" | ");
         let growth = [0, 1, 2].map(|at| format!("{:.1}x", tenfold[at] / usual[at])).join(", ");
@@ -154,6 +186,13 @@ fn meetings(threads: usize) {
     for _ in 0..10 {
         pool.scope(|scope| (0..threads).for_each(|_| scope.spawn(|_| _ = all.wait())));
     }
+}
+
+/// What the OS alone makes of that: each round, the threads meet and then wait for the next.
+fn plain_meetings(threads: usize) {
+    let all = Barrier::new(threads);
+    let meet = || (0..20).for_each(|_| _ = all.wait());
+    thread::scope(|scope| (0..threads).for_each(|_| _ = scope.spawn(meet)));
 }
 
 /// All callers are inside a call at once, before they go on at their own pace.
