@@ -41,14 +41,17 @@ pub(crate) fn heavy() {
 
 #[cfg(all(target_os = "linux", not(miri)))]
 mod os {
-    use rustix::thread::{MembarrierCommand, membarrier};
+    fn membarrier(command: libc::c_int) -> bool {
+        // SAFETY: the call takes no pointer.
+        unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 }
+    }
 
     pub(super) fn register() -> bool {
-        membarrier(MembarrierCommand::RegisterPrivateExpedited).is_ok()
+        membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)
     }
 
     pub(super) fn flush() -> bool {
-        membarrier(MembarrierCommand::PrivateExpedited).is_ok()
+        membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED)
     }
 }
 

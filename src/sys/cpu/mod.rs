@@ -1,5 +1,9 @@
 //! CPU masks, topology and pinning.
 
+#[cfg_attr(all(target_os = "linux", not(miri)), path = "linux.rs")]
+#[cfg_attr(not(all(target_os = "linux", not(miri))), path = "other.rs")]
+mod os;
+
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
@@ -13,6 +17,11 @@ const MAX_CPUS: usize = 1024;
 /// can tell.
 static PINS: [AtomicU16; MAX_CPUS] = [const { AtomicU16::new(0) }; MAX_CPUS];
 
+fn own_mask() -> Mask {
+    let cores = if cfg!(miri) { None } else { core_affinity::get_core_ids() };
+    cores.unwrap_or_default().iter().map(|core| core.id).collect()
+}
+
 /// The process's mask, if `own` looks like a pin that leafcutter made.
 fn mask_before_pin(own: &[usize]) -> Option<Mask> {
     let &[cpu] = own else { return None };
@@ -21,7 +30,7 @@ fn mask_before_pin(own: &[usize]) -> Option<Mask> {
 
 /// The CPUs that the calling thread may use, leafcutter's own pins aside.
 pub(crate) fn allowed() -> Mask {
-    let own = os::own_mask();
+    let own = own_mask();
     mask_before_pin(&own).unwrap_or(own)
 }
 
@@ -43,7 +52,7 @@ pub fn unpinned<R>(f: impl FnOnce() -> R) -> R {
         }
     }
 
-    let own = os::own_mask();
+    let own = own_mask();
     let _repin = mask_before_pin(&own).map(|original| {
         os::set_own_mask(&original);
         Repin(own)
@@ -87,7 +96,7 @@ pub(crate) fn current() -> Option<usize> {
 /// Gives a new worker its pool's `mask`, and so drops a pin that it inherited. It keeps the
 /// process's own mask, which may have shrunk since.
 pub(crate) fn release(mask: &[usize]) {
-    if os::own_mask() != os::process_mask() {
+    if own_mask() != os::process_mask() {
         os::set_own_mask(mask);
     }
 }
@@ -101,7 +110,7 @@ pub(crate) struct Pin {
 impl Pin {
     /// Pins the calling thread. `None` if its mask lacks the CPU, or the OS refuses.
     pub(crate) fn new(cpu: usize) -> Option<Pin> {
-        let before = os::own_mask();
+        let before = own_mask();
         (cpu < MAX_CPUS && before.contains(&cpu) && pin(cpu)).then(|| {
             PINS[cpu].fetch_add(1, Relaxed);
             Pin { cpu, before }
@@ -113,7 +122,7 @@ impl Drop for Pin {
     fn drop(&mut self) {
         PINS[self.cpu].fetch_sub(1, Relaxed);
         // Unless someone else has set the mask since.
-        if os::own_mask() == [self.cpu] && os::process_mask() != [self.cpu] {
+        if own_mask() == [self.cpu] && os::process_mask() != [self.cpu] {
             os::set_own_mask(&self.before);
         }
     }
@@ -126,76 +135,6 @@ fn pin(cpu: usize) -> bool {
 }
 
 pub(crate) use os::pinned_during;
-
-#[cfg(all(target_os = "linux", not(miri)))]
-mod os {
-    use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
-
-    pub(super) fn own_mask() -> super::Mask {
-        let cores = core_affinity::get_core_ids().unwrap_or_default();
-        cores.iter().map(|core| core.id).collect()
-    }
-
-    /// The main thread's mask, which leafcutter never changes.
-    pub(super) fn process_mask() -> super::Mask {
-        let Ok(set) = sched_getaffinity(Some(rustix::process::getpid())) else { return own_mask() };
-        (0..CpuSet::MAX_CPU).filter(|&cpu| set.is_set(cpu)).collect()
-    }
-
-    pub(super) fn set_own_mask(mask: &[usize]) {
-        let mut set = CpuSet::new();
-        mask.iter().for_each(|&cpu| set.set(cpu));
-        // A refusal leaves the mask as it was, which only costs speed.
-        let _ = sched_setaffinity(None, &set);
-    }
-
-    pub(super) fn current() -> Option<usize> {
-        Some(sched_getcpu())
-    }
-
-    /// Pins the calling thread to `cpu` for the length of `sleep`. A mask that someone else
-    /// sets meanwhile, as `taskset -a` does, is kept.
-    pub(crate) fn pinned_during<R>(cpu: usize, sleep: impl FnOnce() -> R) -> R {
-        let before = sched_getaffinity(None).ok();
-        let Some(before) = before.filter(|set| set.is_set(cpu) && super::pin(cpu)) else {
-            return sleep();
-        };
-        let result = sleep();
-        let only_home =
-            |thread| sched_getaffinity(thread).is_ok_and(|set| set.count() == 1 && set.is_set(cpu));
-        // Our pin cannot be told from a new mask of that one CPU, but the main thread's can.
-        if only_home(None) && !only_home(Some(rustix::process::getpid())) {
-            let _ = sched_setaffinity(None, &before);
-        }
-        result
-    }
-}
-
-#[cfg(not(all(target_os = "linux", not(miri))))]
-mod os {
-    pub(super) fn own_mask() -> super::Mask {
-        if cfg!(miri) {
-            return Vec::new();
-        }
-        let cores = core_affinity::get_core_ids().unwrap_or_default();
-        cores.iter().map(|core| core.id).collect()
-    }
-
-    pub(super) fn process_mask() -> super::Mask {
-        own_mask()
-    }
-
-    pub(super) fn set_own_mask(_: &[usize]) {}
-
-    pub(super) fn current() -> Option<usize> {
-        None
-    }
-
-    /// A pin cannot be undone here, so the thread sleeps unpinned.
-    pub(crate) fn pinned_during<R>(_: usize, sleep: impl FnOnce() -> R) -> R {
-        sleep()
-    }
-}
 
 #[cfg(test)]
 mod tests {
