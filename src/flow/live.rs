@@ -15,7 +15,7 @@ use crate::sys::atomic::{AtomicU64, Ordering};
 use crate::sys::{Condvar, Mutex, thread};
 use crate::unpinned;
 
-/// While results keep coming, the reader hears of room in steps of a quarter window, as waking it
+/// While there is work, the reader hears of room in steps of a quarter window, as waking it
 /// takes microseconds. That is spread thin enough over this many items.
 const REFILLS_PER_WINDOW: u64 = 4;
 const LARGEST_REFILL: u64 = 256;
@@ -129,9 +129,11 @@ impl<T: Send> Intake<T> {
         while !outlet.is_stopped() && !self.ends_at(outlet.delivered()) {
             let was_ready = outlet.deliver(&mut sink)?;
             let (delivered, allowance) = (outlet.delivered(), outlet.allowance());
-            let refill = if was_ready { (allowance - delivered) / REFILLS_PER_WINDOW } else { 1 };
+            let is_busy = was_ready || outlet.has_unclaimed_items();
+            let refill = if is_busy { (allowance - delivered) / REFILLS_PER_WINDOW } else { 1 };
             if delivered - told >= refill.clamp(1, LARGEST_REFILL) {
                 told = delivered;
+                outlet.feeder().reserve_cpu();
                 self.tell_reader(|state| (state.delivered, state.allowance) = (told, allowance));
             }
             if !was_ready {
@@ -169,6 +171,7 @@ pub(super) fn pump<I: Iterator<Item: Send>, R: Send, F: Fn(I::Item) -> R + Sync,
         total: AtomicU64::new(u64::MAX),
     });
     let (feeder, mut outcome) = (outlet.feeder(), Ok(Ok(())));
+    feeder.reserve_cpu();
     let mut deliver = || {
         outcome = feeder.working(|| unwind::catch(|| intake.deliver_all(&mut outlet, &mut sink)));
         // At once, as the wait for the reader may be long.

@@ -313,6 +313,10 @@ impl<'a, T: Send, R: Send, F: Fn(T) -> R + Sync> Outlet<'a, '_, T, R, F> {
         self.pipe.stop();
     }
 
+    pub(super) fn has_unclaimed_items(&self) -> bool {
+        self.pipe.claims() > 0
+    }
+
     /// Gives the next result to `sink`, and says whether it was ready.
     #[inline(always)]
     pub(super) fn deliver<E>(&mut self, sink: impl FnOnce(R) -> Result<(), E>) -> Result<bool, E> {

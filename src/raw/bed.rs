@@ -17,7 +17,7 @@ pub(crate) struct Bed {
     pub(crate) parker: Parker,
     /// The index of the worker, if it is one.
     pub(crate) worker: usize,
-    /// One more than the CPU that the worker wakes on, or zero.
+    /// The `cpu::tag` of where the worker wakes.
     pub(crate) cpu: Hint,
     /// A `Rest`, written under the lock of the sleepers.
     rest: AtomicU8,

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use super::bed::{Bed, Rest};
 use super::counts::{AWAKE, CALLER, Counts, SEARCHING, STANDBY, WAITER, Work};
 use crate::sys::atomic::{AtomicU64, AtomicUsize, Ordering, fence};
-use crate::sys::{self, CachePadded, Hint, Mutex, cpu};
+use crate::sys::{self, CachePadded, Hint, Mutex};
 
 #[derive(Clone, Copy, PartialEq, Default, Debug)]
 pub(crate) enum Phase {
@@ -292,10 +292,14 @@ impl Idle {
     }
 
     /// Wakes a searcher, starts one or appoints a standby, if `work` still needs it. False if the
-    /// pool has no worker and cannot get one.
+    /// pool has no worker and cannot get one. `busy_cpu` is a `cpu::tag`.
     #[cold]
-    pub(crate) fn wake<E>(&self, work: Work, start: impl FnOnce(usize) -> Result<(), E>) -> bool {
-        let here = cpu::current().map(|cpu| cpu as u64 + 1);
+    pub(crate) fn wake<E>(
+        &self,
+        work: Work,
+        busy_cpu: u64,
+        start: impl FnOnce(usize) -> Result<(), E>,
+    ) -> bool {
         let mut sleepers = self.sleepers.lock();
         let counts = self.counts();
         if !counts.needs_wake(work) {
@@ -310,8 +314,8 @@ impl Idle {
             return !sleepers.hired.is_empty();
         }
         let bed = if work == Work::Job || counts.has_room() {
-            // A worker that is pinned to this CPU would only take turns with the publisher.
-            let elsewhere = |bed: &Arc<Bed>| Some(bed.cpu.get()) != here;
+            // A worker that is pinned to the busy CPU would only take turns with its thread.
+            let elsewhere = |bed: &Arc<Bed>| busy_cpu == 0 || bed.cpu.get() != busy_cpu;
             let beds = &sleepers.beds;
             let best = beds.iter().rposition(|bed| elsewhere(bed) && bed.rest() == Rest::Asleep);
             let at = best.or_else(|| beds.iter().rposition(elsewhere)).unwrap_or(beds.len() - 1);

@@ -17,7 +17,7 @@ use crate::raw::latch::Latch;
 use crate::raw::shared::End;
 use crate::sys::atomic::{AtomicBool, Ordering, fence};
 use crate::sys::clock::{self, Nanos};
-use crate::sys::{Mutex, barrier};
+use crate::sys::{Mutex, barrier, cpu};
 
 /// Wakes one thread, the listener, after a change that it may be waiting for.
 ///
@@ -162,6 +162,14 @@ impl<'a> Feeder<'a> {
     pub(crate) fn offer(&self) {
         if self.seat.scheduler().idle.counts().has_free_thread() {
             self.share();
+        }
+    }
+
+    /// Has the workers that another thread wakes for this scope keep off this thread's CPU.
+    pub(crate) fn reserve_cpu(&self) {
+        let (reserved, here) = (&self.seat.scheduler().feeder_cpu, cpu::tag(cpu::current()));
+        if reserved.get() != here {
+            reserved.set(here);
         }
     }
 

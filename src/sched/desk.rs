@@ -47,7 +47,7 @@ pub(crate) struct Desk {
     busy: Hint,
     /// The most that a reader has been told of it.
     reported: Hint,
-    /// One more than the CPU on which the worker was last seen, or 0.
+    /// The `cpu::tag` of where the worker was last seen.
     cpu: Hint,
 }
 
@@ -89,7 +89,7 @@ impl Desk {
     }
 
     pub(super) fn note_cpu(&self) {
-        self.cpu.set(sys::cpu::current().map_or(0, |cpu| cpu as u64 + 1));
+        self.cpu.set(sys::cpu::tag(sys::cpu::current()));
     }
 
     pub(crate) fn cpu(&self) -> Option<usize> {

@@ -10,7 +10,7 @@ const FRESH_FOR: Nanos = 300_000;
 #[derive(Default)]
 pub(crate) struct Flood {
     reported_at: Hint,
-    /// One more than the CPU that a submitter was last on, or zero.
+    /// The `cpu::tag` of where a submitter was last.
     cpu: Hint,
 }
 
@@ -18,7 +18,7 @@ impl Flood {
     /// For a submitter, now and then, while the flood lasts.
     pub(crate) fn report(&self, now: Nanos) {
         self.reported_at.set(now);
-        self.cpu.set(cpu::current().map_or(0, |cpu| cpu as u64 + 1));
+        self.cpu.set(cpu::tag(cpu::current()));
     }
 
     pub(super) fn is_on(&self, now: Nanos) -> bool {
@@ -27,7 +27,7 @@ impl Flood {
 
     /// Whether the calling thread is on the submitter's CPU.
     pub(super) fn is_in_the_way(&self) -> bool {
-        cpu::current().is_some_and(|cpu| cpu as u64 + 1 == self.cpu.get())
+        self.cpu.get() != 0 && self.cpu.get() == cpu::tag(cpu::current())
     }
 }
 

@@ -21,7 +21,7 @@ use crate::raw::table::Table;
 use crate::raw::unwind::{self, Payload};
 use crate::sys::atomic::AtomicBool;
 use crate::sys::clock::Nanos;
-use crate::sys::{CachePadded, Hint, Mutex};
+use crate::sys::{CachePadded, Hint, Mutex, cpu};
 
 pub(crate) type PanicHandler = Arc<dyn Fn(Payload) + Send + Sync>;
 
@@ -82,6 +82,8 @@ pub(crate) struct Scheduler {
     pub(super) mailboxes: Box<[Mailbox]>,
     /// Non-zero after a caller found no sleeping worker to borrow an index from.
     pub(super) loan_request: Hint,
+    /// The `cpu::tag` of the last caller whose scope was fed by another thread.
+    pub(super) feeder_cpu: Hint,
     /// The seat that last shared its forks.
     pub(super) last_sharer: CachePadded<Hint>,
     /// Set for good before a job first goes on any worker's deque.
@@ -114,6 +116,7 @@ impl Scheduler {
                 .map(|_| Mailbox::default())
                 .collect(),
             loan_request: Hint::default(),
+            feeder_cpu: Hint::default(),
             last_sharer: CachePadded::default(),
             has_used_trays: AtomicBool::new(false),
             waiters: Waiters::default(),
@@ -163,7 +166,11 @@ impl Scheduler {
     /// See `Idle::wake`.
     #[cold]
     pub(super) fn wake(&self, work: Work) -> bool {
-        self.idle.wake(work, |index| self.start_worker(index))
+        // A fork from a thread without a seat comes from a reader, which is about to sleep.
+        let is_from_reader = work != Work::Job && current::seat().is_none();
+        let busy_cpu =
+            if is_from_reader { self.feeder_cpu.get() } else { cpu::tag(cpu::current()) };
+        self.idle.wake(work, busy_cpu, |index| self.start_worker(index))
     }
 
     pub(super) fn start_worker(&self, index: usize) -> Result<(), ()> {

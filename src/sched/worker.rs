@@ -8,8 +8,8 @@ use super::timeline::Activity;
 use super::tuning::{DOZE, NEIGHBOURS, SPIN_AFTER_WAKE, SPIN_AFTER_WORK, SPIN_IF_SURPLUS};
 use super::turns::{Found, Turns};
 use super::{Scheduler, Seat, current};
-use crate::sys::MutexGuard;
 use crate::sys::clock::{self, Nanos};
+use crate::sys::{MutexGuard, cpu};
 
 /// Where a worker belongs.
 #[derive(Clone, Copy, Default)]
@@ -105,10 +105,10 @@ impl<'a> Worker<'a> {
         if self.size.replace(size) != size {
             self.spot.set((self.settle)(size));
             self.desk.note_cpu();
-            self.seat.bed.cpu.set(match self.spot.get() {
-                Spot::Anywhere => 0,
-                Spot::Pinned(cpu) | Spot::Home(cpu) => cpu as u64 + 1,
-            });
+            self.seat.bed.cpu.set(cpu::tag(match self.spot.get() {
+                Spot::Anywhere => None,
+                Spot::Pinned(cpu) | Spot::Home(cpu) => Some(cpu),
+            }));
         }
         self.desk.index < size
     }

@@ -43,6 +43,10 @@ pub(crate) mod cpu {
         None
     }
 
+    pub(crate) fn tag(_: Option<usize>) -> u64 {
+        0
+    }
+
     pub(crate) fn unpinned<R>(f: impl FnOnce() -> R) -> R {
         f()
     }

@@ -93,6 +93,11 @@ pub(crate) fn current() -> Option<usize> {
     os::current()
 }
 
+/// A CPU as a `Hint` holds it: one more than its number, or 0 for none.
+pub(crate) fn tag(cpu: Option<usize>) -> u64 {
+    cpu.map_or(0, |cpu| cpu as u64 + 1)
+}
+
 /// Gives a new worker its pool's `mask`, and so drops a pin that it inherited. It keeps the
 /// process's own mask, which may have shrunk since.
 pub(crate) fn release(mask: &[usize]) {
