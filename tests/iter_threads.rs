@@ -308,3 +308,20 @@ fn a_match_ends_the_inner_iterators_after_it() {
         assert_eq!(pool(2).install(search), Some(0));
     });
 }
+
+/// A thread remembers that a loop was cheap, and must not rely on it.
+#[test]
+fn a_loop_that_was_cheap_still_spreads_when_it_blocks() {
+    at_each_size(|pool, threads| {
+        let run = |len: usize, barrier: Option<&Barrier>| {
+            let item = |n| barrier.map_or(n, |barrier| (barrier.wait(), n).1);
+            assert_eq!((0..len).into_par_iter().map(item).sum::<usize>(), len * (len - 1) / 2);
+        };
+        pool.install(|| {
+            for len in [100, 3000, 20_000] {
+                (0..50).for_each(|_| run(len, None));
+                run(threads, Some(&Barrier::new(threads)));
+            }
+        });
+    });
+}

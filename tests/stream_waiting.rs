@@ -2,6 +2,7 @@
 
 mod common;
 
+use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Barrier, mpsc};
@@ -339,5 +340,31 @@ fn a_blocked_item_holds_back_no_earlier_result_even_after_quick_items() {
             pool.install(|| items.for_each(|()| _ = delivered.fetch_add(1, SeqCst)));
             assert_eq!(delivered.load(SeqCst), WARM_UP);
         }
+    });
+}
+
+#[test]
+fn quick_items_behind_a_blocked_one_are_delivered_from_an_endless_unordered_stream() {
+    watchdog(|| {
+        let (blocked, passed) = (AtomicUsize::new(0), Gate::default());
+        let item = |n: usize| {
+            // On a worker, as the caller must go on.
+            let may_block = n > WARM_UP && leafcutter::worker_index().is_some();
+            if may_block && blocked.compare_exchange(0, n, SeqCst, SeqCst).is_ok() {
+                passed.wait();
+            }
+            n
+        };
+        let mut delivered = HashSet::new();
+        let sink = |n| {
+            delivered.insert(n);
+            let first = blocked.load(SeqCst);
+            if first > 0 && delivered.contains(&(first + 1)) {
+                passed.open();
+            }
+            if first > 0 && n == first { Err(()) } else { Ok(()) }
+        };
+        let outcome = pool(2).install(|| stream(0..).unordered().map(item).try_for_each(sink));
+        assert_eq!(outcome, Err(()));
     });
 }

@@ -6,8 +6,9 @@
 use std::mem;
 use std::sync::Arc;
 
+use super::inlet::Inlet;
 use super::or_on_panic;
-use super::pipe::{Inlet, Outlet};
+use super::outlet::Outlet;
 use crate::raw::context::Context;
 use crate::raw::unwind::{self, Payload};
 use crate::sched::current;

@@ -1,7 +1,10 @@
 //! Work that a caller produces bit by bit, with a bound on how much is under way.
 
 mod group;
+mod inlet;
 mod live;
+mod order;
+mod outlet;
 mod pace;
 mod pipe;
 #[cfg(feature = "indicatif")]

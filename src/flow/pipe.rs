@@ -1,19 +1,20 @@
 //! The engine of a stream: items go in at the `Inlet`, through `f` on the pool, and out at the
 //! `Outlet`.
-//!
-//! An ordered stream leaves its items in the window, for a crew. An unordered one spawns a task for
-//! each, as a slow item must not hold on to a slot of the ring.
 
 use std::ops::Range;
 use std::panic;
 
-use super::pace::{Grain, Pace, smallest_window};
+use super::inlet::Inlet;
+use super::order::Order;
+use super::outlet::Outlet;
+use super::pace::{Grain, smallest_window};
 use super::supply::Supply;
 use super::{fed_scope, or_on_panic};
 use crate::raw::crew::Crew;
+use crate::raw::outbox::Outboxes;
 use crate::raw::unwind;
 use crate::raw::window::{Slot, Window};
-use crate::sched::{Bell, Errand, Feeder, current};
+use crate::sched::{Bell, current};
 use crate::sys::atomic::{AtomicBool, Ordering};
 use crate::sys::clock::Nanos;
 use crate::sys::{CachePadded, Hint};
@@ -30,16 +31,15 @@ pub(super) struct Settings {
 /// What the caller and the tasks share.
 pub(super) struct Pipe<T, R, F> {
     f: F,
-    window: Window<T, R>,
-    is_unordered: bool,
-    grain: Grain,
+    pub(super) order: Order<T, R>,
+    pub(super) grain: Grain,
     /// No more items start. Relaxed throughout: the bell orders it for a sleeping caller.
     is_stopped: AtomicBool,
     /// Non-zero once the source has ended.
-    is_dry: Hint,
+    pub(super) is_dry: Hint,
     producer: Hint,
-    crew: CachePadded<Crew>,
-    bell: Bell,
+    pub(super) crew: CachePadded<Crew>,
+    pub(super) bell: Bell,
 }
 
 impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Pipe<T, R, F> {
@@ -52,8 +52,7 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Pipe<T, R, F> {
         let threads = current_num_threads();
         let pipe = Pipe {
             f,
-            window: Window::new(smallest_window(threads) as usize),
-            is_unordered: settings.is_unordered,
+            order: Order::new(settings.is_unordered, smallest_window(threads) as usize),
             grain: Grain::default(),
             is_stopped: AtomicBool::new(false),
             is_dry: Hint::default(),
@@ -64,17 +63,8 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Pipe<T, R, F> {
         let outcome = unwind::catch(|| {
             fed_scope(|scope, feeder| {
                 pipe.producer.set(current::seat_address() as u64);
-                let pace = Pace::new(settings.window, threads);
-                let inlet = Inlet { pipe: &pipe, scope, pulled: 0 };
-                let outlet = Outlet {
-                    pipe: &pipe,
-                    scope,
-                    feeder,
-                    pace,
-                    delivered: 0,
-                    #[cfg(feature = "indicatif")]
-                    meter: settings.meter,
-                };
+                let (inlet, outlet) =
+                    (Inlet::new(&pipe, scope), Outlet::new(&pipe, scope, feeder, settings));
                 let value = or_on_panic(|| feeder.working(|| drive(inlet, outlet)), || pipe.stop());
                 pipe.stop();
                 value
@@ -86,20 +76,78 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Pipe<T, R, F> {
         })
     }
 
-    /// The task of an item of an unordered stream, whose result takes the next free position.
-    ///
     /// # Safety
-    /// One position was opened for this call, without an item.
-    #[inline]
-    unsafe fn run_unordered(&self, index: u64, item: T) {
-        if let Some(result) = self.process(item, index & (self.grain.get() - 1) == 0) {
-            let slot = self.window.slot(self.window.claim_empty());
-            // SAFETY: just claimed, and open by the caller's promise.
-            unsafe {
-                slot.put_result(result);
-                slot.publish();
+    /// The caller has claimed the positions.
+    unsafe fn run_in_order<'s>(
+        &'s self,
+        window: &'s Window<T, R>,
+        Range { start, end }: Range<u64>,
+        scope: &Scope<'s>,
+    ) {
+        let head = window.slot(start);
+        // SAFETY: the caller's promise. Each slot gets one `run`, and then `publish` or two votes.
+        unsafe {
+            let run = move |slot: &Slot<T, R>, is_sample| {
+                self.process(slot.take_item(), is_sample).map(|result| slot.put_result(result))
+            };
+            let run_and_publish = move |slot, is_sample| {
+                if run(slot, is_sample).is_some() {
+                    slot.publish();
+                    self.bell.ring();
+                }
+            };
+            if end - start == 1 {
+                return run_and_publish(head, true);
+            }
+            // The first result waits for the others, or the caller would follow this thread from
+            // slot to slot and fight it for each cache line. In case an item turns out slow, the
+            // end of that wait is on offer, as are the other items.
+            let vote = move || {
+                head.vote();
+                self.bell.ring();
+            };
+            scope.spawn(move |_| vote());
+            for position in (start + 1..end).rev() {
+                let slot = window.slot(position);
+                scope.spawn(move |_| run_and_publish(slot, false));
+            }
+            if run(head, true).is_some() {
+                vote();
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for `run_in_order`.
+    unsafe fn run_unordered<'s>(
+        &'s self,
+        window: &Window<T, ()>,
+        outboxes: &'s Outboxes<R>,
+        positions: Range<u64>,
+        scope: &Scope<'s>,
+    ) {
+        let run = move |item, is_sample, scope: &Scope<'s>| {
+            let Some(result) = self.process(item, is_sample) else { return };
+            // SAFETY: a task runs on a seat, which one thread holds at a time.
+            unsafe { outboxes.push(current::seat_address(), result) };
+            if scope.lane().newest().is_none() {
+                outboxes.flag();
             }
             self.bell.ring();
+        };
+        for position in positions.clone().rev() {
+            let slot = window.slot(position);
+            // SAFETY: the caller's promise.
+            let item = unsafe {
+                let item = slot.take_item();
+                slot.put_result(());
+                slot.publish();
+                item
+            };
+            if position == positions.start {
+                return run(item, true, scope);
+            }
+            scope.spawn(move |scope| run(item, false, scope));
         }
     }
 
@@ -135,46 +183,24 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Supply for Pipe<T, R, F> {
     }
 
     fn claims(&self) -> usize {
-        let items = if self.is_stopped() { 0 } else { self.window.unclaimed_items() };
+        let items = if self.is_stopped() { 0 } else { self.order.unclaimed_items() };
         items.div_ceil(self.grain.get()) as usize
     }
 
     fn claim(&self) -> Option<Range<u64>> {
         let (grain, threads) = (self.grain.get(), self.crew.threads as u64);
         (!self.is_stopped())
-            .then(|| self.window.claim_items(|items| grain.min(items.div_ceil(threads))))?
+            .then(|| self.order.claim_items(|items| grain.min(items.div_ceil(threads))))?
     }
 
-    fn run<'s>(&'s self, Range { start, end }: Range<u64>, scope: &Scope<'s>) {
-        let head = self.window.slot(start);
-        // SAFETY: the slots were just claimed. Each gets one `run`, and then `publish` or two votes.
+    fn run<'s>(&'s self, positions: Range<u64>, scope: &Scope<'s>) {
+        // SAFETY: only `claim` makes the positions, for this one call.
         unsafe {
-            let run = move |slot: &Slot<T, R>, is_sample| {
-                self.process(slot.take_item(), is_sample).map(|result| slot.put_result(result))
-            };
-            let run_and_publish = move |slot, is_sample| {
-                if run(slot, is_sample).is_some() {
-                    slot.publish();
-                    self.bell.ring();
+            match &self.order {
+                Order::Kept(window) => self.run_in_order(window, positions, scope),
+                Order::Any(window, outboxes) => {
+                    self.run_unordered(window, outboxes, positions, scope)
                 }
-            };
-            if end - start == 1 {
-                return run_and_publish(head, true);
-            }
-            // The first result waits for the others, or the caller would follow this thread from
-            // slot to slot and fight it for each cache line. In case an item turns out slow, the
-            // end of that wait is on offer, as are the other items.
-            let vote = move || {
-                head.vote();
-                self.bell.ring();
-            };
-            scope.spawn(move |_| vote());
-            for position in (start + 1..end).rev() {
-                let slot = self.window.slot(position);
-                scope.spawn(move |_| run_and_publish(slot, false));
-            }
-            if run(head, true).is_some() {
-                vote();
             }
         }
     }
@@ -184,197 +210,19 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Supply for Pipe<T, R, F> {
     }
 
     fn delay(&self) -> Nanos {
-        self.grain.delay(self.window.unclaimed_items())
+        self.grain.delay(self.order.unclaimed_items())
     }
 }
 
 impl<T, R, F> Pipe<T, R, F> {
     #[cold]
-    fn stop(&self) {
+    pub(super) fn stop(&self) {
         self.is_stopped.store(true, Ordering::Relaxed);
         self.bell.ring();
     }
 
     #[inline]
-    fn is_stopped(&self) -> bool {
+    pub(super) fn is_stopped(&self) -> bool {
         self.is_stopped.load(Ordering::Relaxed)
-    }
-}
-
-/// The end of a pipe that takes items.
-pub(super) struct Inlet<'a, 's, T, R, F> {
-    pipe: &'s Pipe<T, R, F>,
-    scope: &'a Scope<'s>,
-    pulled: u64,
-}
-
-impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Inlet<'_, '_, T, R, F> {
-    /// Queues an item. `feeder` is `None` on any thread but the caller.
-    ///
-    /// # Safety
-    /// The outlet has delivered at least `delivered` results, before this call.
-    #[inline(always)]
-    pub(super) unsafe fn push(&mut self, item: T, delivered: u64, feeder: Option<&Feeder<'_>>) {
-        let (pipe, window, index) = (self.pipe, &self.pipe.window, self.pulled);
-        self.pulled += 1;
-        if pipe.is_unordered {
-            // SAFETY: positions are opened in turn, and the rest is the caller's promise.
-            unsafe { window.open(index, delivered, None) };
-            // SAFETY: just opened.
-            self.scope.spawn(move |_| unsafe { pipe.run_unordered(index, item) });
-            // Slow items are worth a fork each, which starts them sooner and in order.
-            feeder.filter(|_| pipe.grain.get() == 1).inspect(|feeder| feeder.share());
-        } else {
-            // SAFETY: as above.
-            unsafe { window.open(index, delivered, Some(item)) };
-            match feeder {
-                Some(feeder) => pipe.announce(self.scope, feeder),
-                None => _ = pipe.summon(self.scope, 0),
-            }
-        }
-    }
-
-    pub(super) fn is_stopped(&self) -> bool {
-        self.pipe.is_stopped()
-    }
-
-    /// Has the outlet look again at what it waits for.
-    pub(super) fn ring(&self) {
-        self.pipe.bell.ring();
-    }
-
-    /// Stops the stream for a panic of the source.
-    pub(super) fn stop(&self) {
-        self.pipe.stop();
-    }
-
-    /// Pulls all of `source` on this thread, until the sink fails or `f` panics.
-    #[inline]
-    pub(super) fn pump<E>(
-        mut self,
-        source: &mut impl Iterator<Item = T>,
-        mut outlet: Outlet<'_, '_, T, R, F>,
-        mut sink: impl FnMut(R) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let (feeder, mut is_dry) = (outlet.feeder, false);
-        while !outlet.is_stopped() {
-            if outlet.deliver(&mut sink)? {
-                continue;
-            }
-            if is_dry && outlet.delivered == self.pulled {
-                break;
-            } else if is_dry || self.pulled >= outlet.allowance() {
-                outlet.wait(|| false);
-            } else if let Some(item) = feeder.maybe_blocking(|| source.next()) {
-                // SAFETY: the outlet is on this thread.
-                unsafe { self.push(item, outlet.delivered, Some(feeder)) };
-            } else {
-                is_dry = true;
-                self.pipe.is_dry.set(1);
-            }
-        }
-        Ok(())
-    }
-}
-
-/// The end of a pipe that gives results, on the caller.
-pub(super) struct Outlet<'a, 's, T, R, F> {
-    pipe: &'s Pipe<T, R, F>,
-    scope: &'a Scope<'s>,
-    feeder: &'a Feeder<'a>,
-    pace: Pace,
-    delivered: u64,
-    #[cfg(feature = "indicatif")]
-    meter: crate::observe::meter::Meter,
-}
-
-impl<'a, T: Send, R: Send, F: Fn(T) -> R + Sync> Outlet<'a, '_, T, R, F> {
-    pub(super) fn feeder(&self) -> &'a Feeder<'a> {
-        self.feeder
-    }
-
-    pub(super) fn delivered(&self) -> u64 {
-        self.delivered
-    }
-
-    /// How many items may have been pulled by now.
-    #[inline]
-    pub(super) fn allowance(&self) -> u64 {
-        self.delivered.saturating_add(self.pace.window)
-    }
-
-    /// Whether a stage has panicked. The panic resumes when the pipe's scope ends.
-    #[inline]
-    pub(super) fn is_stopped(&self) -> bool {
-        self.pipe.is_stopped()
-    }
-
-    pub(super) fn stop(&self) {
-        self.pipe.stop();
-    }
-
-    pub(super) fn has_unclaimed_items(&self) -> bool {
-        self.pipe.claims() > 0
-    }
-
-    /// Gives the next result to `sink`, and says whether it was ready.
-    #[inline(always)]
-    pub(super) fn deliver<E>(&mut self, sink: impl FnOnce(R) -> Result<(), E>) -> Result<bool, E> {
-        // SAFETY: the one outlet counts what it takes.
-        let Some(result) = (unsafe { self.pipe.window.slot(self.delivered).take_result() }) else {
-            return Ok(false);
-        };
-        self.delivered += 1;
-        self.feeder.maybe_blocking(|| sink(result)).inspect_err(|_| self.stop())?;
-        #[cfg(feature = "indicatif")]
-        self.meter.count(None);
-        if self.delivered >= self.pace.next_look {
-            self.pace.observe(self.delivered);
-        }
-        Ok(true)
-    }
-
-    /// Runs some items, or else helps until the next result is ready, the stream has stopped, or
-    /// `has_ended`.
-    pub(super) fn wait(&mut self, has_ended: impl Fn() -> bool) {
-        #[cfg(feature = "indicatif")]
-        self.meter.flush();
-        if self.pipe.grain.get() > 1 {
-            self.pipe.bell.lighten();
-        }
-        if !self.pipe.help(self.scope, self.feeder) {
-            self.feeder.assist(&NextResult {
-                pipe: self.pipe,
-                position: self.delivered,
-                has_ended,
-            });
-        }
-        self.pace.observe(self.delivered);
-    }
-}
-
-struct NextResult<'a, T, R, F, C> {
-    pipe: &'a Pipe<T, R, F>,
-    position: u64,
-    has_ended: C,
-}
-
-impl<T, R, F, C: Fn() -> bool> Errand for NextResult<'_, T, R, F, C> {
-    fn bell(&self) -> &Bell {
-        &self.pipe.bell
-    }
-
-    fn is_done(&self) -> bool {
-        self.pipe.window.slot(self.position).is_ready()
-            || self.pipe.is_stopped()
-            || (self.has_ended)()
-    }
-
-    fn needs_help(&self) -> bool {
-        self.pipe.crew.needs_help()
-    }
-
-    fn stint(&self) -> u64 {
-        if self.pipe.is_unordered { self.pipe.grain.get() } else { 1 }
     }
 }

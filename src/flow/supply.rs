@@ -57,10 +57,14 @@ pub(super) trait Supply: Sync + Sized {
         }
     }
 
-    /// Runs one claim on the producer's thread, if there is one and the pool has room for it.
+    /// Whether the pool has room for the producer to run a claim.
+    fn may_help(&self) -> bool {
+        Feeder::must_help() || self.crew().needs_help()
+    }
+
+    /// Runs one claim on the producer's thread, if it may and there is one.
     fn help<'s>(&'s self, scope: &Scope<'s>, feeder: &Feeder<'_>) -> bool {
-        let claim = (Feeder::must_help() || self.crew().needs_help()).then(|| self.claim());
-        let Some(claim) = claim.flatten() else { return false };
+        let Some(claim) = self.may_help().then(|| self.claim()).flatten() else { return false };
         feeder.as_task(|| scope.nest(|scope| self.run(claim, scope)));
         true
     }

@@ -12,6 +12,7 @@ pub(crate) mod job;
 pub(crate) mod lane;
 pub(crate) mod latch;
 pub(crate) mod line;
+pub(crate) mod outbox;
 pub(crate) mod place;
 pub(crate) mod private;
 pub(crate) mod shared;

@@ -41,7 +41,7 @@ impl<T, R> Slot<T, R> {
     }
 
     /// # Safety
-    /// The caller has claimed the slot, which was opened with an item. It calls this once.
+    /// The caller has claimed the slot. It calls this once.
     #[inline]
     pub(crate) unsafe fn take_item(&self) -> T {
         // SAFETY: the caller's promise.
@@ -52,7 +52,7 @@ impl<T, R> Slot<T, R> {
     }
 
     /// # Safety
-    /// The caller has claimed the slot, which is open and empty. It calls this once.
+    /// The caller has claimed the slot, and taken its item. It calls this once.
     #[inline]
     pub(crate) unsafe fn put_result(&self, result: R) {
         // SAFETY: the caller's promise.
@@ -128,7 +128,7 @@ impl<T, R> Ring<T, R> {
 /// Dropping it drops the items and results that it still holds.
 pub(crate) struct Window<T, R> {
     newest: AtomicPtr<Ring<T, R>>,
-    /// How many positions were opened with an item.
+    /// How many positions were opened.
     opened: CachePadded<AtomicU64>,
     /// The oldest position that no task has claimed.
     unclaimed: CachePadded<AtomicU64>,
@@ -161,13 +161,13 @@ impl<T, R> Window<T, R> {
         ring.slot(position)
     }
 
-    /// Makes room for the result at `position`, and leaves `item` there.
+    /// Leaves `item` at `position`, where its result will be too.
     ///
     /// # Safety
     /// Each position is opened once, after the one before it, and after the results before
     /// `untaken` were taken.
     #[inline]
-    pub(crate) unsafe fn open(&self, position: u64, untaken: u64, item: Option<T>) {
+    pub(crate) unsafe fn open(&self, position: u64, untaken: u64, item: T) {
         // Relaxed: only the opener writes it.
         let mut newest = self.newest.load(Ordering::Relaxed);
         // SAFETY: as in `slot`.
@@ -177,12 +177,10 @@ impl<T, R> Window<T, R> {
             // Release: pairs with the Acquire in `slot`.
             self.newest.store(newest, Ordering::Release);
         }
-        if let Some(item) = item {
-            // SAFETY: the slot's last result was taken, and no task knows of this position yet.
-            mem::forget(unsafe { (*newest).slot(position).replace(Stage::Item(item)) });
-            // Release: pairs with the Acquire in `claim_items`, and shows the items.
-            self.opened.store(position + 1, Ordering::Release);
-        }
+        // SAFETY: the slot's last result was taken, and no task knows of this position yet.
+        mem::forget(unsafe { (*newest).slot(position).replace(Stage::Item(item)) });
+        // Release: pairs with the Acquire in `claim_items`, and shows the items.
+        self.opened.store(position + 1, Ordering::Release);
     }
 
     /// How many items nobody has claimed. It may count some that just were.
@@ -203,15 +201,6 @@ impl<T, R> Window<T, R> {
         // Relaxed: it only divides the positions among the claimers.
         let first = self.unclaimed.fetch_update(Ordering::Relaxed, Ordering::Relaxed, end).ok()?;
         Some(first..end(first)?)
-    }
-
-    /// Claims the oldest unclaimed position. It is open if each claimer has had one opened for it,
-    /// without an item.
-    #[inline]
-    pub(crate) fn claim_empty(&self) -> u64 {
-        // AcqRel: pairs with itself. If this task has not seen a position being opened, one that
-        // claimed earlier has.
-        self.unclaimed.fetch_add(1, Ordering::AcqRel)
     }
 }
 

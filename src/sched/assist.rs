@@ -3,7 +3,6 @@
 //! The waiting rule holds as it does for a latch. But the latch does not announce what is waited
 //! for, so tasks ring a `Bell`.
 
-use std::cell::Cell;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -101,11 +100,6 @@ pub(crate) trait Errand {
     fn needs_help(&self) -> bool {
         true
     }
-
-    /// How many tasks are worth running in one go, even if the errand is done sooner.
-    fn stint(&self) -> u64 {
-        1
-    }
 }
 
 /// The thread in a scope's body, when it takes turns between user code and the scope's tasks.
@@ -153,15 +147,10 @@ impl<'a> Feeder<'a> {
         self.seat.in_body(f)
     }
 
-    /// Hands the tasks spawned so far to the pool as one fork, without waiting to be asked.
-    pub(crate) fn share(&self) {
-        self.seat.share_if_any();
-    }
-
-    /// Like `share`, if a thread is free for them.
+    /// Shares the tasks spawned so far without waiting to be asked, if a thread is free for them.
     pub(crate) fn offer(&self) {
         if self.seat.scheduler().idle.counts().has_free_thread() {
-            self.share();
+            self.seat.share_if_any();
         }
     }
 
@@ -200,19 +189,26 @@ impl<'a> Feeder<'a> {
         let mut budget = SPIN_AFTER_WORK;
         self.working(|| {
             while !errand.is_done() {
-                self.share();
+                self.seat.share_if_any();
                 let Some((seat, taken)) = self.search(errand, budget) else {
                     budget = SPIN_AFTER_WAKE;
                     continue;
                 };
-                let left = Cell::new(errand.stint());
-                seat.execute(taken, || {
-                    left.set(left.get().saturating_sub(1));
-                    left.get() == 0 && errand.is_done()
-                });
+                seat.execute(taken, || errand.is_done());
                 budget = SPIN_AFTER_WORK;
             }
         });
+    }
+
+    /// Presses the other threads to share, and runs the oldest shared fork, if there is one, for
+    /// up to `budget` and one task.
+    pub(crate) fn relieve_others(&self, budget: Nanos) -> bool {
+        let now = clock::now();
+        self.seat.press_others(now);
+        let Some((seat, taken)) = self.find() else { return false };
+        self.seat.share_if_any();
+        self.working(|| seat.execute(taken, || clock::now() >= now + budget));
+        true
     }
 
     /// Gives the thread's place to a worker and sleeps, until the errand is done or has needed
@@ -222,7 +218,7 @@ impl<'a> Feeder<'a> {
         if Feeder::must_help() {
             return false;
         }
-        self.share();
+        self.seat.share_if_any();
         if seat.place.lend() {
             scheduler.idle.remove_caller();
             scheduler.wake_for_leftovers(scheduler.idle.counts_after_publishing());

@@ -7,6 +7,7 @@ use crate::flow::{Group, stream};
 use crate::harness::{Gate, Model, Pool, Task, fail_on_purpose, race, scope};
 use crate::raw::bed::Bed;
 use crate::raw::crew::Crew;
+use crate::raw::outbox::Outboxes;
 use crate::raw::slots::Slots;
 use crate::raw::unwind;
 use crate::raw::window::Window;
@@ -45,7 +46,7 @@ fn window_grows_and_reuses_slots_under_two_claimers() {
             for position in 0..3 {
                 take();
                 // SAFETY: in turn, on the thread that takes.
-                unsafe { window.open(position, taken.get(), Some(Task::new())) };
+                unsafe { window.open(position, taken.get(), Task::new()) };
             }
         };
         race(&[&open, &|| claim_and_run(&window), &|| claim_and_run(&window)]);
@@ -60,7 +61,7 @@ fn window_shows_a_new_ring_whole() {
     Model::unbounded().check(|| {
         let window = Window::<(), ()>::new(1);
         // SAFETY: in turn, with no result taken.
-        let open = || (0..2).for_each(|position| unsafe { window.open(position, 0, None) });
+        let open = || (0..2).for_each(|position| unsafe { window.open(position, 0, ()) });
         race(&[&|| assert!(!window.slot(1).is_ready()), &open]);
     });
 }
@@ -72,12 +73,33 @@ fn window_result_is_ready_after_both_votes() {
         let slot = window.slot(0);
         // SAFETY: one thread opens and takes, and the claimer arranges for two votes.
         unsafe {
-            window.open(0, 0, Some(Task::new()));
+            window.open(0, 0, Task::new());
             let finish = || (slot.put_result(run(slot.take_item())), slot.vote()).1;
             let early = std::cell::Cell::new(None);
             let take = || early.set(slot.take_result().inspect(|task| task.assert_done()));
             race(&[&take, &finish, &|| slot.vote()]);
             assert!(early.take().xor(slot.take_result()).is_some());
+        }
+    });
+}
+
+#[test]
+fn outboxes_give_each_result_once() {
+    Model::bounded(2).check(|| {
+        let (outboxes, taken) = (Outboxes::<Task>::new(), std::cell::Cell::new(0));
+        // SAFETY: each owner has one thread, and only this one takes.
+        unsafe {
+            let push = |owner| outboxes.push(owner, run(Task::new()));
+            let take = || {
+                outboxes.flag();
+                while let Some(task) = outboxes.take() {
+                    task.assert_done();
+                    taken.set(taken.get() + 1);
+                }
+            };
+            race(&[&take, &|| (push(1), push(1)).1, &|| push(2)]);
+            take();
+            assert!(outboxes.is_empty() && taken.get() == 3);
         }
     });
 }

@@ -1,0 +1,78 @@
+//! The end of a pipe that takes items.
+
+use super::outlet::Outlet;
+use super::pipe::Pipe;
+use super::supply::Supply;
+use crate::Scope;
+use crate::sched::Feeder;
+
+pub(super) struct Inlet<'a, 's, T, R, F> {
+    pipe: &'s Pipe<T, R, F>,
+    scope: &'a Scope<'s>,
+    pulled: u64,
+    /// See `Order::push`.
+    vacated: u64,
+}
+
+impl<'a, 's, T: Send, R: Send, F: Fn(T) -> R + Sync> Inlet<'a, 's, T, R, F> {
+    pub(super) fn new(pipe: &'s Pipe<T, R, F>, scope: &'a Scope<'s>) -> Self {
+        Inlet { pipe, scope, pulled: 0, vacated: 0 }
+    }
+
+    /// Queues an item. `feeder` is `None` on any thread but the caller.
+    ///
+    /// # Safety
+    /// The outlet has delivered at least `delivered` results, before this call.
+    #[inline(always)]
+    pub(super) unsafe fn push(&mut self, item: T, delivered: u64, feeder: Option<&Feeder<'_>>) {
+        // SAFETY: there is one inlet, and the rest is the caller's promise.
+        unsafe { self.pipe.order.push(self.pulled, item, delivered, &mut self.vacated) };
+        self.pulled += 1;
+        match feeder {
+            Some(feeder) => self.pipe.announce(self.scope, feeder),
+            None => _ = self.pipe.summon(self.scope, 0),
+        }
+    }
+
+    pub(super) fn is_stopped(&self) -> bool {
+        self.pipe.is_stopped()
+    }
+
+    /// Has the outlet look again at what it waits for.
+    pub(super) fn ring(&self) {
+        self.pipe.bell.ring();
+    }
+
+    /// Stops the stream for a panic of the source.
+    pub(super) fn stop(&self) {
+        self.pipe.stop();
+    }
+
+    /// Pulls all of `source` on this thread, until the sink fails or `f` panics.
+    #[inline]
+    pub(super) fn pump<E>(
+        mut self,
+        source: &mut impl Iterator<Item = T>,
+        mut outlet: Outlet<'_, '_, T, R, F>,
+        mut sink: impl FnMut(R) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (feeder, mut is_dry) = (outlet.feeder(), false);
+        while !outlet.is_stopped() {
+            if outlet.deliver(&mut sink)? {
+                continue;
+            }
+            if is_dry && outlet.delivered() == self.pulled {
+                break;
+            } else if is_dry || self.pulled >= outlet.allowance() {
+                outlet.wait(|| false);
+            } else if let Some(item) = feeder.maybe_blocking(|| source.next()) {
+                // SAFETY: the outlet is on this thread.
+                unsafe { self.push(item, outlet.delivered(), Some(feeder)) };
+            } else {
+                is_dry = true;
+                self.pipe.is_dry.set(1);
+            }
+        }
+        Ok(())
+    }
+}
