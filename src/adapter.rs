@@ -5,8 +5,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use crate::fork::scope_on_workers;
-use crate::pool::{BuildError, MAX_THREADS, Pinner, Placement, pinning_from_env};
-use crate::raw::job::Job;
+use crate::pool::{BuildError, MAX_THREADS, Pinner, Placement, detached, pinning_from_env};
 use crate::sched::{Priority, Scheduler, Seat, Settings, Worker, current};
 use crate::sys::{barrier, cpu};
 use crate::{Pinning, Scope};
@@ -147,17 +146,17 @@ impl Crew {
 
     /// Queues a detached task: first in line on a worker's own deque, or else in the injector.
     pub fn spawn(&self, task: impl FnOnce() + Send + 'static) {
-        self.0.spawn(Job::new(task));
+        self.0.spawn(detached(task));
     }
 
     /// Queues a detached task behind all others.
     pub fn spawn_last(&self, task: impl FnOnce() + Send + 'static) {
-        self.0.inject(Job::new(task), Priority::Normal);
+        self.0.inject(detached(task), Priority::Normal);
     }
 
     /// Queues a detached task that only the thread of `worker` runs.
     pub fn spawn_on(&self, worker: usize, task: impl FnOnce() + Send + 'static) {
-        self.0.post(worker, Job::new(task));
+        self.0.post(worker, detached(task));
     }
 }
 

@@ -31,6 +31,8 @@ mod compile_fail;
 mod flow;
 mod fork;
 pub mod iter;
+#[cfg(feature = "indicatif")]
+mod meter;
 pub mod observe;
 mod pool;
 pub mod prelude;

@@ -3,14 +3,15 @@
 use std::cell::Cell;
 use std::{fmt, mem, panic};
 
+use super::fed_scope;
 use super::supply::Supply;
-use super::{fed_scope, or_on_panic};
+use crate::raw::bell::Bell;
 use crate::raw::context::Context;
-use crate::raw::crew::Crew;
 use crate::raw::job::Packed;
+use crate::raw::runners::Runners;
 use crate::raw::slots::Slots;
-use crate::raw::unwind;
-use crate::sched::{Bell, Errand, Feeder, current};
+use crate::raw::unwind::{self, or_on_panic};
+use crate::sched::{Errand, Feeder, current};
 use crate::sys::atomic::{AtomicBool, Ordering};
 use crate::sys::clock::{self, Nanos};
 use crate::sys::{CachePadded, Hint, Mutex};
@@ -114,7 +115,10 @@ impl Group {
         let state = State {
             limit,
             stops_at_error,
-            queue: CachePadded::new(Queue { slots: Slots::new(limit), crew: Crew::new(threads) }),
+            queue: CachePadded::new(Queue {
+                slots: Slots::new(limit),
+                runners: Runners::new(threads),
+            }),
             usual_time: Hint::default(),
             has_failed: AtomicBool::new(false),
             is_closed: Hint::default(),
@@ -149,12 +153,12 @@ impl Group {
 }
 
 /// With its weight, a task of up to four words fills one cache line.
-type Task<'scope> = Packed<'scope, 6>;
+type Closure<'scope> = Packed<'scope, 6>;
 
 /// What changes with every task, in one cache line.
 struct Queue<'scope> {
-    slots: Slots<Task<'scope>>,
-    crew: Crew,
+    slots: Slots<Closure<'scope>>,
+    runners: Runners,
 }
 
 /// What the body and the tasks share.
@@ -178,7 +182,7 @@ impl<E> State<'_, E> {
         self.has_failed.load(Ordering::Acquire)
     }
 
-    /// The caller sees to it that the crew then drops the queued tasks.
+    /// The caller sees to it that the runners then drop the queued tasks.
     fn fail(&self) {
         // Release: pairs with the Acquire in `has_failed`.
         self.has_failed.store(true, Ordering::Release);
@@ -219,10 +223,10 @@ impl<E> State<'_, E> {
 }
 
 impl<'scope, E: Send> Supply for State<'scope, E> {
-    type Claim = (Task<'scope>, usize);
+    type Claim = (Closure<'scope>, usize);
 
-    fn crew(&self) -> &Crew {
-        &self.queue.crew
+    fn runners(&self) -> &Runners {
+        &self.queue.runners
     }
 
     fn producer(&self) -> usize {
@@ -239,7 +243,7 @@ impl<'scope, E: Send> Supply for State<'scope, E> {
 
     fn run<'s>(&'s self, (task, weight): Self::Claim, _: &Scope<'s>) {
         if !self.has_failed() {
-            self.crew().running(|| or_on_panic(|| task.run(), || self.fail()));
+            self.runners().running(|| or_on_panic(|| task.run(), || self.fail()));
             self.queue.slots.release(weight);
             self.bell.ring();
         }
@@ -261,7 +265,7 @@ impl<E> Errand for State<'_, E> {
     }
 
     fn needs_help(&self) -> bool {
-        self.queue.crew.needs_help()
+        self.queue.runners.needs_help()
     }
 }
 
@@ -316,7 +320,7 @@ impl<'scope, E: Send> Spawner<'_, 'scope, E> {
         let task = move || state.perform(index, task);
         #[cfg(feature = "tracing")]
         let task = crate::sched::span::carry(task);
-        if !state.queue.slots.push(Task::new(task), weight) {
+        if !state.queue.slots.push(Closure::new(task), weight) {
             self.await_slots();
         }
         state.announce(self.scope, self.feeder);
@@ -325,7 +329,7 @@ impl<'scope, E: Send> Spawner<'_, 'scope, E> {
     fn await_slots(&self) {
         let Spawner { state, scope, feeder, .. } = *self;
         let time = state.usual_time.get();
-        if time >= LONG_TASK && state.crew().threads > 1 {
+        if time >= LONG_TASK && state.runners().threads > 1 {
             feeder.stand_aside(state, time / PATIENCE_DIVISOR);
         }
         while !state.is_done() {

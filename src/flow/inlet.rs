@@ -10,7 +10,7 @@ pub(super) struct Inlet<'a, 's, T, R, F> {
     pipe: &'s Pipe<T, R, F>,
     scope: &'a Scope<'s>,
     pulled: u64,
-    /// See `Order::push`.
+    /// See `Buffer::push`.
     vacated: u64,
 }
 
@@ -26,11 +26,11 @@ impl<'a, 's, T: Send, R: Send, F: Fn(T) -> R + Sync> Inlet<'a, 's, T, R, F> {
     #[inline(always)]
     pub(super) unsafe fn push(&mut self, item: T, delivered: u64, feeder: Option<&Feeder<'_>>) {
         // SAFETY: there is one inlet, and the rest is the caller's promise.
-        unsafe { self.pipe.order.push(self.pulled, item, delivered, &mut self.vacated) };
+        unsafe { self.pipe.buffer.push(self.pulled, item, delivered, &mut self.vacated) };
         self.pulled += 1;
         match feeder {
             Some(feeder) => self.pipe.announce(self.scope, feeder),
-            None => _ = self.pipe.summon(self.scope, 0),
+            None => _ = self.pipe.invite(self.scope, 0),
         }
     }
 

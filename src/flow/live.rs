@@ -7,10 +7,9 @@ use std::mem;
 use std::sync::Arc;
 
 use super::inlet::Inlet;
-use super::or_on_panic;
 use super::outlet::Outlet;
 use crate::raw::context::Context;
-use crate::raw::unwind::{self, Payload};
+use crate::raw::unwind::{self, Payload, or_on_panic};
 use crate::sched::current;
 use crate::sys::atomic::{AtomicU64, Ordering};
 use crate::sys::{Condvar, Mutex, thread};

@@ -1,9 +1,9 @@
 //! Work that a caller produces bit by bit, with a bound on how much is under way.
 
+mod buffer;
 mod group;
 mod inlet;
 mod live;
-mod order;
 mod outlet;
 mod pace;
 mod pipe;
@@ -22,19 +22,4 @@ fn fed_scope<'scope, R>(body: impl FnOnce(&Scope<'scope>, &Feeder<'_>) -> R) -> 
     let is_nested = Feeder::would_nest();
     // SAFETY: this is the scope's body.
     scope(|scope| body(scope, &unsafe { Feeder::new(scope.lane(), is_nested) }))
-}
-
-/// Calls `f`, and `on_panic` if that unwinds.
-#[inline(always)]
-fn or_on_panic<R>(f: impl FnOnce() -> R, on_panic: impl Fn()) -> R {
-    struct Guard<F: Fn()>(F);
-    impl<F: Fn()> Drop for Guard<F> {
-        fn drop(&mut self) {
-            self.0();
-        }
-    }
-    let guard = Guard(&on_panic);
-    let result = f();
-    std::mem::forget(guard);
-    result
 }

@@ -4,7 +4,8 @@ use super::pace::{GRAIN_SPAN, Pace};
 use super::pipe::{Pipe, Settings};
 use super::supply::Supply;
 use crate::Scope;
-use crate::sched::{Bell, Errand, Feeder};
+use crate::raw::bell::Bell;
+use crate::sched::{Errand, Feeder};
 
 /// Waits of an unordered stream between two looks at what the other threads hold. Its window
 /// never fills behind a slow item, so nothing else would free the rest of that item's claim.
@@ -19,7 +20,7 @@ pub(super) struct Outlet<'a, 's, T, R, F> {
     /// Counted only if the stream is unordered.
     waits: Option<u64>,
     #[cfg(feature = "indicatif")]
-    meter: crate::observe::meter::Meter,
+    meter: crate::meter::Meter,
 }
 
 impl<'a, 's, T: Send, R: Send, F: Fn(T) -> R + Sync> Outlet<'a, 's, T, R, F> {
@@ -33,7 +34,7 @@ impl<'a, 's, T: Send, R: Send, F: Fn(T) -> R + Sync> Outlet<'a, 's, T, R, F> {
             pipe,
             scope,
             feeder,
-            pace: Pace::new(settings.window, pipe.crew.threads),
+            pace: Pace::new(settings.window, pipe.runners.threads),
             delivered: 0,
             waits: settings.is_unordered.then_some(0),
             #[cfg(feature = "indicatif")]
@@ -73,7 +74,7 @@ impl<'a, 's, T: Send, R: Send, F: Fn(T) -> R + Sync> Outlet<'a, 's, T, R, F> {
     #[inline(always)]
     pub(super) fn deliver<E>(&mut self, sink: impl FnOnce(R) -> Result<(), E>) -> Result<bool, E> {
         // SAFETY: the one outlet counts what it takes.
-        let result = unsafe { self.pipe.order.take(self.delivered) };
+        let result = unsafe { self.pipe.buffer.take(self.delivered) };
         let Some(result) = result else { return Ok(false) };
         self.delivered += 1;
         self.feeder.maybe_blocking(|| sink(result)).inspect_err(|_| self.stop())?;
@@ -121,11 +122,11 @@ impl<T, R, F, C: Fn() -> bool> Errand for NextResult<'_, T, R, F, C> {
 
     fn is_done(&self) -> bool {
         // SAFETY: the outlet's thread runs its errand.
-        let is_ready = unsafe { self.pipe.order.is_ready(self.position) };
+        let is_ready = unsafe { self.pipe.buffer.is_ready(self.position) };
         is_ready || self.pipe.is_stopped() || (self.has_ended)()
     }
 
     fn needs_help(&self) -> bool {
-        self.pipe.crew.needs_help()
+        self.pipe.runners.needs_help()
     }
 }

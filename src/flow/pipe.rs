@@ -4,17 +4,18 @@
 use std::ops::Range;
 use std::panic;
 
+use super::buffer::Buffer;
+use super::fed_scope;
 use super::inlet::Inlet;
-use super::order::Order;
 use super::outlet::Outlet;
 use super::pace::{Grain, smallest_window};
 use super::supply::Supply;
-use super::{fed_scope, or_on_panic};
-use crate::raw::crew::Crew;
+use crate::raw::bell::Bell;
 use crate::raw::outbox::Outboxes;
-use crate::raw::unwind;
+use crate::raw::runners::Runners;
+use crate::raw::unwind::{self, or_on_panic};
 use crate::raw::window::{Slot, Window};
-use crate::sched::{Bell, current};
+use crate::sched::current;
 use crate::sys::atomic::{AtomicBool, Ordering};
 use crate::sys::clock::Nanos;
 use crate::sys::{CachePadded, Hint};
@@ -25,20 +26,20 @@ pub(super) struct Settings {
     pub(super) window: Option<u64>,
     pub(super) is_unordered: bool,
     #[cfg(feature = "indicatif")]
-    pub(super) meter: crate::observe::meter::Meter,
+    pub(super) meter: crate::meter::Meter,
 }
 
 /// What the caller and the tasks share.
 pub(super) struct Pipe<T, R, F> {
     f: F,
-    pub(super) order: Order<T, R>,
+    pub(super) buffer: Buffer<T, R>,
     pub(super) grain: Grain,
     /// No more items start. Relaxed throughout: the bell orders it for a sleeping caller.
     is_stopped: AtomicBool,
     /// Non-zero once the source has ended.
     pub(super) is_dry: Hint,
     producer: Hint,
-    pub(super) crew: CachePadded<Crew>,
+    pub(super) runners: CachePadded<Runners>,
     pub(super) bell: Bell,
 }
 
@@ -52,12 +53,12 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Pipe<T, R, F> {
         let threads = current_num_threads();
         let pipe = Pipe {
             f,
-            order: Order::new(settings.is_unordered, smallest_window(threads) as usize),
+            buffer: Buffer::new(settings.is_unordered, smallest_window(threads) as usize),
             grain: Grain::default(),
             is_stopped: AtomicBool::new(false),
             is_dry: Hint::default(),
             producer: Hint::default(),
-            crew: CachePadded::new(Crew::new(threads)),
+            runners: CachePadded::new(Runners::new(threads)),
             bell: Bell::new(),
         };
         let outcome = unwind::catch(|| {
@@ -165,7 +166,7 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Pipe<T, R, F> {
     fn sample(&self, call: impl FnOnce() -> R) -> R {
         // Quick items free their thread before it matters.
         match self.grain.get() {
-            1 => self.crew.running(|| self.grain.sample(call)),
+            1 => self.runners.running(|| self.grain.sample(call)),
             _ => self.grain.sample(call),
         }
     }
@@ -174,8 +175,8 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Pipe<T, R, F> {
 impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Supply for Pipe<T, R, F> {
     type Claim = Range<u64>;
 
-    fn crew(&self) -> &Crew {
-        &self.crew
+    fn runners(&self) -> &Runners {
+        &self.runners
     }
 
     fn producer(&self) -> usize {
@@ -183,22 +184,22 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Supply for Pipe<T, R, F> {
     }
 
     fn claims(&self) -> usize {
-        let items = if self.is_stopped() { 0 } else { self.order.unclaimed_items() };
+        let items = if self.is_stopped() { 0 } else { self.buffer.unclaimed_items() };
         items.div_ceil(self.grain.get()) as usize
     }
 
     fn claim(&self) -> Option<Range<u64>> {
-        let (grain, threads) = (self.grain.get(), self.crew.threads as u64);
+        let (grain, threads) = (self.grain.get(), self.runners.threads as u64);
         (!self.is_stopped())
-            .then(|| self.order.claim_items(|items| grain.min(items.div_ceil(threads))))?
+            .then(|| self.buffer.claim_items(|items| grain.min(items.div_ceil(threads))))?
     }
 
     fn run<'s>(&'s self, positions: Range<u64>, scope: &Scope<'s>) {
         // SAFETY: only `claim` makes the positions, for this one call.
         unsafe {
-            match &self.order {
-                Order::Kept(window) => self.run_in_order(window, positions, scope),
-                Order::Any(window, outboxes) => {
+            match &self.buffer {
+                Buffer::InOrder(window) => self.run_in_order(window, positions, scope),
+                Buffer::Unordered(window, outboxes) => {
                     self.run_unordered(window, outboxes, positions, scope)
                 }
             }
@@ -210,7 +211,7 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Supply for Pipe<T, R, F> {
     }
 
     fn delay(&self) -> Nanos {
-        self.grain.delay(self.order.unclaimed_items())
+        self.grain.delay(self.buffer.unclaimed_items())
     }
 }
 

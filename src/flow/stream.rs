@@ -24,7 +24,8 @@ pub fn stream<I: IntoIterator>(source: I) -> Stream<I::IntoIter> {
     Stream { source: source.into_iter(), f: (), settings: Settings::default(), reader: None }
 }
 
-/// A source, its settings and, after [`map`](Self::map), the step to run on the pool. See [`stream`].
+/// A source, its settings and, after [`map`](Self::map), the step to run on the pool. See
+/// [`stream`].
 ///
 /// An item can start as soon as it is pulled, and ready results are delivered before each pull.
 /// While the caller waits for a result, it runs only this stream's items and what they fork.

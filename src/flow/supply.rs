@@ -1,22 +1,22 @@
-//! How threads take a stream's items or a group's tasks from its queue. See `raw::crew`.
+//! How threads take a stream's items or a group's tasks from its queue. See `raw::runners`.
 //!
-//! A summons is an ordinary task of the scope, so the scheduler strands none.
+//! An invitation is an ordinary task of the scope, so the scheduler strands none.
 
 use crate::Scope;
-use crate::raw::crew::Crew;
+use crate::raw::runners::Runners;
 use crate::sched::{Feeder, current};
 use crate::sys::clock::{self, Nanos};
 
 /// How long a runner waits at an empty queue before it leaves: a few times what it costs to
-/// summon it back.
+/// invite it back.
 const LINGER: Nanos = 8_000;
 
-/// A queue that a crew works on.
+/// A queue that runners work on.
 pub(super) trait Supply: Sync + Sized {
     /// Work that one thread has taken out of the queue.
     type Claim;
 
-    fn crew(&self) -> &Crew;
+    fn runners(&self) -> &Runners;
 
     /// The address of the producer's seat.
     fn producer(&self) -> usize;
@@ -37,29 +37,30 @@ pub(super) trait Supply: Sync + Sized {
         0
     }
 
-    /// Follows any change that may have added or left claims. See `Crew::issue`.
-    fn summon<'s>(&'s self, scope: &Scope<'s>, spare: usize) -> bool {
-        let is_issued = self.crew().issue(self.claims(), spare);
+    /// Follows any change that may have added or left claims. See `Runners::issue`.
+    fn invite<'s>(&'s self, scope: &Scope<'s>, spare: usize) -> bool {
+        let is_issued = self.runners().issue(self.claims(), spare);
         if is_issued {
             scope.spawn(move |scope| {
-                self.crew().answer();
+                self.runners().answer();
                 take_turn(self, scope);
             });
         }
         is_issued
     }
 
-    /// `summon` for the producer, which mostly has a summons in its own lane and needs no fence.
+    /// `invite` for the producer, which mostly has an invitation in its own lane and needs no
+    /// fence.
     #[inline(always)]
     fn announce<'s>(&'s self, scope: &Scope<'s>, feeder: &Feeder<'_>) {
-        if !feeder.has_unseen_task() && self.summon(scope, 1) && self.crew().vacancies() > 0 {
+        if !feeder.has_unseen_task() && self.invite(scope, 1) && self.runners().vacancies() > 0 {
             feeder.offer();
         }
     }
 
     /// Whether the pool has room for the producer to run a claim.
     fn may_help(&self) -> bool {
-        Feeder::must_help() || self.crew().needs_help()
+        Feeder::must_help() || self.runners().needs_help()
     }
 
     /// Runs one claim on the producer's thread, if it may and there is one.
@@ -72,19 +73,19 @@ pub(super) trait Supply: Sync + Sized {
 
 /// Runs one claim. The next turn is a task of its own, so the thread's other duties come between.
 fn take_turn<'s>(supply: &'s impl Supply, scope: &Scope<'s>) {
-    let crew = supply.crew();
+    let runners = supply.runners();
     // The producer has its own loop to go back to.
     let stays = supply.producer() != current::seat_address();
     if let Some(claim) = await_claim(supply, stays) {
         // Twice, so that the threads of a wide pool arrive in a tree and not in a chain.
-        let _ = supply.summon(scope, 0) && supply.summon(scope, 0);
+        let _ = supply.invite(scope, 0) && supply.invite(scope, 0);
         scope.nest(|scope| supply.run(claim, scope));
-        if stays && !crew.has_surplus() {
+        if stays && !runners.has_surplus() {
             return scope.spawn(move |scope| take_turn(supply, scope));
         }
     }
-    crew.leave();
-    supply.summon(scope, 0);
+    runners.leave();
+    supply.invite(scope, 0);
 }
 
 fn await_claim<S: Supply>(supply: &S, lingers: bool) -> Option<S::Claim> {

@@ -108,7 +108,8 @@ pub(crate) fn scope_on<'scope, R>(seat: &Seat, body: impl FnOnce(&Scope<'scope>)
     unwind::conclude(outcome, task_panic)
 }
 
-/// A scope whose caller runs none of its tasks. They go through `lobby`, a seat that no thread holds.
+/// A scope whose caller runs none of its tasks. They go through `lobby`, a seat that no thread
+/// holds.
 #[cfg(feature = "adapter")]
 pub(crate) fn scope_on_workers<'scope, R>(
     lobby: &Seat,

@@ -70,21 +70,25 @@ macro_rules! through_vec {
             }
         }
     )*};
-    (collect and extend $([$($generics:tt)*] $type:ty: $item:ty;)*) => {$(
-        through_vec!(collect [$($generics)*] $type: $item;);
-
+    (extend $([$($generics:tt)*] $type:ty: $item:ty;)*) => {$(
         impl<$($generics)*> ParallelExtend<$item> for $type {
             fn par_extend<I: IntoParallelIterator<Item = $item>>(&mut self, items: I) {
                 self.extend(items.into_par_iter().into_vec());
             }
         }
     )*};
+    (collect and extend $($list:tt)*) => {
+        through_vec!(collect $($list)*);
+        through_vec!(extend $($list)*);
+    };
 }
 
 through_vec! { collect
     [T: Send] Box<[T]>: T;
     [T: Send] Rc<[T]>: T;
     [T: Send] Arc<[T]>: T;
+    [T: Eq + Hash + Send, S: BuildHasher + Default] HashSet<T, S>: T;
+    [K: Eq + Hash + Send, V: Send, S: BuildHasher + Default] HashMap<K, V, S>: (K, V);
 }
 
 through_vec! { collect and extend
@@ -93,8 +97,11 @@ through_vec! { collect and extend
     [T: Ord + Send] BinaryHeap<T>: T;
     [T: Ord + Send] BTreeSet<T>: T;
     [K: Ord + Send, V: Send] BTreeMap<K, V>: (K, V);
-    [T: Eq + Hash + Send, S: BuildHasher + Default] HashSet<T, S>: T;
-    [K: Eq + Hash + Send, V: Send, S: BuildHasher + Default] HashMap<K, V, S>: (K, V);
+}
+
+through_vec! { extend
+    [T: Eq + Hash + Send, S: BuildHasher] HashSet<T, S>: T;
+    [K: Eq + Hash + Send, V: Send, S: BuildHasher] HashMap<K, V, S>: (K, V);
 }
 
 macro_rules! text {

@@ -7,8 +7,6 @@
 //! | `tracing` | no item: each task runs in the span where it was forked or submitted |
 //! | `indicatif` | `progress` and `progress_with` on parallel iterators and streams |
 
-#[cfg(feature = "indicatif")]
-pub(crate) mod meter;
 #[cfg(feature = "prometheus")]
 mod prometheus;
 mod table;

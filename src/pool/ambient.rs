@@ -77,7 +77,7 @@ fn join_in_span<RA, RB: Send>(
 
 /// The job of a detached task.
 #[inline(always)]
-pub(super) fn detached(task: impl FnOnce() + Send + 'static) -> Job {
+pub(crate) fn detached(task: impl FnOnce() + Send + 'static) -> Job {
     #[cfg(feature = "tracing")]
     if span::is_traced() {
         return Job::new(span::carry(task));
@@ -113,7 +113,8 @@ where
     }
 }
 
-/// Queues a detached task for a worker. It is never refused: a pool without workers runs it at once.
+/// Queues a detached task for a worker. It is never refused: a pool without workers runs it at
+/// once.
 ///
 /// A panic goes to [`Builder::on_panic`](super::Builder::on_panic). The process does not wait for
 /// the global pool's tasks when `main` returns.

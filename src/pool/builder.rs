@@ -76,7 +76,8 @@ impl Builder {
         self
     }
 
-    /// How workers are tied to CPUs. The default is `LEAFCUTTER_PINNING`, or else [`Pinning::Auto`].
+    /// How workers are tied to CPUs. The default is `LEAFCUTTER_PINNING`, or else
+    /// [`Pinning::Auto`].
     pub fn pinning(mut self, pinning: Pinning) -> Self {
         self.pinning = Some(pinning);
         self
@@ -132,7 +133,8 @@ impl Builder {
         self
     }
 
-    /// Resizes the pool by its load. It starts at its usual size, moved into the autoscaler's range.
+    /// Resizes the pool by its load. It starts at its usual size, moved into the autoscaler's
+    /// range.
     pub fn autoscale(mut self, autoscale: Autoscale) -> Self {
         self.autoscale = Some(autoscale);
         self
@@ -175,7 +177,8 @@ impl Builder {
         self
     }
 
-    /// Runs just after each submitted task that started, on the same thread, before its handle resolves.
+    /// Runs just after each submitted task that started, on the same thread, before its handle
+    /// resolves.
     pub fn after_task(mut self, hook: impl Fn(&TaskInfo, Fate) + Send + Sync + 'static) -> Self {
         self.policy.hooks.after_task.push(Box::new(hook));
         self
@@ -286,4 +289,12 @@ pub(super) fn check_capacity(capacity: usize) -> Result<usize, BuildError> {
     (capacity > 0)
         .then_some(capacity)
         .ok_or(BuildError::Setting("queue_capacity must be at least 1"))
+}
+
+#[test]
+fn only_an_elastic_pool_lets_workers_go_and_by_default_after_ten_seconds() {
+    let expiry =
+        |builder: Builder| builder.threads(4).prepare().unwrap().scheduler().settings.expiry;
+    assert_eq!(expiry(Pool::builder()), None);
+    assert_eq!(expiry(Pool::builder().min_threads(1)), Some((1, 10_000_000_000)));
 }

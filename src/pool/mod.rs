@@ -26,6 +26,7 @@ pub use self::pinning::Pinning;
 pub use self::stats::{Stats, WorkerState, WorkerStats};
 #[cfg(feature = "adapter")]
 pub(crate) use self::{
+    ambient::detached,
     builder::MAX_THREADS,
     env::pinning as pinning_from_env,
     pinning::{Pinner, Placement},

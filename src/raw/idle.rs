@@ -152,7 +152,8 @@ impl Idle {
         self.counts()
     }
 
-    /// Like `counts_after_publishing`, after a push to an injector, which moves its tail with `SeqCst`.
+    /// Like `counts_after_publishing`, after a push to an injector, which moves its tail with
+    /// `SeqCst`.
     #[inline]
     pub(crate) fn counts_after_injecting(&self) -> Counts {
         // SeqCst: with the push, it pairs with the fence that follows a `resize`.
@@ -163,8 +164,8 @@ impl Idle {
     #[inline]
     fn change(&self, add: u64, sub: u64) -> Counts {
         let delta = add.wrapping_sub(sub);
-        // Release: pairs with the fence in `change_then_look`. A sleeper sees the seat and signal of
-        // a caller that entered before it, and a later caller sees the sleeper in the result.
+        // Release: pairs with the fence in `change_then_look`. A sleeper sees the seat and signal
+        // of a caller that entered before it, and a later caller sees the sleeper in the result.
         let before = self.state.fetch_add(delta, Ordering::Release);
         Counts { bits: before.wrapping_add(delta), size: self.size() }
     }
@@ -229,7 +230,8 @@ impl Idle {
         counts
     }
 
-    /// Dismisses the worker in `bed`, which is the caller, if it sleeps and more than `keep` remain.
+    /// Dismisses the worker in `bed`, which is the caller, if it sleeps and more than `keep`
+    /// remain.
     pub(crate) fn expire(&self, bed: &Arc<Bed>, keep: usize) {
         let mut sleepers = self.sleepers.lock();
         if bed.rest() == Rest::Asleep

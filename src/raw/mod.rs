@@ -3,9 +3,9 @@
 pub(crate) mod admission;
 pub(crate) mod batch;
 pub(crate) mod bed;
+pub(crate) mod bell;
 pub(crate) mod context;
 pub(crate) mod counts;
-pub(crate) mod crew;
 pub(crate) mod frame;
 pub(crate) mod idle;
 pub(crate) mod job;
@@ -15,6 +15,7 @@ pub(crate) mod line;
 pub(crate) mod outbox;
 pub(crate) mod place;
 pub(crate) mod private;
+pub(crate) mod runners;
 pub(crate) mod shared;
 pub(crate) mod signal;
 pub(crate) mod slab;

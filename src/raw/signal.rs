@@ -9,7 +9,8 @@ use crate::sys::barrier;
 
 /// A thief would like the private work. Only a hint.
 const ASKED: u32 = 1;
-/// Nothing was private when this was set, and the next fork will be shared. Threads may sleep on it.
+/// Nothing was private when this was set, and the next fork will be shared. Threads may sleep on
+/// it.
 const ARMED: u32 = 2;
 /// A rescuer may read the stack. Cleared only under the stack's lock.
 const HALTED: u32 = 4;

@@ -42,7 +42,8 @@ impl Ticket {
         won
     }
 
-    /// Anyone else's claim. If it wins, `hold_pool` runs while the queue's entry is kept from going.
+    /// Anyone else's claim. If it wins, `hold_pool` runs while the queue's entry is kept from
+    /// going.
     pub(crate) fn claim_pinned<T>(&self, hold_pool: impl FnOnce() -> T) -> Option<T> {
         let pin = |state| (state & CLAIMED == 0).then_some(state | CLAIMED | PINNED);
         // Relaxed: as in `claim`.
@@ -61,7 +62,8 @@ impl Ticket {
     /// Publishes the outcome, and says whether the handle must be notified.
     #[inline]
     pub(crate) fn resolve(&self) -> bool {
-        // AcqRel: pairs with `is_resolved` for the outcome, and with `expect_wake` for its listener.
+        // AcqRel: pairs with `is_resolved` for the outcome, and with `expect_wake` for its
+        // listener.
         self.0.fetch_or(RESOLVED, Ordering::AcqRel) & AWAITED != 0
     }
 

@@ -26,6 +26,31 @@ pub(crate) fn contain(f: impl FnOnce()) {
     }
 }
 
+/// Calls `f`, and `on_panic` if that unwinds.
+#[inline(always)]
+pub(crate) fn or_on_panic<R>(f: impl FnOnce() -> R, on_panic: impl Fn()) -> R {
+    with_cleanup(&mut (), |()| f(), |()| on_panic())
+}
+
+/// Like `or_on_panic`, where both need `state`.
+#[inline(always)]
+pub(crate) fn with_cleanup<S, R>(
+    state: &mut S,
+    f: impl FnOnce(&mut S) -> R,
+    on_panic: impl Fn(&mut S),
+) -> R {
+    struct Guard<'a, S, F: Fn(&mut S)>(&'a mut S, &'a F);
+    impl<S, F: Fn(&mut S)> Drop for Guard<'_, S, F> {
+        fn drop(&mut self) {
+            self.1(self.0);
+        }
+    }
+    let guard = Guard(state, &on_panic);
+    let result = f(guard.0);
+    std::mem::forget(guard);
+    result
+}
+
 /// Drops a value that lost to a panic, whatever its destructor does.
 pub(crate) fn discard<T>(value: T) {
     contain(|| drop(value));

@@ -1,7 +1,8 @@
 //! The slots through which a stream's items go to the pool, and its results come back.
 //!
 //! Items have consecutive positions. One thread *opens* each position in turn. Any thread may
-//! *claim* the oldest unclaimed ones, so work starts in order. One thread takes the results in order.
+//! *claim* the oldest unclaimed ones, so work starts in order. One thread takes the results in
+//! order.
 //!
 //! The slots form a ring. When that is full, later positions go to a ring of twice the size, so
 //! no slot ever moves, and a large window costs nothing until it is used.
@@ -186,7 +187,7 @@ impl<T, R> Window<T, R> {
     /// How many items nobody has claimed. It may count some that just were.
     #[inline]
     pub(crate) fn unclaimed_items(&self) -> u64 {
-        // Relaxed: the crew's fences order it, and `claim_items` decides.
+        // Relaxed: the runners' fences order it, and `claim_items` decides.
         self.opened.load(Ordering::Relaxed).saturating_sub(self.unclaimed.load(Ordering::Relaxed))
     }
 

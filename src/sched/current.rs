@@ -13,7 +13,8 @@ struct Current {
     /// The seat that forks go to. It belongs to the context's pool.
     seat: Cell<*const Seat>,
     context: Cell<*const Context>,
-    /// The seat that this thread holds as a worker, or in a worker's stead, whatever pool it is calling.
+    /// The seat that this thread holds as a worker, or in a worker's stead, whatever pool it is
+    /// calling.
     home: Cell<*const Seat>,
     /// Where this thread last found a free seat.
     last_seat: Cell<usize>,
@@ -133,7 +134,8 @@ pub(crate) fn enter<R>(seat: Option<&Seat>, context: &Context, f: impl FnOnce() 
     f()
 }
 
-/// Runs `f` in `context`, where it and its forks also count as cancelled when `is_cancelled` says so.
+/// Runs `f` in `context`, where it and its forks also count as cancelled when `is_cancelled` says
+/// so.
 #[inline(always)]
 pub(crate) fn watching<R>(
     seat: Option<&Seat>,

@@ -25,7 +25,8 @@ use crate::sys::atomic::{AtomicBool, Ordering};
 pub(super) struct Mailbox {
     jobs: Mutex<VecDeque<Job>>,
     has_jobs: AtomicBool,
-    /// A borrower that sleeps while the worker does its duties, and whether they include giving way.
+    /// A borrower that sleeps while the worker does its duties, and whether they include giving
+    /// way.
     borrower: Mutex<Option<(Arc<Bed>, bool)>>,
 }
 

@@ -8,6 +8,7 @@ mod duties;
 mod execute;
 mod flood;
 mod jobs;
+mod lanes;
 mod ledger;
 mod rest;
 mod scheduler;
@@ -24,7 +25,7 @@ mod visit;
 mod wait;
 mod worker;
 
-pub(crate) use self::assist::{Bell, Errand, Feeder};
+pub(crate) use self::assist::{Errand, Feeder};
 pub use self::jobs::Priority;
 pub(crate) use self::ledger::Entry;
 pub(crate) use self::scheduler::{Host, PanicHandler, Scheduler, Settings};

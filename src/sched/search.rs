@@ -81,7 +81,8 @@ impl Seat {
                 notes.visit_seen_at.set(now);
             } else if seat.private.signal.read().wants_work() {
                 if !seat.top().is_null() {
-                    // Sharing unasked may cost the owner as much as not sharing has cost this thread.
+                    // Sharing unasked may cost the owner as much as not sharing has cost this
+                    // thread.
                     let waited = now.saturating_sub(notes.asked_at.get());
                     let is_overdue = waited >= RESCUE_DELAY;
                     seat.eagerness.set(if is_overdue { RESCUE_COST } else { waited });
@@ -152,7 +153,8 @@ impl Scheduler {
         self.barriers.bump(u64::from(heavy));
         Signal::fence_halted(heavy);
         for seat in halted {
-            // SAFETY: found unarmed, halted and fenced above, under the lock that all rescuers take.
+            // SAFETY: found unarmed, halted and fenced above, under the lock that all rescuers
+            // take.
             unsafe { seat.private.rescue(&seat.shared) };
         }
     }

@@ -73,7 +73,8 @@ impl Scheduler {
         seat.visit.bump(1);
         seat.private.signal.disarm();
         let counts = self.idle.add_caller();
-        // A waiter may sleep above this call, if it comes from a task of this pool by way of another.
+        // A waiter may sleep above this call, if it comes from a task of this pool by way of
+        // another.
         let may_be_awaited = counts.waiters() > 0 && !current::context_ptr().is_null();
         if counts.needs_wake(Work::Fork) || may_be_awaited {
             seat.private.signal.arm();

@@ -31,7 +31,8 @@ impl Seat {
     pub(super) fn wait_for(&self, latch: &Latch, timeout: Option<Duration>) -> Waited {
         let mut budget = SPIN_AFTER_WORK;
         loop {
-            // This answers a rescue, and lets others have what lies below, out of this wait's reach.
+            // This answers a rescue, and lets others have what lies below, out of this wait's
+            // reach.
             self.share_if_any();
             if latch.is_open() {
                 return Waited::Open;

@@ -105,7 +105,8 @@ impl<F: FnOnce() -> T, T> Cell<F, T> {
 
     unsafe fn free(header: NonNull<Header>) {
         let cell = header.cast::<Self>().as_ptr();
-        // SAFETY: the last reference is gone, and `TaskRef::pair` carved the cell or leaked its box.
+        // SAFETY: the last reference is gone, and `TaskRef::pair` carved the cell or leaked its
+        // box.
         let (stage, _header) = unsafe {
             let Cell { header, stage } = cell.read();
             match header.slab {

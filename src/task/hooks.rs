@@ -32,14 +32,14 @@ pub enum Fate {
 }
 
 type Chain<F> = Vec<Box<F>>;
-type Observer<T> = dyn Fn(&TaskInfo, T) + Send + Sync;
+type HookWith<T> = dyn Fn(&TaskInfo, T) + Send + Sync;
 
 /// Each chain runs in the order of its registration.
 #[derive(Default)]
 pub(crate) struct Hooks {
     pub(crate) on_submit: Chain<dyn Fn(&TaskInfo) -> bool + Send + Sync>,
     pub(crate) before_task: Chain<dyn Fn(&TaskInfo) + Send + Sync>,
-    pub(crate) after_task: Chain<Observer<Fate>>,
-    pub(crate) on_reject: Chain<Observer<Refusal>>,
+    pub(crate) after_task: Chain<HookWith<Fate>>,
+    pub(crate) on_reject: Chain<HookWith<Refusal>>,
     pub(crate) on_terminate: Chain<dyn Fn() + Send + Sync>,
 }

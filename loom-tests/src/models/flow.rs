@@ -1,17 +1,17 @@
-//! The window and the bell of `sched::assist` alone, and then whole streams and groups on the real
-//! scheduler.
+//! The protocols of streams and groups alone, and then whole ones on the real scheduler.
 
 use std::sync::Arc;
 
 use crate::flow::{Group, stream};
 use crate::harness::{Gate, Model, Pool, Task, fail_on_purpose, race, scope};
 use crate::raw::bed::Bed;
-use crate::raw::crew::Crew;
+use crate::raw::bell::Bell;
 use crate::raw::outbox::Outboxes;
+use crate::raw::runners::Runners;
 use crate::raw::slots::Slots;
 use crate::raw::unwind;
 use crate::raw::window::Window;
-use crate::sched::{Bell, Errand, Feeder};
+use crate::sched::{Errand, Feeder};
 use crate::sys::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use crate::sys::barrier::{self, Mode};
 
@@ -105,16 +105,17 @@ fn outboxes_give_each_result_once() {
 }
 
 #[test]
-fn crew_has_a_summons_for_work_that_no_runner_sees() {
+fn runners_have_an_invitation_for_work_that_no_runner_sees() {
     Model::unbounded().check(|| {
-        let (crew, queued, is_covered) = (Crew::new(2), AtomicBool::new(false), AtomicU64::new(0));
-        assert!(crew.issue(1, 0));
+        let (runners, queued, is_covered) =
+            (Runners::new(2), AtomicBool::new(false), AtomicU64::new(0));
+        assert!(runners.issue(1, 0));
         let produce = || {
             queued.store(true, Relaxed);
-            is_covered.fetch_add(crew.issue(1, 0).into(), Relaxed);
+            is_covered.fetch_add(runners.issue(1, 0).into(), Relaxed);
         };
         let answer = || {
-            crew.answer();
+            runners.answer();
             is_covered.fetch_add(queued.load(Relaxed).into(), Relaxed);
         };
         race(&[&produce, &answer]);

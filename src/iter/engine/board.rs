@@ -1,7 +1,7 @@
 //! What the threads of one loop share: the unclaimed positions, and where to stop.
 //!
-//! Positions change hands only under a slot's lock. The other atomics merely save work: a thread that
-//! misses a change runs items that it could have skipped or shared.
+//! Positions change hands only under a slot's lock. The other atomics merely save work: a thread
+//! that misses a change runs items that it could have skipped or shared.
 
 use super::{Shape, Span};
 use crate::raw::table::Table;
@@ -144,7 +144,7 @@ impl Board {
         }
     }
 
-    /// A first segment for a thread that has come by a ticket.
+    /// A first segment for a thread that has come by an invitation.
     pub(super) fn enter(&self, patience: Nanos) -> Option<Span> {
         if !self.has_helpers() && self.is_worth_sharing.get() == 0 {
             self.spin(GRACE, || None);

@@ -1,7 +1,7 @@
 //! Runs a pipeline into a consumer. Only this part of the engine is compiled for each loop.
 
 use super::board::Board;
-use super::stint::{self, Hands, Job};
+use super::stint::{self, AnyLoop, Hands};
 use super::{Chunk, Claim, Consumer, Span};
 use crate::iter::ParallelIterator;
 use crate::sys::Mutex;
@@ -39,7 +39,7 @@ struct Loop<'a, P: ParallelIterator, C: Consumer<P::Item>> {
     parts: Mutex<Vec<(Span, C::Part)>>,
 }
 
-impl<P: ParallelIterator, C: Consumer<P::Item>> Job for Loop<'_, P, C> {
+impl<P: ParallelIterator, C: Consumer<P::Item>> AnyLoop for Loop<'_, P, C> {
     fn with_hands(&self, work: &mut dyn FnMut(&mut dyn Hands)) {
         work(&mut Participant::new(self));
     }

@@ -4,9 +4,10 @@
 //! any span of them. Each thread in a loop holds a *segment* of the row, and claims *chunks* from
 //! its front. What it has not claimed lies on the loop's board, where others take the back half.
 //!
-//! Threads come in through *tickets*: joins whose second half is "help with this loop". A thread
-//! stays until the board is empty, so it needs its `_init` state only once. As it leaves it
-//! raises an alert, at which the others put the rest of their chunks back and offer new tickets.
+//! Threads come in through *invitations*: joins whose second half is "help with this loop". A
+//! thread stays until the board is empty, so it needs its `_init` state only once. As it leaves it
+//! raises an alert, at which the others put the rest of their chunks back and offer new
+//! invitations.
 
 mod board;
 mod chunk;

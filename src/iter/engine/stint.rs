@@ -1,4 +1,4 @@
-//! One thread's stay in a loop: claiming, stealing, offering tickets and stopping.
+//! One thread's stay in a loop: claiming, stealing, offering invitations and stopping.
 
 use super::board::{Board, Slot};
 use super::memory::Run;
@@ -10,9 +10,9 @@ use crate::raw::unwind;
 use crate::sched::{Seat, current};
 use crate::sys::clock::{self, Nanos};
 
-/// The most tickets that one thread offers in a loop. Each holds a stack frame until the thread
+/// The most invitations that one thread offers in a loop. Each holds a stack frame until the thread
 /// leaves. They come as the last chunks are halved, so a loop seldom needs ten.
-const MOST_TICKETS: u32 = 64;
+const MOST_INVITATIONS: u32 = 64;
 
 /// How long a thread without work waits for the loop to end, before it leaves and raises an
 /// alert. A last chunk ends sooner, unless it holds heavy items.
@@ -22,11 +22,11 @@ const LINGER: Nanos = 18_000;
 /// it back.
 const LINGER_WITH_STATE: Nanos = 3 * LINGER;
 
-/// A loop this short ends before an idle thread would take its ticket by force.
+/// A loop this short ends before an idle thread would take its invitation by force.
 const UNNOTICED_TIME: Nanos = 2_500;
 
 /// A pipeline and its consumer, without their types.
-pub(super) trait Job: Sync {
+pub(super) trait AnyLoop: Sync {
     /// Lends `work` the state of one more thread, and then drops it.
     fn with_hands(&self, work: &mut dyn FnMut(&mut dyn Hands));
 
@@ -55,8 +55,8 @@ pub(super) trait Hands {
 
 /// Runs a loop to its end, from a first chunk that ends at `claimed`. If no other thread takes
 /// part, nothing is handed in.
-pub(super) fn lead(job: &dyn Job, board: &Board, hands: &mut dyn Hands, claimed: u64) {
-    let shared = Shared { job, board };
+pub(super) fn lead(erased: &dyn AnyLoop, board: &Board, hands: &mut dyn Hands, claimed: u64) {
+    let shared = LoopRef { erased, board };
     let mut stint = Stint::new(&shared, &board.first, hands, 0..claimed);
     match current::seat() {
         Some(seat) => stint.lead(seat),
@@ -64,21 +64,21 @@ pub(super) fn lead(job: &dyn Job, board: &Board, hands: &mut dyn Hands, claimed:
     }
 }
 
-/// Runs `work` with `ticket` on offer. Unlike `join`, this lets `work` use what is not `Send`.
+/// Runs `work` with `invitation` on offer. Unlike `join`, this lets `work` use what is not `Send`.
 #[inline(always)]
-fn offer<R>(seat: &Seat, work: impl FnOnce() -> R, ticket: impl FnOnce() + Send) -> R {
+fn offer<R>(seat: &Seat, work: impl FnOnce() -> R, invitation: impl FnOnce() + Send) -> R {
     #[cfg(feature = "tracing")]
-    let ticket = crate::sched::span::lend(ticket);
-    join_on(seat, work, ticket).0
+    let invitation = crate::sched::span::lend(invitation);
+    join_on(seat, work, invitation).0
 }
 
-struct Shared<'a> {
-    job: &'a dyn Job,
+struct LoopRef<'a> {
+    erased: &'a dyn AnyLoop,
     board: &'a Board,
 }
 
-impl Shared<'_> {
-    /// What a ticket does.
+impl LoopRef<'_> {
+    /// What an invitation does.
     #[inline]
     fn help(&self) {
         if !self.board.is_finished() {
@@ -89,35 +89,35 @@ impl Shared<'_> {
     #[inline(never)]
     fn enter(&self) {
         let Some(segment) = self.board.enter(LINGER) else { return };
-        self.job.with_hands(&mut |hands| {
+        self.erased.with_hands(&mut |hands| {
             let mut stint = Stint::new(self, self.board.add_slot(), hands, 0..0);
             stint.begin(segment.clone());
-            // Two tickets, so that the threads arrive in a tree and not in a chain.
-            self.with_ticket(|| stint.offer_and_work());
+            // Two invitations, so that the threads arrive in a tree and not in a chain.
+            self.with_invitation(|| stint.offer_and_work());
         });
     }
 
-    fn with_ticket(&self, work: impl FnOnce()) {
+    fn with_invitation(&self, work: impl FnOnce()) {
         offer(current::seat().expect("loops run on a seat"), work, || self.help());
     }
 }
 
 struct Stint<'a> {
-    shared: &'a Shared<'a>,
+    shared: &'a LoopRef<'a>,
     slot: &'a Slot,
     hands: &'a mut dyn Hands,
     segment_start: u64,
     /// The slot's span starts where this ends.
     claim: Claim<'a>,
     pace: Pace,
-    tickets: u32,
+    invitations: u32,
     /// When the thread finished its first segment, and how long that was.
     first_segment: Option<(Nanos, u64)>,
 }
 
 impl<'a> Stint<'a> {
     #[inline]
-    fn new(shared: &'a Shared<'a>, slot: &'a Slot, hands: &'a mut dyn Hands, span: Span) -> Self {
+    fn new(shared: &'a LoopRef<'a>, slot: &'a Slot, hands: &'a mut dyn Hands, span: Span) -> Self {
         let segment_start = span.start;
         let claim = Claim { board: shared.board, span, alerts_seen: 0, block: 1 };
         Stint {
@@ -127,7 +127,7 @@ impl<'a> Stint<'a> {
             segment_start,
             claim,
             pace: Pace::new(),
-            tickets: 0,
+            invitations: 0,
             first_segment: None,
         }
     }
@@ -159,7 +159,7 @@ impl<'a> Stint<'a> {
     #[inline(never)]
     fn lead_from_memory(&mut self, seat: &Seat) {
         let (shared, len) = (self.shared, self.shared.board.shape.len);
-        let run = Run::begin(shared.job.site(), len);
+        let run = Run::begin(shared.erased.site(), len);
         match run.cost() {
             Some(cost) if len * cost <= UNNOTICED_TIME * 1000 => self.lead_alone(seat, len),
             Some(cost) => {
@@ -196,7 +196,7 @@ impl<'a> Stint<'a> {
         }
     }
 
-    /// Runs a chunk under a ticket of its own. If that comes back untaken, as it does for most
+    /// Runs a chunk under an invitation of its own. If that comes back untaken, as it does for most
     /// nested loops, the next claim needs no lock. False if the thread has left the loop.
     #[inline(always)]
     fn run_first_chunk_alone(&mut self, seat: &Seat, most: u64) -> bool {
@@ -221,7 +221,7 @@ impl<'a> Stint<'a> {
         {
             let size = self.pace.alone(seat, board.shape.len, most);
             let end = board.shape.end_of_chunk(self.claim.span.start, size);
-            // SAFETY: every ticket so far has ended.
+            // SAFETY: every invitation so far has ended.
             self.claim.span.end = unsafe { self.slot.claim_unlocked(end) };
         }
         !has_left
@@ -233,21 +233,16 @@ impl<'a> Stint<'a> {
         self.guarded(Self::run_chunks);
     }
 
-    /// Stops the loop at a panic, before that reaches a join, which would wait for its ticket.
+    /// Stops the loop at a panic, before that reaches a join, which would wait for its invitation.
     #[inline(always)]
     fn guarded<R>(&mut self, step: impl FnOnce(&mut Self) -> R) -> R {
-        struct Guard<'a, 'b>(&'a mut Stint<'b>);
-        impl Drop for Guard<'_, '_> {
-            #[cold]
-            fn drop(&mut self) {
-                self.0.shared.board.stop_for_panic();
-                unwind::contain(|| self.0.abandon());
-            }
-        }
-        let guard = Guard(self);
-        let result = step(guard.0);
-        std::mem::forget(guard);
-        result
+        unwind::with_cleanup(self, step, Self::stop)
+    }
+
+    #[cold]
+    fn stop(&mut self) {
+        self.shared.board.stop_for_panic();
+        unwind::contain(|| self.abandon());
     }
 
     #[inline(always)]
@@ -270,7 +265,7 @@ impl<'a> Stint<'a> {
                 }
             }
             if is_alerted {
-                if self.tickets < MOST_TICKETS {
+                if self.invitations < MOST_INVITATIONS {
                     return self.offer_and_work();
                 }
                 self.claim.alerts_seen = board.alerts.get();
@@ -319,7 +314,7 @@ impl<'a> Stint<'a> {
         self.first_segment.get_or_insert_with(|| (clock::now(), finished.end - finished.start));
         if !board.has_panicked() {
             self.hands.hand_in(finished);
-            let patience = if self.shared.job.has_state() { LINGER_WITH_STATE } else { LINGER };
+            let patience = if self.shared.erased.has_state() { LINGER_WITH_STATE } else { LINGER };
             if let Some(segment) = board.steal_or_alert(patience) {
                 self.begin(segment);
                 return true;
@@ -328,12 +323,12 @@ impl<'a> Stint<'a> {
         false
     }
 
-    /// Answers the alerts so far with a ticket.
+    /// Answers the alerts so far with an invitation.
     #[cold]
     fn offer_and_work(&mut self) {
         let shared = self.shared;
         self.claim.alerts_seen = shared.board.alerts.get();
-        self.tickets += 1;
-        shared.with_ticket(|| self.work());
+        self.invitations += 1;
+        shared.with_invitation(|| self.work());
     }
 }

@@ -1,32 +1,32 @@
 //! Counts the threads that work on one producer's queue.
 //!
-//! The producer does not spawn a task for each entry. It only keeps a *summons* pending. Whoever
-//! answers one becomes a *runner*, and takes from the queue until that stays empty.
+//! The producer does not spawn a task for each entry. It only keeps an *invitation* pending.
+//! Whoever answers one becomes a *runner*, and takes from the queue until that stays empty.
 //!
-//! Invariant: while the queue has work, some summons is unanswered, or someone is about to call
-//! `issue`. Who adds or leaves work fences and reads `summonses`. Who answers changes that, fences,
-//! and looks at the queue. So one of them sees the other.
+//! Invariant: while the queue has work, some invitation is unanswered, or someone is about to call
+//! `issue`. Who adds or leaves work fences and reads `invitations`. Who answers changes that,
+//! fences, and looks at the queue. So one of them sees the other.
 
 use crate::sys::Hint;
 use crate::sys::atomic::Ordering::{Relaxed, SeqCst};
 use crate::sys::atomic::{AtomicUsize, fence};
 
-pub(crate) struct Crew {
+pub(crate) struct Runners {
     /// Relaxed: the fences order it.
-    summonses: AtomicUsize,
-    runners: Hint,
+    invitations: AtomicUsize,
+    present: Hint,
     /// The claims that are being run. Relaxed: the bell orders it for a sleeping producer.
     running: AtomicUsize,
     pub(crate) threads: usize,
 }
 
-impl Crew {
-    pub(crate) fn new(threads: usize) -> Crew {
-        let [summonses, running] = [0; 2].map(AtomicUsize::new);
-        Crew { summonses, runners: Hint::default(), running, threads }
+impl Runners {
+    pub(crate) fn new(threads: usize) -> Runners {
+        let [invitations, running] = [0; 2].map(AtomicUsize::new);
+        Runners { invitations, present: Hint::default(), running, threads }
     }
 
-    /// Counts a new summons, if `claims` in the queue need one. `spare` more may be pending than
+    /// Counts a new invitation, if `claims` in the queue need one. `spare` more may be pending than
     /// the other threads can use.
     pub(crate) fn issue(&self, claims: usize, spare: usize) -> bool {
         if claims == 0 {
@@ -34,33 +34,34 @@ impl Crew {
         }
         // SeqCst: pairs with the fence in `answer`.
         fence(SeqCst);
-        let is_needed = self.summonses.load(Relaxed) < claims.min(self.vacancies()).max(1) + spare;
+        let is_needed =
+            self.invitations.load(Relaxed) < claims.min(self.vacancies()).max(1) + spare;
         if is_needed {
-            self.summonses.fetch_add(1, Relaxed);
+            self.invitations.fetch_add(1, Relaxed);
         }
         is_needed
     }
 
-    /// Turns a summons into a runner, which then looks at the queue.
+    /// Turns an invitation into a runner, which then looks at the queue.
     pub(crate) fn answer(&self) {
-        self.summonses.fetch_sub(1, Relaxed);
-        self.runners.add(1);
+        self.invitations.fetch_sub(1, Relaxed);
+        self.present.add(1);
         // SeqCst: pairs with the fence in `issue`.
         fence(SeqCst);
     }
 
     pub(crate) fn leave(&self) {
-        self.runners.sub(1);
+        self.present.sub(1);
     }
 
     /// The threads that are neither runners nor the producer.
     pub(crate) fn vacancies(&self) -> usize {
-        self.threads.saturating_sub(self.runners.get() as usize + 1)
+        self.threads.saturating_sub(self.present.get() as usize + 1)
     }
 
     /// It can happen, as a runner that its thread has put off still counts.
     pub(crate) fn has_surplus(&self) -> bool {
-        self.runners.get() as usize > self.threads
+        self.present.get() as usize > self.threads
     }
 
     /// False while the worker that took a blocked producer's place is still busy with its claim.

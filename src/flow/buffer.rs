@@ -5,18 +5,19 @@ use std::ops::Range;
 use crate::raw::outbox::Outboxes;
 use crate::raw::window::Window;
 
-pub(super) enum Order<T, R> {
+#[allow(clippy::large_enum_variant, reason = "a stream has one, on its stack")]
+pub(super) enum Buffer<T, R> {
     /// Each result takes its item's slot.
-    Kept(Window<T, R>),
+    InOrder(Window<T, R>),
     /// A runner moves its items out at once, so that a slow one holds on to no slot.
-    Any(Window<T, ()>, Outboxes<R>),
+    Unordered(Window<T, ()>, Outboxes<R>),
 }
 
-impl<T, R> Order<T, R> {
+impl<T, R> Buffer<T, R> {
     pub(super) fn new(is_unordered: bool, slots: usize) -> Self {
         match is_unordered {
-            true => Order::Any(Window::new(slots), Outboxes::new()),
-            false => Order::Kept(Window::new(slots)),
+            true => Buffer::Unordered(Window::new(slots), Outboxes::new()),
+            false => Buffer::InOrder(Window::new(slots)),
         }
     }
 
@@ -30,8 +31,8 @@ impl<T, R> Order<T, R> {
         // SAFETY: the caller's promise. Only this function takes the `()` of a vacated slot.
         unsafe {
             match self {
-                Order::Kept(window) => window.open(position, delivered, item),
-                Order::Any(window, _) => {
+                Buffer::InOrder(window) => window.open(position, delivered, item),
+                Buffer::Unordered(window, _) => {
                     while window.slot(*vacated).take_result().is_some() {
                         *vacated += 1;
                     }
@@ -44,16 +45,16 @@ impl<T, R> Order<T, R> {
     #[inline]
     pub(super) fn unclaimed_items(&self) -> u64 {
         match self {
-            Order::Kept(window) => window.unclaimed_items(),
-            Order::Any(window, _) => window.unclaimed_items(),
+            Buffer::InOrder(window) => window.unclaimed_items(),
+            Buffer::Unordered(window, _) => window.unclaimed_items(),
         }
     }
 
     /// See `Window::claim_items`.
     pub(super) fn claim_items(&self, share: impl Fn(u64) -> u64) -> Option<Range<u64>> {
         match self {
-            Order::Kept(window) => window.claim_items(share),
-            Order::Any(window, _) => window.claim_items(share),
+            Buffer::InOrder(window) => window.claim_items(share),
+            Buffer::Unordered(window, _) => window.claim_items(share),
         }
     }
 
@@ -63,8 +64,8 @@ impl<T, R> Order<T, R> {
     /// As for `take`.
     pub(super) unsafe fn is_ready(&self, delivered: u64) -> bool {
         match self {
-            Order::Kept(window) => window.slot(delivered).is_ready(),
-            Order::Any(_, outboxes) => {
+            Buffer::InOrder(window) => window.slot(delivered).is_ready(),
+            Buffer::Unordered(_, outboxes) => {
                 // SAFETY: the caller's promise.
                 let is_ready = !unsafe { outboxes.is_empty() };
                 is_ready.then(|| outboxes.flag()).is_some()
@@ -79,8 +80,8 @@ impl<T, R> Order<T, R> {
         // SAFETY: the caller's promise.
         unsafe {
             match self {
-                Order::Kept(window) => window.slot(delivered).take_result(),
-                Order::Any(_, outboxes) => outboxes.take(),
+                Buffer::InOrder(window) => window.slot(delivered).take_result(),
+                Buffer::Unordered(_, outboxes) => outboxes.take(),
             }
         }
     }
