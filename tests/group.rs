@@ -358,3 +358,24 @@ fn a_task_that_waits_for_its_slot_starts_while_the_caller_runs_another() {
         assert_eq!(outcome, Ok(()));
     });
 }
+
+#[test]
+fn a_caller_that_comes_back_starts_no_task_beside_the_worker_in_its_place() {
+    watchdog(|| {
+        let (running, has_begun) = (AtomicUsize::new(0), Gate::default());
+        let task = || {
+            assert_eq!(running.fetch_add(1, SeqCst), 0);
+            has_begun.open();
+            // Time for a wrong start to show.
+            thread::sleep(Duration::from_millis(10));
+            running.fetch_sub(1, SeqCst);
+        };
+        let outcome = pool(1).install(|| {
+            Group::new().limit(4).run(|g| {
+                (0..4).for_each(|_| spawn(g, task));
+                has_begun.wait();
+            })
+        });
+        assert_eq!(outcome, Ok(()));
+    });
+}

@@ -12,7 +12,7 @@ use common::child::in_child_at_each_size;
 use common::work::{Count, SHAPES, check_everything};
 use common::{Stuck, pool};
 use heap::{Counting, LIVE, peak_of};
-use leafcutter::{Pool, Scope, scope, spawn};
+use leafcutter::{Pool, Scope, scope, spawn, stream};
 
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
@@ -162,5 +162,16 @@ fn a_dropped_pool_leaves_nothing() {
         cycles(200);
         // crossbeam-epoch frees what ended threads leave behind only as later ones use it.
         assert_falls_to(before + (256 << 10));
+    });
+}
+
+/// More threads than CPUs, so that some stall in the middle of a claim.
+#[test]
+fn an_unordered_stream_keeps_to_its_window() {
+    in_child_at_each_size(|threads| {
+        let pool = pool(threads);
+        let pages = stream(std::iter::repeat_n([0u8; 4096], TASKS)).window(8).unordered();
+        let peak = peak_of(|| pool.install(|| pages.map(|page| page[0]).for_each(drop)));
+        assert!(peak < 4 * allowance(threads), "{peak} bytes");
     });
 }

@@ -211,3 +211,24 @@ fn a_scoped_subscriber_follows_and_its_spans_close_with_their_tasks() {
         assert_eq!(closed.get(), 5);
     });
 }
+
+#[test]
+fn a_busy_group_lets_a_finished_tasks_span_close() {
+    subscribe();
+    watchdog(|| {
+        let (pool, closed) = (pool(2), Count::default());
+        // The queue stays full, so the worker that ran the first task never leaves the group.
+        let nap = || Ok::<(), ()>(std::thread::sleep(std::time::Duration::from_micros(100)));
+        let group = || {
+            Group::new().limit(4096).run(|g| {
+                info_span!("first").in_scope(|| g.spawn(nap));
+                while closed.get() == 0 {
+                    g.spawn(nap);
+                }
+                g.spawn(|| Err(()));
+            })
+        };
+        let subscriber = registry().with(CountCloses(closed.clone()));
+        assert_eq!(tracing::subscriber::with_default(subscriber, || pool.install(group)), Err(()));
+    });
+}

@@ -368,3 +368,52 @@ fn quick_items_behind_a_blocked_one_are_delivered_from_an_endless_unordered_stre
         assert_eq!(outcome, Err(()));
     });
 }
+
+#[test]
+fn an_endless_stream_lets_its_runners_serve_another_call() {
+    watchdog(|| {
+        let (pool, is_served) = (pool(3), AtomicBool::new(false));
+        let (has_begun, is_busy, ran) = (Gate::default(), Gate::default(), Gate::default());
+        let blocked = || {
+            has_begun.open();
+            is_busy.wait();
+            let source = iter::once(()).chain(iter::from_fn(|| (ran.wait(), None).1));
+            stream(source).map(|()| ran.open()).for_each(drop);
+            is_served.store(true, SeqCst);
+        };
+        let endless = || {
+            let source = (0..).take_while(|_| !is_served.load(SeqCst));
+            let items = stream(source).window(256).unordered().map(|n| {
+                // Long enough for the queue never to run dry.
+                thread::sleep(Duration::from_micros(100));
+                (n == 100).then(|| is_busy.open());
+            });
+            items.for_each(drop);
+        };
+        thread::scope(|threads| {
+            threads.spawn(|| pool.run(blocked));
+            has_begun.wait();
+            pool.run(endless);
+        });
+    });
+}
+
+#[test]
+fn the_sinks_error_is_dropped_when_a_leftover_panics() {
+    struct Bomb(bool);
+    impl Drop for Bomb {
+        fn drop(&mut self) {
+            if self.0 {
+                resume_unwind(Box::new(()));
+            }
+        }
+    }
+    watchdog(|| {
+        let (pool, error) = (pool(1), Arc::new(()));
+        let _stuck = Stuck::workers(&pool, 1);
+        let items = stream((0..4).map(|n| Bomb(n == 3))).window(4).map(std::mem::forget);
+        let run = || pool.install(|| items.try_for_each(|()| Err(error.clone())));
+        assert!(catch_unwind(AssertUnwindSafe(run)).is_err());
+        assert_eq!(Arc::strong_count(&error), 1);
+    });
+}

@@ -136,6 +136,9 @@ impl Group {
                 let spawner = Spawner { state: shared, scope, feeder, context, spawned };
                 or_on_panic(|| body(&spawner), || state.fail());
                 state.is_closed.set(1);
+                // The scope's own end would start a task even if all threads have one.
+                spawner.help_until_done();
+                shared.announce(scope, feeder);
             });
         };
         let (seat, mut context) = (current::seat(), current::child_context());
@@ -224,6 +227,7 @@ impl<E> State<'_, E> {
 
 impl<'scope, E: Send> Supply for State<'scope, E> {
     type Claim = (Closure<'scope>, usize);
+    const CARRIES_SPAN: bool = false;
 
     fn runners(&self) -> &Runners {
         &self.queue.runners
@@ -254,14 +258,18 @@ impl<'scope, E: Send> Supply for State<'scope, E> {
     }
 }
 
-/// The wait for the newest task's slots. A failure ends it too, as slots then no longer count.
+/// The wait for the newest task's slots, or after the body for all tasks to start. A failure ends
+/// it too.
 impl<E> Errand for State<'_, E> {
     fn bell(&self) -> &Bell {
         &self.bell
     }
 
     fn is_done(&self) -> bool {
-        !self.queue.slots.is_full()
+        match self.is_closed.get() {
+            0 => !self.queue.slots.is_full(),
+            _ => self.queue.slots.ready() == 0 || self.has_failed(),
+        }
     }
 
     fn needs_help(&self) -> bool {
@@ -327,11 +335,16 @@ impl<'scope, E: Send> Spawner<'_, 'scope, E> {
     }
 
     fn await_slots(&self) {
-        let Spawner { state, scope, feeder, .. } = *self;
+        let Spawner { state, feeder, .. } = *self;
         let time = state.usual_time.get();
         if time >= LONG_TASK && state.runners().threads > 1 {
             feeder.stand_aside(state, time / PATIENCE_DIVISOR);
         }
+        self.help_until_done();
+    }
+
+    fn help_until_done(&self) {
+        let Spawner { state, scope, feeder, .. } = *self;
         while !state.is_done() {
             if !state.help(scope, feeder) {
                 feeder.assist(state);

@@ -43,13 +43,17 @@ pub(super) struct Pace {
     largest: u64,
     /// The time and the number of deliveries at which the running measurement began.
     since: (Nanos, u64),
+    /// Until then, that measurement is the first.
+    young_until: Nanos,
 }
 
 impl Pace {
     pub(super) fn new(fixed: Option<u64>, threads: usize) -> Pace {
         let smallest = fixed.unwrap_or(smallest_window(threads));
         let largest = fixed.unwrap_or(MOST_ITEMS_PER_THREAD * threads as u64);
-        Pace { window: smallest, next_look: 0, smallest, largest, since: (clock::now(), 0) }
+        let now = clock::now();
+        let young_until = now + WINDOW_SPAN;
+        Pace { window: smallest, next_look: 0, smallest, largest, since: (now, 0), young_until }
     }
 
     /// Takes note that `delivered` results have gone through the sink so far.
@@ -63,7 +67,7 @@ impl Pace {
     fn observe_at(&mut self, now: Nanos, delivered: u64) {
         let (elapsed, items) = (now - self.since.0, delivered - self.since.1);
         // Counted from the start, any number of results shows the rate.
-        if self.since.1 == 0 && elapsed < WINDOW_SPAN {
+        if now < self.young_until {
             let largest = (items * FIRST_GROWTH).clamp(self.smallest, self.largest);
             self.window = (items * WINDOW_SPAN / elapsed.max(1)).clamp(self.smallest, largest);
             return;
@@ -133,6 +137,15 @@ mod tests {
         deliver(&mut pace, &mut at, 100_000, 10);
         assert_eq!(pace.window, 4 * MOST_ITEMS_PER_THREAD);
         deliver(&mut pace, &mut at, 10, 1_000_000);
+        assert_eq!(pace.window, 8);
+    }
+
+    #[test]
+    fn a_late_first_burst_does_not_grow_the_window() {
+        let mut pace = Pace::new(None, 4);
+        let mut at = (pace.since.0 + 9_000_000, 0);
+        pace.observe_at(at.0, 0);
+        deliver(&mut pace, &mut at, 8, 10);
         assert_eq!(pace.window, 8);
     }
 

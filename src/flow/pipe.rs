@@ -2,9 +2,8 @@
 //! `Outlet`.
 
 use std::ops::Range;
-use std::panic;
 
-use super::buffer::Buffer;
+use super::buffer::{Buffer, Claim};
 use super::fed_scope;
 use super::inlet::Inlet;
 use super::outlet::Outlet;
@@ -71,10 +70,7 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Pipe<T, R, F> {
                 value
             })
         });
-        outcome.unwrap_or_else(|payload| {
-            unwind::discard(pipe);
-            panic::resume_unwind(payload)
-        })
+        unwind::conclude(outcome, unwind::catch(|| drop(pipe)).err())
     }
 
     /// # Safety
@@ -118,37 +114,16 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Pipe<T, R, F> {
         }
     }
 
-    /// # Safety
-    /// As for `run_in_order`.
-    unsafe fn run_unordered<'s>(
-        &'s self,
-        window: &Window<T, ()>,
-        outboxes: &'s Outboxes<R>,
-        positions: Range<u64>,
-        scope: &Scope<'s>,
-    ) {
-        let run = move |item, is_sample, scope: &Scope<'s>| {
+    fn run_unordered<'s>(&'s self, outboxes: &'s Outboxes<R>, items: Vec<T>, scope: &Scope<'s>) {
+        let run = move |item, is_sample| {
             let Some(result) = self.process(item, is_sample) else { return };
             // SAFETY: a task runs on a seat, which one thread holds at a time.
             unsafe { outboxes.push(current::seat_address(), result) };
-            if scope.lane().newest().is_none() {
-                outboxes.flag();
-            }
+            outboxes.flag();
             self.bell.ring();
         };
-        for position in positions.clone().rev() {
-            let slot = window.slot(position);
-            // SAFETY: the caller's promise.
-            let item = unsafe {
-                let item = slot.take_item();
-                slot.put_result(());
-                slot.publish();
-                item
-            };
-            if position == positions.start {
-                return run(item, true, scope);
-            }
-            scope.spawn(move |scope| run(item, false, scope));
+        for (index, item) in items.into_iter().enumerate().rev() {
+            scope.spawn(move |_| run(item, index == 0));
         }
     }
 
@@ -173,7 +148,8 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Pipe<T, R, F> {
 }
 
 impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Supply for Pipe<T, R, F> {
-    type Claim = Range<u64>;
+    type Claim = Claim<T>;
+    const CARRIES_SPAN: bool = true;
 
     fn runners(&self) -> &Runners {
         &self.runners
@@ -188,21 +164,22 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Supply for Pipe<T, R, F> {
         items.div_ceil(self.grain.get()) as usize
     }
 
-    fn claim(&self) -> Option<Range<u64>> {
+    fn claim(&self) -> Option<Claim<T>> {
         let (grain, threads) = (self.grain.get(), self.runners.threads as u64);
         (!self.is_stopped())
-            .then(|| self.buffer.claim_items(|items| grain.min(items.div_ceil(threads))))?
+            .then(|| self.buffer.claim(|items| grain.min(items.div_ceil(threads))))?
     }
 
-    fn run<'s>(&'s self, positions: Range<u64>, scope: &Scope<'s>) {
-        // SAFETY: only `claim` makes the positions, for this one call.
-        unsafe {
-            match &self.buffer {
-                Buffer::InOrder(window) => self.run_in_order(window, positions, scope),
-                Buffer::Unordered(window, outboxes) => {
-                    self.run_unordered(window, outboxes, positions, scope)
-                }
+    fn run<'s>(&'s self, claim: Claim<T>, scope: &Scope<'s>) {
+        match (&self.buffer, claim) {
+            (Buffer::InOrder(window), Claim::Positions(positions)) => {
+                // SAFETY: only `claim` makes the positions, for this one call.
+                unsafe { self.run_in_order(window, positions, scope) }
             }
+            (Buffer::Unordered(.., outboxes), Claim::Items(items)) => {
+                self.run_unordered(outboxes, items, scope)
+            }
+            _ => unreachable!("a claim is of its buffer's kind"),
         }
     }
 

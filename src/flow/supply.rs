@@ -16,6 +16,10 @@ pub(super) trait Supply: Sync + Sized {
     /// Work that one thread has taken out of the queue.
     type Claim;
 
+    /// Whether runners work in the producer's `tracing` span. If claims bring their own, a runner
+    /// must not keep one of those open.
+    const CARRIES_SPAN: bool;
+
     fn runners(&self) -> &Runners;
 
     /// The address of the producer's seat.
@@ -41,7 +45,7 @@ pub(super) trait Supply: Sync + Sized {
     fn invite<'s>(&'s self, scope: &Scope<'s>, spare: usize) -> bool {
         let is_issued = self.runners().issue(self.claims(), spare);
         if is_issued {
-            scope.spawn(move |scope| {
+            spawn::<Self>(scope, move |scope| {
                 self.runners().answer();
                 take_turn(self, scope);
             });
@@ -71,8 +75,13 @@ pub(super) trait Supply: Sync + Sized {
     }
 }
 
+#[inline(always)]
+fn spawn<'s, S: Supply>(scope: &Scope<'s>, task: impl FnOnce(&Scope<'s>) + Send + 's) {
+    if S::CARRIES_SPAN { scope.spawn(task) } else { scope.spawn_without_span(task) }
+}
+
 /// Runs one claim. The next turn is a task of its own, so the thread's other duties come between.
-fn take_turn<'s>(supply: &'s impl Supply, scope: &Scope<'s>) {
+fn take_turn<'s, S: Supply>(supply: &'s S, scope: &Scope<'s>) {
     let runners = supply.runners();
     // The producer has its own loop to go back to.
     let stays = supply.producer() != current::seat_address();
@@ -81,7 +90,7 @@ fn take_turn<'s>(supply: &'s impl Supply, scope: &Scope<'s>) {
         let _ = supply.invite(scope, 0) && supply.invite(scope, 0);
         scope.nest(|scope| supply.run(claim, scope));
         if stays && !runners.has_surplus() {
-            return scope.spawn(move |scope| take_turn(supply, scope));
+            return spawn::<S>(scope, move |scope| take_turn(supply, scope));
         }
     }
     runners.leave();

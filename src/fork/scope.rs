@@ -55,13 +55,13 @@ impl<'scope> Scope<'scope> {
         worker: usize,
         task: impl FnOnce(&Scope<'scope>) + Send + 'scope,
     ) {
-        // SAFETY: as in `spawn`.
+        // SAFETY: as in `spawn_without_span`.
         unsafe { Seat::spawn_on(&self.lane, worker, move |lane: &Lane| task(Scope::of(lane))) }
     }
 
     /// Queues `task` to run before the scope returns. It gets the scope, to spawn more.
     ///
-    /// A thread runs its own tasks newest first, and thieves take the oldest.
+    /// A thread runs its own tasks newest first, and a thief starts with the oldest.
     #[inline]
     pub fn spawn<F>(&self, task: F)
     where
@@ -71,6 +71,11 @@ impl<'scope> Scope<'scope> {
         if crate::sched::span::is_traced() {
             return self.spawn_in_span(task);
         }
+        self.spawn_without_span(task);
+    }
+
+    #[inline(always)]
+    pub(crate) fn spawn_without_span(&self, task: impl FnOnce(&Scope<'scope>) + Send + 'scope) {
         // SAFETY: `scope_on` waits for every task, and `'scope` outlives that call.
         unsafe { Seat::spawn(&self.lane, move |lane: &Lane| task(Scope::of(lane))) }
     }
@@ -80,7 +85,7 @@ impl<'scope> Scope<'scope> {
     #[inline(never)]
     fn spawn_in_span(&self, task: impl FnOnce(&Scope<'scope>) + Send + 'scope) {
         let span = crate::sched::span::Held::current();
-        // SAFETY: as in `spawn`.
+        // SAFETY: as in `spawn_without_span`.
         unsafe { Seat::spawn(&self.lane, move |lane: &Lane| span.run(|| task(Scope::of(lane)))) }
     }
 }

@@ -10,7 +10,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::search::EVERYONE;
+use super::search::steal_fork;
 use super::{Scheduler, Seat, current};
 use crate::raw::bed::Bed;
 use crate::raw::counts::Counts;
@@ -254,6 +254,6 @@ impl Seat {
     }
 
     fn run_stolen_fork(&self) -> bool {
-        self.steal_fork(EVERYONE, Shared::steal).map(|taken| self.execute(taken, || true)).is_some()
+        steal_fork(self.others(), Shared::steal).map(|taken| self.execute(taken, || true)).is_some()
     }
 }

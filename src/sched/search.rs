@@ -26,19 +26,18 @@ impl From<Fork> for Taken<'_> {
     }
 }
 
+pub(super) fn steal_fork<'a>(
+    victims: impl Iterator<Item = &'a Seat>,
+    take: impl Fn(&Shared) -> Option<Fork>,
+) -> Option<Taken<'a>> {
+    let mut victims = victims.filter(|victim| !victim.shared.is_empty());
+    victims.find_map(|victim| Some(Taken { fork: take(&victim.shared)?, victim: Some(victim) }))
+}
+
 impl Seat {
     /// The other seats. Each thread starts after its own, which spreads the thieves.
     pub(super) fn others(&self) -> impl Iterator<Item = &Seat> {
         self.scheduler().seats.iter_from(self.index + 1).filter(move |&seat| !ptr::eq(seat, self))
-    }
-
-    pub(super) fn steal_fork(
-        &self,
-        reach: usize,
-        take: impl Fn(&Shared) -> Option<Fork>,
-    ) -> Option<Taken<'_>> {
-        let mut victims = self.others().take(reach).filter(|victim| !victim.shared.is_empty());
-        victims.find_map(|victim| Some(Taken { fork: take(&victim.shared)?, victim: Some(victim) }))
     }
 
     /// Tries the seat that a wake-up was most likely for, which saves a scan of a wide pool.

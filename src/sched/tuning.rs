@@ -52,6 +52,10 @@ pub(super) const CYCLE_PATIENCE: Nanos = 50_000_000;
 /// threads' forks. Prime, so that it does not fall in step with a workload.
 pub(super) const FAIRNESS_PERIOD: u32 = 61;
 
+/// The least time between two such looks from the middle of a scope. One can cost a rescue, which
+/// this keeps under 0.5%.
+pub(super) const FORK_LOOK_GAP: Nanos = 4_000_000;
+
 /// The most jobs that a worker takes from the injector at once, and the time for each under which
 /// it doubles its batch. Longer jobs go one by one, so that none waits behind another.
 pub(super) const LARGEST_BATCH: usize = 64;

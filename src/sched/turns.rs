@@ -3,12 +3,17 @@
 use std::cell::Cell;
 
 use super::desk::{Desk, Tray};
-use super::search::{EVERYONE, Taken};
-use super::tuning::{BATCH_GAP, FAIRNESS_PERIOD, LARGEST_BATCH, NEIGHBOURS, OVERTAKES, SHORT_JOB};
+use super::search::{EVERYONE, Taken, steal_fork};
+use super::tuning::{
+    BATCH_GAP, FAIRNESS_PERIOD, FORK_LOOK_GAP, LARGEST_BATCH, NEIGHBOURS, OVERTAKES, SHORT_JOB,
+};
 use super::{Priority, Worker};
 use crate::raw::job::{Job, Standing};
 use crate::raw::shared::{End, Fork, Shared, settle};
 use crate::sys::clock::{self, Nanos};
+
+/// The sources that `take_neglected` goes round. Forks are the last.
+const SOURCES: u32 = 4;
 
 pub(super) enum Found<'a> {
     Fork(Taken<'a>),
@@ -27,6 +32,8 @@ pub(super) struct Turns {
     /// The size of the last batch from the injector, and when it was taken.
     batch: Cell<(usize, Nanos)>,
     is_batch_new: Cell<bool>,
+    /// When the worker last left a scope to look at other threads' forks.
+    paused_at: Cell<Nanos>,
 }
 
 impl<'a> Worker<'a> {
@@ -71,11 +78,12 @@ impl<'a> Worker<'a> {
 
     /// Whether a worker that is between the tasks of a scope should stop for a turn.
     #[inline]
-    pub(super) fn has_job_due(&self) -> bool {
+    pub(super) fn has_turn_due(&self) -> bool {
         let turn = self.turns.tasks.get().wrapping_add(1);
         let is_due = !self.desk.inbox.owner.is_empty()
             || self.scheduler.has_outside_work()
-            || (turn.is_multiple_of(FAIRNESS_PERIOD) && self.scheduler.has_jobs());
+            || (turn.is_multiple_of(FAIRNESS_PERIOD)
+                && (self.scheduler.has_jobs() || self.are_forks_due(turn)));
         if !is_due {
             self.turns.tasks.set(turn);
         }
@@ -132,16 +140,30 @@ impl<'a> Worker<'a> {
     #[cold]
     fn take_neglected(&self, round: u32) -> Option<Found<'a>> {
         self.desk.note_cpu();
-        match round % 4 {
+        match round % SOURCES {
             0 => self.desk.local.steal().map(Found::Job),
             1 => self.take_injected().map(Found::Job),
             // An idle worker would come for what others hold, or is kept from it on purpose.
             _ if self.scheduler.idle.counts().has_idle_workers() => None,
             2 => self.steal_jobs(EVERYONE).map(Found::Job),
-            _ => self.seat.steal_fork(EVERYONE, Shared::steal).map(Found::Fork).or_else(|| {
+            _ => {
+                // From another seat each time, as one may never run out.
+                let first = round as usize / SOURCES as usize % self.scheduler.seats.len();
+                let victims = self.seat.others().skip(first).chain(self.seat.others().take(first));
                 self.seat.press_others(clock::now());
-                None
-            }),
+                steal_fork(victims, Shared::steal).map(Found::Fork)
+            }
+        }
+    }
+
+    /// Whether this turn is the one for other threads' forks, and a scope has gone long enough
+    /// without stopping for it.
+    #[cold]
+    fn are_forks_due(&self, turn: u32) -> bool {
+        turn / FAIRNESS_PERIOD % SOURCES == SOURCES - 1 && {
+            let now = clock::now();
+            let is_due = now >= self.turns.paused_at.get() + FORK_LOOK_GAP;
+            is_due.then(|| self.turns.paused_at.set(now)).is_some()
         }
     }
 
@@ -164,8 +186,10 @@ impl<'a> Worker<'a> {
                     .map(Found::Fork)
             })
             .or_else(|| {
-                seat.steal_fork(reach, |shared| may_fork().then(|| shared.steal())?)
-                    .map(Found::Fork)
+                steal_fork(seat.others().take(reach), |shared| {
+                    may_fork().then(|| shared.steal())?
+                })
+                .map(Found::Fork)
             })
     }
 

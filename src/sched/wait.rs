@@ -3,7 +3,7 @@
 use std::ptr;
 use std::time::Duration;
 
-use super::search::{EVERYONE, Taken};
+use super::search::{Taken, steal_fork};
 use super::timeline::Activity;
 use super::tuning::{SPIN_AFTER_WAKE, SPIN_AFTER_WORK};
 use super::{Seat, current};
@@ -116,7 +116,7 @@ impl Seat {
     pub(super) fn steal_under(&self, latch: &Latch) -> Option<Taken<'_>> {
         let wanted = |fork: &Fork| self.may_run(fork, latch);
         let calls = &self.scheduler().calls;
-        self.steal_fork(EVERYONE, |shared| shared.take_if(End::Oldest, wanted)).or_else(|| {
+        steal_fork(self.others(), |shared| shared.take_if(End::Oldest, wanted)).or_else(|| {
             let may_take = self.desk.is_some() && !calls.is_empty();
             may_take.then(|| calls.take_if(End::Oldest, wanted))?.map(Taken::from)
         })

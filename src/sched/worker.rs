@@ -123,7 +123,7 @@ impl<'a> Worker<'a> {
             Found::Call(call) => self.seat.execute(call.into(), || false),
             Found::Fork(taken) => self.seat.execute(taken, || {
                 let counts = scheduler.idle.counts();
-                counts.is_crowded() || (!counts.has_idle_workers() && self.has_job_due())
+                counts.is_crowded() || (!counts.has_idle_workers() && self.has_turn_due())
             }),
         }
     }
