@@ -115,15 +115,18 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Pipe<T, R, F> {
     }
 
     fn run_unordered<'s>(&'s self, outboxes: &'s Outboxes<R>, items: Vec<T>, scope: &Scope<'s>) {
-        let run = move |item, is_sample| {
+        let run = move |item, is_sample, scope: &Scope<'s>| {
             let Some(result) = self.process(item, is_sample) else { return };
             // SAFETY: a task runs on a seat, which one thread holds at a time.
             unsafe { outboxes.push(current::seat_address(), result) };
-            outboxes.flag();
+            // As in order, a run's results become ready together, or when a thief has taken the rest.
+            if scope.lane().newest().is_none() {
+                outboxes.flag();
+            }
             self.bell.ring();
         };
         for (index, item) in items.into_iter().enumerate().rev() {
-            scope.spawn(move |_| run(item, index == 0));
+            scope.spawn(move |scope| run(item, index == 0, scope));
         }
     }
 

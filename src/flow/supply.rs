@@ -70,7 +70,7 @@ pub(super) trait Supply: Sync + Sized {
     /// Runs one claim on the producer's thread, if it may and there is one.
     fn help<'s>(&'s self, scope: &Scope<'s>, feeder: &Feeder<'_>) -> bool {
         let Some(claim) = self.may_help().then(|| self.claim()).flatten() else { return false };
-        feeder.as_task(|| scope.nest(|scope| self.run(claim, scope)));
+        feeder.as_task(|| _ = scope.nest(|scope| self.run(claim, scope)));
         true
     }
 }
@@ -88,7 +88,12 @@ fn take_turn<'s, S: Supply>(supply: &'s S, scope: &Scope<'s>) {
     if let Some(claim) = await_claim(supply, stays) {
         // Twice, so that the threads of a wide pool arrive in a tree and not in a chain.
         let _ = supply.invite(scope, 0) && supply.invite(scope, 0);
-        scope.nest(|scope| supply.run(claim, scope));
+        let has_leftovers = scope.nest(|scope| supply.run(claim, scope));
+        if has_leftovers {
+            // A runner that went on would never get to them. Its thread does, before an invitation.
+            runners.leave();
+            return scope.on_shelf(|scope| _ = supply.invite(scope, 0));
+        }
         if stays && !runners.has_surplus() {
             return spawn::<S>(scope, move |scope| take_turn(supply, scope));
         }

@@ -34,11 +34,12 @@ impl<'scope> Scope<'scope> {
     }
 
     /// Runs `task` at once, and then what it has spawned and no other thread has taken. A panic
-    /// goes to the scope. The calling thread is in one of the scope's tasks.
+    /// goes to the scope. The calling thread is in one of the scope's tasks. True if that seems to
+    /// have left forks in the thread's shared queue.
     #[inline]
-    pub(crate) fn nest(&self, task: impl FnOnce(&Scope<'scope>)) {
+    pub(crate) fn nest(&self, task: impl FnOnce(&Scope<'scope>)) -> bool {
         let seat = current::seat().expect("a task runs on a seat");
-        let lane = seat.new_lane(self.lane.tally);
+        let (lane, before) = (seat.new_lane(self.lane.tally), seat.shared_forks());
         // SAFETY: nothing here unwinds, so the lane is drained. `self` keeps the scope running.
         unsafe {
             seat.open_lane(&lane);
@@ -47,6 +48,15 @@ impl<'scope> Scope<'scope> {
             }
             seat.drain(&lane, || false);
         }
+        seat.shared_forks() > before
+    }
+
+    /// Calls `spawn` with a handle whose tasks go on the shelf, behind the thread's other forks.
+    pub(crate) fn on_shelf(&self, spawn: impl FnOnce(&Scope<'scope>)) {
+        let seat = current::seat().expect("a task runs on a seat");
+        let lane = seat.new_lane(self.lane.tally);
+        // To a thread without a seat, every lane is another's.
+        current::enter(None, current::context(), || spawn(Scope::of(&lane)));
     }
 
     #[cfg(feature = "adapter")]

@@ -82,20 +82,25 @@ impl Shared {
     }
 
     #[inline]
-    pub(crate) fn is_empty(&self) -> bool {
+    pub(crate) fn len(&self) -> usize {
         // Relaxed: the fences of publisher and sleeper order this, and the queues order the forks.
-        self.len.load(Ordering::Relaxed) == 0
+        self.len.load(Ordering::Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.len() == 0
     }
 
     fn count_in(&self, forks: usize) {
         if forks > 0 {
-            // Relaxed: see `is_empty`.
+            // Relaxed: see `len`.
             self.len.fetch_add(forks, Ordering::Relaxed);
         }
     }
 
     fn count_out(&self, fork: Option<Fork>) -> Option<Fork> {
-        // Relaxed: see `is_empty`.
+        // Relaxed: see `len`.
         fork.inspect(|_| _ = self.len.fetch_sub(1, Ordering::Relaxed))
     }
 

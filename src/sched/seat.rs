@@ -109,6 +109,12 @@ impl Seat {
         self.private.top()
     }
 
+    /// At least the number of forks in the shared queue.
+    #[inline]
+    pub(crate) fn shared_forks(&self) -> usize {
+        self.shared.len()
+    }
+
     /// Offers a join to other threads.
     ///
     /// # Safety

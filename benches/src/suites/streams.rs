@@ -5,7 +5,7 @@ use std::hint::black_box;
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
 use crate::harness::{Bench, Case};
-use crate::kernels::burn;
+use crate::kernels::{burn, mix};
 
 pub fn run(bench: &mut Bench) {
     bench.group("streams");
@@ -17,6 +17,22 @@ pub fn run(bench: &mut Bench) {
     bench.run(case("40 items of 1 ms", 40, even(500_000)));
     let uneven = |item| burn(item, burn(item, 2) % 500_000);
     bench.run(case("80 items of 0 to 1 ms", 80, uneven));
+    bench.run(text_case("20,000 strings that the sink drops", 20_000, 12));
+    bench.run(text_case("2,000 long strings that the sink drops", 2_000, 400));
+}
+
+/// Each result grows on one thread, and in a stream is freed on another.
+fn text_case<'a>(name: &str, items: u64, words: u64) -> Case<'a> {
+    let line = move |item| (0..words).fold(String::new(), |line, word| line + &mix(item + word).to_string());
+    let length = |line: String| line.len() as u64;
+    Case::new(name)
+        .with("serial", move || (0..items).map(line).map(length).sum())
+        .with("leafcutter", move || {
+            let mut sum = 0;
+            leafcutter::stream(0..items).map(line).for_each(|line| sum += length(line));
+            sum
+        })
+        .with("rayon", move || (0..items).par_bridge().map(line).map(length).sum())
 }
 
 fn case<'a>(name: &str, items: u64, f: impl Fn(u64) -> u64 + Copy + Send + Sync + 'a) -> Case<'a> {
