@@ -3,7 +3,7 @@
 use std::ptr;
 
 use super::timeline::Activity;
-use super::tuning::{ASK_DELAY, PAUSES_PER_LOOK, RESCUE_COST, RESCUE_DELAY};
+use super::tuning::{ASK_DELAY, PATIENT_ASK_DELAY, PAUSES_PER_LOOK, RESCUE_COST, RESCUE_DELAY};
 use super::{Scheduler, Seat};
 use crate::raw::shared::{Fork, Shared};
 use crate::raw::signal::Signal;
@@ -88,9 +88,16 @@ impl Seat {
                     seat.private.signal.set_eager(true);
                     overdue |= is_overdue;
                 }
-            } else if now >= notes.visit_seen_at.get() + ASK_DELAY && seat.shared.is_empty() {
-                notes.asked_at.set(now);
-                seat.private.signal.ask();
+            } else if seat.shared.is_empty() {
+                let is_hasty = visit < notes.hasty_until.get();
+                let delay = if is_hasty { ASK_DELAY } else { PATIENT_ASK_DELAY };
+                if now >= notes.visit_seen_at.get() + delay {
+                    if !is_hasty {
+                        notes.grow_hasty(visit);
+                    }
+                    notes.asked_at.set(now);
+                    seat.private.signal.ask();
+                }
             }
         }
         if overdue {

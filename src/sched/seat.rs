@@ -4,7 +4,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use super::desk::Desk;
-use super::tuning::{SHARE_COST, SLOW_PATH_COST, TIDYING_PERIOD};
+use super::tuning::{MOST_HASTY_VISITS, SHARE_COST, SLOW_PATH_COST, TIDYING_PERIOD};
 use super::{Scheduler, current};
 use crate::raw::batch::Tally;
 use crate::raw::bed::Bed;
@@ -53,10 +53,25 @@ pub(super) struct Notes {
     pub(super) visit: Hint,
     pub(super) visit_seen_at: Hint,
     pub(super) asked_at: Hint,
+    /// The visit from which thieves are patient again.
+    pub(super) hasty_until: Hint,
+    hasty_visits: Hint,
     pub(super) body: Hint,
     pub(super) probed_at: Hint,
     /// Non-zero if a thief has been here since the owner last shared.
     pub(super) was_robbed: Hint,
+}
+
+impl Notes {
+    /// For a visit that has outlasted a thief's patience. One alone may have met an interrupt, so
+    /// the haste grows only while they follow each other.
+    pub(super) fn grow_hasty(&self, visit: u64) {
+        let follows = visit.saturating_sub(self.hasty_until.get()) <= self.hasty_visits.get() / 4;
+        let visits =
+            if follows { (4 * self.hasty_visits.get()).clamp(1, MOST_HASTY_VISITS) } else { 1 };
+        self.hasty_visits.set(visits);
+        self.hasty_until.set(visit + visits);
+    }
 }
 
 // SAFETY: the parts that are for the owner alone are behind `unsafe` methods, and `place`

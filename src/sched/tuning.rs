@@ -4,9 +4,12 @@ use std::time::Duration;
 
 use crate::sys::clock::Nanos;
 
-/// How long a call runs before a thief asks it for work. Moving a task between cores costs
-/// about this much, so shorter calls finish sooner undisturbed.
+/// How long a call runs before a thief asks it for work. Handing work to another core and back
+/// takes 2 to 10 µs, so a call that ends within the first delay ends sooner undisturbed. While a
+/// seat's calls outlast it, the second applies, to up to so many in a row.
+pub(super) const PATIENT_ASK_DELAY: Nanos = 6_000;
 pub(super) const ASK_DELAY: Nanos = 1_000;
+pub(super) const MOST_HASTY_VISITS: u64 = 256;
 
 /// How long a request may go unanswered before the thief takes the work itself. That interrupts
 /// every running thread for a few microseconds, so it must not happen for shorter leaves.
@@ -28,6 +31,10 @@ pub(super) const SPIN_IF_SURPLUS: Nanos = 30_000;
 /// How long a woken thread that finds nothing searches. It exceeds `ASK_DELAY`, and is otherwise
 /// as short as can be: with sparse calls, this is all wasted.
 pub(super) const SPIN_AFTER_WAKE: Nanos = 3_000;
+
+/// The time from call to call under which one worker keeps searching, even if it finds nothing.
+/// Its going to sleep and being woken would cost the caller about this much each time.
+pub(super) const DENSE_CALL_GAP: Nanos = 15_000;
 
 /// Spin-loop hints between two looks: about 100 ns, the time that a cache line takes to move.
 pub(super) const PAUSES_PER_LOOK: u32 = 4;

@@ -5,11 +5,13 @@ use std::cell::Cell;
 use super::desk::Desk;
 use super::search::EVERYONE;
 use super::timeline::Activity;
-use super::tuning::{DOZE, NEIGHBOURS, SPIN_AFTER_WAKE, SPIN_AFTER_WORK, SPIN_IF_SURPLUS};
+use super::tuning::{
+    ASK_DELAY, DENSE_CALL_GAP, DOZE, NEIGHBOURS, SPIN_AFTER_WAKE, SPIN_AFTER_WORK, SPIN_IF_SURPLUS,
+};
 use super::turns::{Found, Turns};
 use super::{Scheduler, Seat, current};
 use crate::sys::clock::{self, Nanos};
-use crate::sys::{MutexGuard, cpu};
+use crate::sys::{self, MutexGuard, cpu};
 
 /// Where a worker belongs.
 #[derive(Clone, Copy, Default)]
@@ -166,12 +168,33 @@ impl<'a> Worker<'a> {
             searching if searching <= most && counts.callers() == 0 => budget.min(SPIN_IF_SURPLUS),
             _ => return None,
         };
-        let must_rest = || idle.counts().is_crowded() || !self.is_wanted();
-        let look = || match self.look() {
-            None if self.scheduler.take_loan_request() => Some(None),
-            found => found.map(Some),
-        };
-        self.seat.spin(budget, || if must_rest() { Some(None) } else { look() })?
+        (sys::SPINS && budget > 0).then(|| self.keep_looking(budget))?
+    }
+
+    /// Spins for `budget`, and then on for as long as calls come so densely that the next would
+    /// only wake it again.
+    fn keep_looking(&self, mut budget: Nanos) -> Option<Found<'a>> {
+        let (scheduler, idle) = (self.scheduler, &self.scheduler.idle);
+        let visits = || scheduler.seats.iter().map(|seat| seat.visit.get()).sum::<u64>();
+        let mut gap = 0;
+        loop {
+            let look = || {
+                clock::spin_for(gap);
+                if idle.counts().is_crowded() || !self.is_wanted() {
+                    return Some(None);
+                }
+                self.look().map(Some).or_else(|| scheduler.take_loan_request().then_some(None))
+            };
+            let before = visits();
+            if let Some(found) = self.seat.spin(budget, look) {
+                return found;
+            }
+            if (visits() - before) * DENSE_CALL_GAP < budget || idle.counts().searching() > 1 {
+                return None;
+            }
+            // Each look takes cache lines from the caller.
+            (budget, gap) = (SPIN_AFTER_WORK, ASK_DELAY);
+        }
     }
 }
 

@@ -16,7 +16,7 @@ const CHUNK_TIME: Nanos = 16_000;
 
 /// Work below which a thread claims all that it has left. Moving half of it to another core, and
 /// the result back, would take as long.
-const LEAST_SHARED_TIME: Nanos = 5_000;
+pub(super) const LEAST_SHARED_TIME: Nanos = 5_000;
 
 /// Bounds on how long a block takes. Starting and ending one costs about 5 ns.
 const SHORT_BLOCK_TIME: Nanos = 120;
@@ -101,8 +101,6 @@ impl Pace {
         let block = (LONG_BLOCK_TIME * 1000 / cost / 4)
             .min(fair_share(board.shape.len, 2 * current_num_threads()));
         board.vector_block.set(whole_vectors(block));
-        let is_short = board.shape.len * cost <= LEAST_SHARED_TIME * 1000;
-        board.is_worth_sharing.set(u64::from(!is_short));
     }
 
     /// The size of the second chunk in a loop of `len` that expects no help. Should some come, it
@@ -122,8 +120,7 @@ impl Pace {
         let share = fair_share(board.shape.len, current_num_threads());
         let Some(timing) = &mut self.timing else {
             if board.vector_block.get() > 0 {
-                let block = self.begin_segment(board);
-                return if board.is_worth_sharing.get() == 0 { board.shape.len } else { block };
+                return self.begin_segment(board);
             }
             if board.shape.len <= UNTIMED && !board.has_helpers() {
                 return share;

@@ -2,7 +2,7 @@
 
 use super::board::{Board, Slot};
 use super::memory::Run;
-use super::pace::{Pace, UNTIMED_IF_ALONE};
+use super::pace::{LEAST_SHARED_TIME, Pace, UNTIMED_IF_ALONE};
 use super::{Claim, Span};
 use crate::fork::join_on;
 use crate::pool::scheduler;
@@ -21,9 +21,6 @@ const LINGER: Nanos = 18_000;
 /// The same for a thread that would have to build its `_init` state again if the alert brought
 /// it back.
 const LINGER_WITH_STATE: Nanos = 3 * LINGER;
-
-/// A loop this short ends before an idle thread would take its invitation by force.
-const UNNOTICED_TIME: Nanos = 2_500;
 
 /// A pipeline and its consumer, without their types.
 pub(super) trait AnyLoop: Sync {
@@ -161,7 +158,7 @@ impl<'a> Stint<'a> {
         let (shared, len) = (self.shared, self.shared.board.shape.len);
         let run = Run::begin(shared.erased.site(), len);
         match run.cost() {
-            Some(cost) if len * cost <= UNNOTICED_TIME * 1000 => self.lead_alone(seat, len),
+            Some(cost) if len * cost <= LEAST_SHARED_TIME * 1000 => self.lead_alone(seat, len),
             Some(cost) => {
                 self.pace.expect(shared.board, cost);
                 let work = || {
