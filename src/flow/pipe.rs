@@ -119,7 +119,8 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Pipe<T, R, F> {
             let Some(result) = self.process(item, is_sample) else { return };
             // SAFETY: a task runs on a seat, which one thread holds at a time.
             unsafe { outboxes.push(current::seat_address(), result) };
-            // As in order, a run's results become ready together, or when a thief has taken the rest.
+            // As in order, a run's results become ready together, or when a thief has taken the
+            // rest.
             if scope.lane().newest().is_none() {
                 outboxes.flag();
             }

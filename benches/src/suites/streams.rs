@@ -23,7 +23,9 @@ pub fn run(bench: &mut Bench) {
 
 /// Each result grows on one thread, and in a stream is freed on another.
 fn text_case<'a>(name: &str, items: u64, words: u64) -> Case<'a> {
-    let line = move |item| (0..words).fold(String::new(), |line, word| line + &mix(item + word).to_string());
+    let line = move |item| {
+        (0..words).fold(String::new(), |line, word| line + &mix(item + word).to_string())
+    };
     let length = |line: String| line.len() as u64;
     Case::new(name)
         .with("serial", move || (0..items).map(line).map(length).sum())

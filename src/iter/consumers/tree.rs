@@ -16,6 +16,9 @@ const LARGEST_KEPT_ITEM: usize = 32;
 /// Positions in a leaf that segments may split. Closing one costs about as much as 50 additions.
 const LONG_LEAF: u64 = 4096;
 
+/// Positions in a loop whose leaves are four times as long, as splitting one is rare in it.
+const HUGE_LOOP: u64 = 1 << 21;
+
 /// The number of leaves that segments may not split, until they reach `LONG_LEAF`. It lets a
 /// loop balance to 0.1% of its length.
 const SHORT_LEAVES: u64 = 1024;
@@ -28,7 +31,7 @@ pub(in crate::iter) fn reduce<P: ParallelIterator>(
 ) -> P::Item {
     let Shape { len, min_len, max_len, .. } = source.shape();
     let (leaf, min_len) = if const { splits_leaves::<P>() } {
-        (LONG_LEAF, min_len)
+        (if len < HUGE_LOOP { LONG_LEAF } else { 4 * LONG_LEAF }, min_len)
     } else {
         let leaf = (len / SHORT_LEAVES).clamp(1, LONG_LEAF).min(max_len).max(min_len);
         (leaf, leaf)

@@ -91,8 +91,8 @@ pub(super) struct Board {
     others: Table<CachePadded<Slot>>,
     /// Changes when a thread leaves for want of work, or the loop is stopped.
     pub(super) alerts: Hint,
-    /// A good length for a first block, once the loop is known to be vector code, or cheap.
-    pub(super) vector_block: Hint,
+    /// A good length for a first block, once blocks are known to pay.
+    pub(super) first_block: Hint,
     /// No result depends on the positions from here on.
     limit: AtomicU64,
     has_panicked: AtomicBool,
@@ -110,7 +110,7 @@ impl Board {
             has_helpers: AtomicBool::new(false),
             others: Table::new(),
             alerts: Hint::default(),
-            vector_block: Hint::default(),
+            first_block: Hint::default(),
             limit: AtomicU64::new(u64::MAX),
             has_panicked: AtomicBool::new(false),
             is_finished: AtomicBool::new(false),
@@ -143,7 +143,7 @@ impl Board {
 
     /// A first segment for a thread that has come by an invitation.
     pub(super) fn enter(&self, patience: Nanos) -> Option<Span> {
-        if !self.has_helpers() && self.vector_block.get() == 0 {
+        if !self.has_helpers() && self.first_block.get() == 0 {
             self.spin(GRACE, || None);
         }
         self.steal_or_alert(patience)

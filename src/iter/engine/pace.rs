@@ -6,24 +6,24 @@
 //! thread is free to help.
 
 use super::board::{Board, Slot};
-use super::trials::{Stage, Trials, VECTOR, Verdict};
+use super::trials::{Stage, Trials, VECTOR};
 use crate::pool::current_num_threads;
 use crate::sched::Seat;
 use crate::sys::clock::{self, Nanos};
 
 /// How long a chunk should take. Claiming and timing it then cost under 1%.
-const CHUNK_TIME: Nanos = 16_000;
+const CHUNK_TIME: Nanos = 40_000;
 
 /// Work below which a thread claims all that it has left. Moving half of it to another core, and
 /// the result back, would take as long.
 pub(super) const LEAST_SHARED_TIME: Nanos = 5_000;
 
 /// Bounds on how long a block takes. Starting and ending one costs about 5 ns.
-const SHORT_BLOCK_TIME: Nanos = 120;
-const LONG_BLOCK_TIME: Nanos = 2_000;
+const SHORT_BLOCK_TIME: Nanos = 160;
+const LONG_BLOCK_TIME: Nanos = 4_000;
 
-/// Short blocks in a loop, within those bounds: enough to share a bunch of 1% of its items.
-const SHORT_BLOCKS: u64 = 512;
+/// Blocks in a loop, within those bounds: enough to share a bunch of 1% of its items.
+const BLOCKS: u64 = 512;
 
 /// Positions in the shortest block. Slower items gain too little to give up polling.
 const SHORTEST_BLOCK: u64 = 8;
@@ -34,8 +34,9 @@ const SLOW_ITEM: u64 = 60_000;
 /// The most that a chunk grows over the one before it, whose items may not have been typical.
 const GROWTH: u64 = 128;
 
-/// Positions in a loop that runs without the clock unless help comes, and the same while no
-/// thread is free. Two readings cost as much as a thousand of the cheapest items.
+/// While no thread is free: positions in a loop that runs without the clock unless help comes, and
+/// in the first chunk of a longer one. Two readings cost as much as a thousand of the cheapest
+/// items.
 const UNTIMED: u64 = 1024;
 pub(super) const UNTIMED_IF_ALONE: u64 = 16 * 1024;
 
@@ -84,12 +85,12 @@ impl Pace {
     /// The size of the first chunk in a stolen segment.
     pub(super) fn begin_segment(&mut self, board: &Board) -> u64 {
         self.restart(false);
-        let block = board.vector_block.get();
+        let block = board.first_block.get();
         if let Some(timing) = &mut self.timing
             && block > 0
         {
             if timing.trials.is_first() {
-                timing.trials.record(Verdict::LongBlocks);
+                timing.trials.record(true);
             }
             self.block = block;
         }
@@ -98,9 +99,8 @@ impl Pace {
 
     /// Readies the loop for positions of `cost` picoseconds, which earlier runs have shown.
     pub(super) fn expect(&mut self, board: &Board, cost: u64) {
-        let block = (LONG_BLOCK_TIME * 1000 / cost / 4)
-            .min(fair_share(board.shape.len, 2 * current_num_threads()));
-        board.vector_block.set(whole_vectors(block));
+        let share = fair_share(board.shape.len, 2 * current_num_threads());
+        board.first_block.set(block_for(board.shape.len, cost).min(whole_vectors(share)));
     }
 
     /// The size of the second chunk in a loop of `len` that expects no help. Should some come, it
@@ -119,7 +119,7 @@ impl Pace {
     pub(super) fn next(&mut self, board: &Board, slot: &Slot, done: u64) -> u64 {
         let share = fair_share(board.shape.len, current_num_threads());
         let Some(timing) = &mut self.timing else {
-            if board.vector_block.get() > 0 {
+            if board.first_block.get() > 0 {
                 return self.begin_segment(board);
             }
             if board.shape.len <= UNTIMED && !board.has_helpers() {
@@ -148,28 +148,29 @@ impl Pace {
         let (trial_time, payback) = if trials.is_first() { FIRST_TRIAL } else { LATER_TRIAL };
         let is_fast = cost < SLOW_ITEM && done >= VECTOR;
         trials.advance(cost, is_fast && left > positions_in(payback));
-        let long = whole_vectors(positions_in(LONG_BLOCK_TIME));
-        let short_by_len = whole_vectors(board.shape.len / SHORT_BLOCKS);
-        let short = whole_vectors(short_by_len.max(positions_in(SHORT_BLOCK_TIME)).min(long));
-        let (block, size) = match (trials.stage, trials.verdict()) {
-            (Stage::Polled, _) => (1, positions_in(trial_time).max(4 * VECTOR).min(size)),
+        let usual_block = block_for(board.shape.len, cost);
+        let (block, size) = match trials.stage {
+            Stage::Polled => (1, positions_in(trial_time).max(4 * VECTOR).min(size)),
             _ if !is_fast => (1, size),
-            (Stage::InBlocks, _) if trials.is_first() => {
-                (short_by_len.clamp(VECTOR, 4 * VECTOR), done)
-            }
-            (Stage::InBlocks, _) => (short, done),
-            (Stage::Between, Verdict::Poll) => (1, size),
-            (Stage::Between, Verdict::ShortBlocks) => (short, size),
-            (Stage::Between, Verdict::LongBlocks) => {
-                if board.vector_block.get() == 0 {
-                    board.vector_block.set(long / 4);
+            Stage::InBlocks if trials.is_first() => (usual_block.clamp(VECTOR, 4 * VECTOR), done),
+            Stage::InBlocks => (usual_block, done),
+            Stage::Between if trials.blocks_pay() => {
+                if board.first_block.get() == 0 {
+                    board.first_block.set(usual_block);
                 }
-                (long, size)
+                (usual_block, size)
             }
+            Stage::Between => (1, size),
         };
         self.block = block.max(1);
         size
     }
+}
+
+/// The positions in a block, for a loop of `len` at `cost` picoseconds each.
+fn block_for(len: u64, cost: u64) -> u64 {
+    let [shortest, longest] = [SHORT_BLOCK_TIME, LONG_BLOCK_TIME].map(|time| time * 1000 / cost);
+    whole_vectors((len / BLOCKS).clamp(shortest, longest))
 }
 
 #[inline]

@@ -167,7 +167,10 @@ impl<'a> Stint<'a> {
                 };
                 offer(seat, work, || shared.help());
             }
-            None => offer(seat, || self.work(), || shared.help()),
+            None => {
+                self.pace.restart(false);
+                offer(seat, || self.work(), || shared.help());
+            }
         }
         run.end(self.first_segment);
     }

@@ -3,23 +3,13 @@
 /// Positions that the widest vector loops take in one turn.
 pub(super) const VECTOR: u64 = 32;
 
-/// How much faster, in percent, blocks must be to give up polling. The first trial is too short
-/// to measure this.
+/// How much faster, in percent, blocks must be to give up polling. The first trial is short, and
+/// can show only a gain like that of vector code.
 const WORTHWHILE_GAIN: u64 = 4;
-
-/// The gain, in percent, that only vector code shows. Such code has no branch to a heavy item.
-const VECTOR_GAIN: u64 = 45;
+const FIRST_GAIN: u64 = 45;
 
 /// Factor by which the gap between trials grows. Repeats undo noise, and follow a changing loop.
 const BACKOFF: u64 = 3;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Default)]
-pub(super) enum Verdict {
-    #[default]
-    Poll,
-    ShortBlocks,
-    LongBlocks,
-}
 
 /// Which half of a trial the next chunk is.
 #[derive(Clone, Copy, PartialEq, Default)]
@@ -37,7 +27,7 @@ pub(super) struct Trials {
     chunks: u64,
     next_at_chunk: u64,
     polled_cost: u64,
-    recent: [Verdict; 3],
+    recent: [bool; 3],
 }
 
 impl Trials {
@@ -58,62 +48,52 @@ impl Trials {
                 Stage::InBlocks
             }
             Stage::InBlocks => {
-                self.record(self.judge(cost));
+                let gain = (self.polled_cost.saturating_mul(100) / cost).saturating_sub(100);
+                self.record(gain >= if self.is_first() { FIRST_GAIN } else { WORTHWHILE_GAIN });
                 Stage::Between
             }
         };
     }
 
-    fn judge(&self, cost: u64) -> Verdict {
-        let gain = (self.polled_cost.saturating_mul(100) / cost).saturating_sub(100);
-        match gain {
-            VECTOR_GAIN.. => Verdict::LongBlocks,
-            WORTHWHILE_GAIN.. if !self.is_first() => Verdict::ShortBlocks,
-            _ => Verdict::Poll,
-        }
-    }
-
-    pub(super) fn record(&mut self, verdict: Verdict) {
+    pub(super) fn record(&mut self, blocks_pay: bool) {
         // The first two trials each stand alone.
         if self.count < 2 {
-            self.recent = [verdict; 3];
+            self.recent = [blocks_pay; 3];
         }
-        self.recent[self.count % 3] = verdict;
-        let is_settled = !self.is_first() || verdict == Verdict::LongBlocks;
+        self.recent[self.count % 3] = blocks_pay;
+        let is_settled = !self.is_first() || blocks_pay;
         self.next_at_chunk = if is_settled { self.chunks.max(4) * BACKOFF } else { 0 };
         self.count += 1;
     }
 
-    /// The median of the recent verdicts, so that one interrupt does not decide a long loop.
-    pub(super) fn verdict(&self) -> Verdict {
-        let [a, b, c] = self.recent;
-        a.max(b).min(a.min(b).max(c))
+    /// By the majority of the recent trials, so that one interrupt does not decide a long loop.
+    pub(super) fn blocks_pay(&self) -> bool {
+        self.recent.iter().filter(|&&blocks_pay| blocks_pay).count() >= 2
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Verdict::{LongBlocks, Poll, ShortBlocks};
     use super::*;
 
-    fn after(costs_in_blocks: &[u64]) -> Verdict {
+    fn after(costs_in_blocks: &[u64]) -> bool {
         let mut trials = Trials::default();
         for &cost in costs_in_blocks {
             trials.stage = Stage::Polled;
             trials.advance(1000, true);
             trials.advance(cost, true);
         }
-        trials.verdict()
+        trials.blocks_pay()
     }
 
     #[test]
     fn a_small_gain_counts_only_from_the_second_trial() {
-        assert_eq!([after(&[]), after(&[900]), after(&[900, 900])], [Poll, Poll, ShortBlocks]);
+        assert_eq!([after(&[]), after(&[900]), after(&[900, 900])], [false, false, true]);
     }
 
     #[test]
     fn one_late_outlier_is_outvoted_but_two_are_not() {
-        assert_eq!(after(&[200, 200, 5000]), LongBlocks);
-        assert_eq!(after(&[200, 200, 5000, 5000]), Poll);
+        assert!(after(&[200, 200, 5000]));
+        assert!(!after(&[200, 200, 5000, 5000]));
     }
 }
