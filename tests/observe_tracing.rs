@@ -218,7 +218,10 @@ fn a_busy_group_lets_a_finished_tasks_span_close() {
     watchdog(|| {
         let (pool, closed) = (pool(2), Count::default());
         // The queue stays full, so the worker that ran the first task never leaves the group.
-        let nap = || Ok::<(), ()>(std::thread::sleep(std::time::Duration::from_micros(100)));
+        let nap = || {
+            std::thread::sleep(std::time::Duration::from_micros(100));
+            Ok(())
+        };
         let group = || {
             Group::new().limit(4096).run(|g| {
                 info_span!("first").in_scope(|| g.spawn(nap));
