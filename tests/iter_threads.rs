@@ -325,3 +325,21 @@ fn a_loop_that_was_cheap_still_spreads_when_it_blocks() {
         });
     });
 }
+
+#[test]
+fn a_loop_that_stopped_early_is_not_taken_for_a_cheap_one() {
+    watchdog(|| {
+        let pool = pool(2);
+        for _ in 0..4 {
+            let ran = AtomicUsize::new(0);
+            let item = |n| {
+                ran.fetch_add(1, SeqCst);
+                thread::sleep(Duration::from_micros(20));
+                if n == 5 { Err(n) } else { Ok(()) }
+            };
+            assert_eq!(pool.install(|| (0..10_000_000).into_par_iter().try_for_each(item)), Err(5));
+            // A block would be thousands.
+            assert!(ran.into_inner() < 4000);
+        }
+    });
+}

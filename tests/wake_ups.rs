@@ -234,3 +234,29 @@ fn a_worker_that_comes_free_finds_a_blocked_callers_half() {
         pool.join(first, || barrier.wait());
     });
 }
+
+#[test]
+fn leaves_meet_though_a_scopes_owner_is_left_without_one() {
+    // In a child, as a stand-in comes only once the whole process is blocked.
+    common::child::in_child(|| {
+        let pool = pool(3);
+        let meet = || {
+            let (all, is_stolen) = (Barrier::new(3), Gate::default());
+            let two_leaves = || {
+                is_stolen.wait();
+                join(|| all.wait(), || all.wait());
+            };
+            let empty_handed = || {
+                scope(|s| {
+                    s.spawn(|_| _ = (is_stolen.open(), all.wait()));
+                    is_stolen.wait();
+                });
+            };
+            join(two_leaves, empty_handed);
+        };
+        pool.install(meet);
+        if cfg!(any(target_os = "linux", target_os = "macos")) {
+            pool.run(meet);
+        }
+    });
+}

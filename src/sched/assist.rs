@@ -18,7 +18,8 @@ use crate::sys::cpu;
 
 /// What a feeder waits for. No method may unwind.
 pub(crate) trait Errand {
-    /// Rung after each change that makes `is_done` or `needs_help` true.
+    /// Rung after each change that makes `is_done` or `needs_help` true, or else when the task that
+    /// made it ends.
     fn bell(&self) -> &Bell;
 
     fn is_done(&self) -> bool;

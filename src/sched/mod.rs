@@ -17,6 +17,7 @@ mod seat;
 mod sleepers;
 #[cfg(feature = "tracing")]
 pub(crate) mod span;
+mod stall;
 mod standby;
 pub(crate) mod timeline;
 mod tuning;

@@ -28,8 +28,8 @@ pub(super) const SPIN_AFTER_WORK: Nanos = 100_000;
 /// The same for a thread that is not needed as a searcher: about the cost of one wake-up.
 pub(super) const SPIN_IF_SURPLUS: Nanos = 30_000;
 
-/// How long a woken thread that finds nothing searches. It exceeds `ASK_DELAY`, and is otherwise
-/// as short as can be: with sparse calls, this is all wasted.
+/// How long a woken thread that finds nothing searches. With sparse calls this is all wasted, so
+/// it is just enough to notice that calls are dense.
 pub(super) const SPIN_AFTER_WAKE: Nanos = 3_000;
 
 /// The time from call to call under which one worker keeps searching, even if it finds nothing.
@@ -48,9 +48,13 @@ pub(super) const NEIGHBOURS: usize = 32;
 pub(super) const FIRST_NAP: Nanos = 1_000_000;
 pub(super) const LONGEST_NAP: Nanos = 4_000_000;
 
-/// How long one of several callers may sit in a single leaf before a worker fills its place.
-/// Long enough to rule out a mere wait for the CPU.
+/// How long one of several callers may sit in a single leaf, or a waiter sleep, before a worker
+/// fills its place. Long enough to rule out a mere wait for the CPU.
 pub(super) const STALL_LIMIT: Nanos = 20_000_000;
+
+/// How long a process must compute nothing before pending forks get a stand-in for a waiter. Long,
+/// as it may only be waiting for input.
+pub(super) const DEADLOCK_PATIENCE: Nanos = 500_000_000;
 
 /// How long a `run` may stay unstarted before its caller suspects a cycle of pools.
 pub(super) const CYCLE_PATIENCE: Nanos = 50_000_000;

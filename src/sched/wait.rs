@@ -143,7 +143,10 @@ impl Seat {
             self.parks.bump(1);
             let _parked = self.doing(Activity::Park);
             let _stuck = current::stuck();
-            self.bed.parker.park(timeout);
+            match timeout {
+                Some(_) => _ = self.bed.parker.park(timeout),
+                None => self.park_as_waiter(),
+            }
         }
         latch.cancel_wake();
         for scheduler in self.posts().map(Seat::scheduler) {

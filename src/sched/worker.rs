@@ -3,13 +3,14 @@
 use std::cell::Cell;
 
 use super::desk::Desk;
-use super::search::EVERYONE;
+use super::search::{EVERYONE, steal_fork};
 use super::timeline::Activity;
 use super::tuning::{
     ASK_DELAY, DENSE_CALL_GAP, DOZE, NEIGHBOURS, SPIN_AFTER_WAKE, SPIN_AFTER_WORK, SPIN_IF_SURPLUS,
 };
 use super::turns::{Found, Turns};
 use super::{Scheduler, Seat, current};
+use crate::raw::shared::Shared;
 use crate::sys::clock::{self, Nanos};
 use crate::sys::{self, MutexGuard, cpu};
 
@@ -77,8 +78,10 @@ impl<'a> Worker<'a> {
         let _searching = self.seat.doing(Activity::Search);
         current::as_worker(self.seat, || {
             let mut budget = SPIN_AFTER_WAKE;
-            // A worker that starts beyond the size stands in for stuck ones, for one call.
-            let mut call = (!self.is_wanted()).then(|| self.take_call()).flatten();
+            // A worker that starts beyond the size stands in for stuck ones, for one call or fork.
+            let take_fork = || steal_fork(self.seat.others(), Shared::steal).map(Found::Fork);
+            let mut call =
+                (!self.is_wanted()).then(|| self.take_call().or_else(take_fork)).flatten();
             while let Some(first) = call.take().or_else(|| self.search(budget)) {
                 // Publishers woke nobody while this worker searched.
                 self.scheduler.wake_for_leftovers(self.scheduler.idle.stop_searching());
@@ -189,7 +192,8 @@ impl<'a> Worker<'a> {
             if let Some(found) = self.seat.spin(budget, look) {
                 return found;
             }
-            if (visits() - before) * DENSE_CALL_GAP < budget || idle.counts().searching() > 1 {
+            let is_dense = (visits() - before) * DENSE_CALL_GAP >= budget;
+            if !is_dense || idle.counts().searching() > 1 || scheduler.admission.is_closed() {
                 return None;
             }
             // Each look takes cache lines from the caller.

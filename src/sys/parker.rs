@@ -11,8 +11,9 @@ pub(crate) struct Parker {
 }
 
 impl Parker {
-    /// Sleeps until `unpark`, unless that came first. With a timeout it may also return early.
-    pub(crate) fn park(&self, timeout: Option<Duration>) {
+    /// Sleeps until `unpark`, unless that came first. With a timeout it may also return early,
+    /// and then says false.
+    pub(crate) fn park(&self, timeout: Option<Duration>) -> bool {
         let mut token = self.token.lock();
         while !*token {
             token = self.changed.wait(token, timeout);
@@ -20,7 +21,7 @@ impl Parker {
                 break;
             }
         }
-        *token = false;
+        std::mem::take(&mut *token)
     }
 
     pub(crate) fn unpark(&self) {

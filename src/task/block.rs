@@ -28,7 +28,7 @@ pub(crate) fn block_on<F: Future>(future: F, deadline: Option<Nanos>) -> Option<
         }
         match deadline.map(|deadline| deadline.saturating_sub(clock::now())) {
             Some(0) => return None,
-            left => sleeper.0.park(left.map(Duration::from_nanos)),
+            left => _ = sleeper.0.park(left.map(Duration::from_nanos)),
         }
     }
 }

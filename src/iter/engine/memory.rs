@@ -71,10 +71,9 @@ impl Run {
         self.len.saturating_mul(self.entry.cost.into()) / 1000
     }
 
-    /// `share` is when this thread finished its first segment and its length, if that was not all.
-    pub(super) fn end(self, share: Option<(Nanos, u64)>) {
+    /// By `until`, this thread had run so many `positions`, and not yet waited for another.
+    pub(super) fn end(self, (until, positions): (Nanos, u64)) {
         let now = clock::now();
-        let (until, positions) = share.unwrap_or((now, self.len));
         let cost = (until - self.began_at).saturating_mul(1000).div_ceil(positions.max(1));
         let last = u64::from(self.entry.cost);
         let cost = match cost {

@@ -148,6 +148,9 @@ impl Pace {
         let (trial_time, payback) = if trials.is_first() { FIRST_TRIAL } else { LATER_TRIAL };
         let is_fast = cost < SLOW_ITEM && done >= VECTOR;
         trials.advance(cost, is_fast && left > positions_in(payback));
+        if cost >= SLOW_ITEM && done >= VECTOR && board.first_block.get() != 0 {
+            board.first_block.set(0);
+        }
         let usual_block = block_for(board.shape.len, cost);
         let (block, size) = match trials.stage {
             Stage::Polled => (1, positions_in(trial_time).max(4 * VECTOR).min(size)),

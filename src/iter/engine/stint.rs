@@ -108,7 +108,9 @@ struct Stint<'a> {
     claim: Claim<'a>,
     pace: Pace,
     invitations: u32,
-    /// When the thread finished its first segment, and how long that was.
+    /// The positions that it has run, and not skipped after a stop.
+    ran: u64,
+    /// When the thread finished its first segment, and `ran` by then.
     first_segment: Option<(Nanos, u64)>,
 }
 
@@ -125,6 +127,7 @@ impl<'a> Stint<'a> {
             claim,
             pace: Pace::new(),
             invitations: 0,
+            ran: 0,
             first_segment: None,
         }
     }
@@ -172,7 +175,7 @@ impl<'a> Stint<'a> {
                 offer(seat, || self.work(), || shared.help());
             }
         }
-        run.end(self.first_segment);
+        run.end(self.first_segment.unwrap_or_else(|| (clock::now(), self.ran)));
     }
 
     /// For a loop that is unlikely to get help. Its second chunk has up to `most` positions.
@@ -253,6 +256,7 @@ impl<'a> Stint<'a> {
             if !self.claim.span.is_empty() && board.needs(start) {
                 self.run_chunk();
             }
+            self.ran += self.claim.span.start - start;
             let is_alerted = board.alerts.get() != self.claim.alerts_seen;
             self.claim_next(self.claim.span.start - start, is_alerted);
             if self.claim.span.is_empty() {
@@ -311,7 +315,7 @@ impl<'a> Stint<'a> {
     #[inline(never)]
     fn change_segment(&mut self, finished: Span) -> bool {
         let board = self.shared.board;
-        self.first_segment.get_or_insert_with(|| (clock::now(), finished.end - finished.start));
+        self.first_segment.get_or_insert_with(|| (clock::now(), self.ran));
         if !board.has_panicked() {
             self.hands.hand_in(finished);
             let patience = if self.shared.erased.has_state() { LINGER_WITH_STATE } else { LINGER };
