@@ -3,7 +3,10 @@
 use std::ptr;
 
 use super::timeline::Activity;
-use super::tuning::{ASK_DELAY, PATIENT_ASK_DELAY, PAUSES_PER_LOOK, RESCUE_COST, RESCUE_DELAY};
+use super::tuning::{
+    ASK_DELAY, CRUMB, LONGEST_RETICENCE, PATIENT_ASK_DELAY, PAUSES_PER_LOOK, RESCUE_COST,
+    RESCUE_DELAY,
+};
 use super::{Scheduler, Seat};
 use crate::raw::shared::{Fork, Shared};
 use crate::raw::signal::Signal;
@@ -57,16 +60,23 @@ impl Seat {
     /// Calls `look` for up to `budget`, and meanwhile presses the other seats to share.
     pub(super) fn spin<T>(&self, budget: Nanos, mut look: impl FnMut() -> Option<T>) -> Option<T> {
         let _searching = self.doing(Activity::Search);
-        let mut pressed_at = 0;
+        let mut press_at = None;
         self.scheduler().spin(budget, |now| {
             look().or_else(|| {
-                if now - pressed_at >= ASK_DELAY {
-                    pressed_at = now;
+                if now >= *press_at.get_or_insert(now + self.reticence.get()) {
+                    press_at = Some(now + ASK_DELAY);
                     self.press_others(now);
                 }
                 None
             })
         })
+    }
+
+    /// Follows a stretch of stolen work. A thief that gets only crumbs asks ever more rarely, as
+    /// each costs their owner more than it saves.
+    pub(super) fn weigh_loot(&self, time: Nanos) {
+        let longer = (2 * self.reticence.get() + ASK_DELAY).min(LONGEST_RETICENCE);
+        self.reticence.set(if time < CRUMB { longer } else { 0 });
     }
 
     /// Takes the next step against each seat that hides work: note it, ask it, or rescue it.

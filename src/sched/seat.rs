@@ -32,6 +32,8 @@ pub(crate) struct Seat {
     pub(super) eagerness: Hint,
     /// One more than the index that the owner holds, if the pool has roles.
     pub(super) role: Hint,
+    /// Nanoseconds that the owner searches before it presses others.
+    pub(super) reticence: Hint,
     /// When `tidy_heap` is due again.
     next_tidying: Hint,
     scheduler: *const Scheduler,
@@ -93,6 +95,7 @@ impl Seat {
             visit: Hint::default(),
             eagerness: Hint::default(),
             role,
+            reticence: Hint::default(),
             next_tidying: Hint::default(),
             scheduler,
             shared: CachePadded::new(Shared::new()),

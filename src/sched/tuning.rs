@@ -11,6 +11,11 @@ pub(super) const PATIENT_ASK_DELAY: Nanos = 6_000;
 pub(super) const ASK_DELAY: Nanos = 1_000;
 pub(super) const MOST_HASTY_VISITS: u64 = 256;
 
+/// Stolen work under this time was not worth moving. While that is all it gets, a worker waits up
+/// to the second time before it asks again, which holds the owner's loss to about a tenth.
+pub(super) const CRUMB: Nanos = 2_000;
+pub(super) const LONGEST_RETICENCE: Nanos = 15_000;
+
 /// How long a request may go unanswered before the thief takes the work itself. That interrupts
 /// every running thread for a few microseconds, so it must not happen for shorter leaves.
 pub(super) const RESCUE_DELAY: Nanos = 4_000;

@@ -88,7 +88,8 @@ impl<'a> Worker<'a> {
                 if self.was_woken.take() && matches!(first, Found::Fork(_)) {
                     self.scheduler.fan_out();
                 }
-                self.desk.begin_work(clock::now());
+                let (began_at, is_fork) = (clock::now(), matches!(first, Found::Fork(_)));
+                self.desk.begin_work(began_at);
                 self.perform(first);
                 while self.is_wanted()
                     && let Some(next) = self.take_turn()
@@ -96,7 +97,11 @@ impl<'a> Worker<'a> {
                     self.perform(next);
                     self.run_batch();
                 }
-                self.desk.end_work(clock::now());
+                let now = clock::now();
+                self.desk.end_work(now);
+                if is_fork {
+                    self.seat.weigh_loot(now - began_at);
+                }
                 self.scheduler.idle.start_searching();
                 budget = SPIN_AFTER_WORK;
             }
