@@ -21,7 +21,7 @@ fn main() {
     suites::loops::run(&mut bench);
     suites::streams::run(&mut bench);
     suites::submit::run(&mut bench);
-    suites::untuned::run(&mut bench);
+    suites::whole_programs::run(&mut bench);
     suites::shared_machine::run(&mut bench);
     bench.finish();
 }

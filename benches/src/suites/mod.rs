@@ -35,4 +35,4 @@ pub fn pools(threads: usize) -> (leafcutter::Pool, rayon::ThreadPool) {
 pub mod loops;
 pub mod streams;
 pub mod submit;
-pub mod untuned;
+pub mod whole_programs;

@@ -99,7 +99,7 @@ interface!(RayonBridge, |count, item| {
     })
 });
 
-// The rival is rayon's scope, which has no limit. The default one leaves no task queued.
+// The rival is rayon's scope, which has no limit.
 interface!(OurGroup, |count, item| by_group(Group::new(), count, &item));
 interface!(RoomyGroup, |count, item| by_group(Group::new().limit(64), count, &item));
 
