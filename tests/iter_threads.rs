@@ -53,14 +53,23 @@ fn adjacent_heavy_items_in_a_cheap_loop_spread() {
         let pool = pool(4);
         for first in [0, 777, 50_001, 99_992] {
             let threads = Mutex::new(HashSet::new());
-            let heavy = first..first + 8;
+            let (heavy, begun) = (first..first + 8, AtomicUsize::new(0));
+            // However slow the machine, the other threads run out of work meanwhile.
+            let outlast_the_others = || {
+                until(|| {
+                    let before = begun.load(SeqCst);
+                    thread::sleep(Duration::from_millis(20));
+                    begun.load(SeqCst) == before
+                });
+            };
             let item = |n: usize| {
+                begun.fetch_add(1, SeqCst);
                 if heavy.contains(&n) {
                     threads.lock().unwrap().insert(thread::current().id());
                     // The first few end unaided, as the rest may be in their chunk. The last
                     // would wait for ever, had nobody else been given any.
                     if n + 2 < heavy.end {
-                        thread::sleep(Duration::from_millis(20));
+                        outlast_the_others();
                     } else {
                         until(|| threads.lock().unwrap().len() > 1);
                     }
