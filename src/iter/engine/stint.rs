@@ -209,6 +209,9 @@ impl<'a> Stint<'a> {
             let is_helped = board.has_helpers();
             if is_helped {
                 self.work();
+            } else {
+                // One may still be on its way, and the join then waits for it.
+                board.is_front_idle.set(1);
             }
             is_helped
         };
@@ -218,6 +221,7 @@ impl<'a> Stint<'a> {
                 shared.help()
             }
         });
+        board.is_front_idle.set(0);
         if !has_left
             && board.needs(self.claim.span.start)
             && self.claim.span.start < board.shape.len
