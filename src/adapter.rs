@@ -5,7 +5,8 @@ use std::ptr;
 use std::sync::Arc;
 
 use crate::fork::scope_on_workers;
-use crate::pool::{BuildError, MAX_THREADS, Pinner, Placement, detached, pinning_from_env};
+use crate::pool::{BuildError, Pinner, Placement, detached, pinning_from_env};
+use crate::raw::counts::MAX_THREADS;
 use crate::sched::{Priority, Scheduler, Seat, Settings, Worker, current};
 use crate::sys::{barrier, cpu};
 use crate::{Pinning, Scope};

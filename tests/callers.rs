@@ -74,7 +74,7 @@ fn run_in_a_ring(pools: usize, threads: usize) {
         for (own, next) in pools.iter().zip(pools.iter().cycle().skip(1)) {
             let cross = move || {
                 all_busy.wait();
-                next.run(|| worker_index().map(|_| ran.bump()));
+                next.run(|| worker_index().filter(|&index| index < threads).map(|_| ran.bump()));
             };
             (0..threads).for_each(|_| _ = callers.spawn(move || own.run(cross)));
         }

@@ -2,13 +2,13 @@
 
 mod common;
 
-use std::sync::Barrier;
+use std::sync::{Barrier, Mutex};
 use std::time::{Duration, Instant};
 use std::{hint, thread};
 
 use common::work::{Count, SHAPES, meet, on_each_worker};
-use common::{Gate, Stuck, at_each_size, from_each_side, let_sleep, pool};
-use leafcutter::{Scope, join, scope, spawn};
+use common::{Gate, Stuck, at_each_size, from_each_side, let_sleep, pool, watchdog};
+use leafcutter::{Pool, Scope, join, scope, spawn};
 
 #[test]
 fn n_leaves_meet_on_n_threads() {
@@ -235,28 +235,94 @@ fn a_worker_that_comes_free_finds_a_blocked_callers_half() {
     });
 }
 
+/// Three leaves, one of them in a scope whose owner is left without a task.
+fn meet_beside_an_empty_handed_owner(leaf: &(dyn Fn() + Sync)) {
+    let is_stolen = Gate::default();
+    let two_leaves = || {
+        is_stolen.wait();
+        join(leaf, leaf);
+    };
+    let empty_handed = || {
+        scope(|s| {
+            s.spawn(|_| _ = (is_stolen.open(), leaf()));
+            is_stolen.wait();
+        });
+    };
+    join(two_leaves, empty_handed);
+}
+
 #[test]
 fn leaves_meet_though_a_scopes_owner_is_left_without_one() {
-    // In a child, as a stand-in comes only once the whole process is blocked.
-    common::child::in_child(|| {
-        let pool = pool(3);
-        let meet = || {
-            let (all, is_stolen) = (Barrier::new(3), Gate::default());
-            let two_leaves = || {
-                is_stolen.wait();
-                join(|| all.wait(), || all.wait());
-            };
-            let empty_handed = || {
-                scope(|s| {
-                    s.spawn(|_| _ = (is_stolen.open(), all.wait()));
-                    is_stolen.wait();
-                });
-            };
-            join(two_leaves, empty_handed);
-        };
+    watchdog(|| {
+        let (pool, all) = (pool(3), Barrier::new(3));
+        let meet = || meet_beside_an_empty_handed_owner(&|| _ = all.wait());
         pool.install(meet);
-        if cfg!(any(target_os = "linux", target_os = "macos")) {
-            pool.run(meet);
+        pool.run(meet);
+    });
+}
+
+#[test]
+fn a_stand_in_comes_while_the_leaves_keep_the_cpus_busy() {
+    watchdog(|| {
+        let arrived = Count::default();
+        let leaf = || {
+            arrived.bump();
+            while arrived.get() < 3 {
+                thread::yield_now();
+            }
+        };
+        pool(3).run(|| meet_beside_an_empty_handed_owner(&leaf));
+        assert_eq!(arrived.get(), 3);
+    });
+}
+
+#[test]
+fn a_stand_in_has_the_index_and_name_of_the_worker_that_sleeps() {
+    watchdog(|| {
+        let (started, stopped) = (Count::default(), Count::default());
+        let count = |count: &Count| {
+            let count = count.clone();
+            move |index| _ = (index < 3).then(|| count.bump())
+        };
+        let builder = Pool::builder().threads(3).thread_name(|index| index.to_string());
+        let builder = builder.on_thread_start(count(&started)).on_thread_stop(count(&stopped));
+        let (pool, all) = (builder.build().unwrap(), Barrier::new(3));
+        // Twice, as the second stand-in takes over the first one's seat.
+        for _ in 0..2 {
+            let seen = Mutex::new(Vec::new());
+            let leaf = || {
+                let name = thread::current().name().unwrap().parse().ok();
+                seen.lock().unwrap().push((leafcutter::worker_index(), name));
+                all.wait();
+            };
+            pool.run(|| meet_beside_an_empty_handed_owner(&leaf));
+            let mut seen = seen.into_inner().unwrap();
+            seen.sort_unstable();
+            assert_eq!(seen, [0, 1, 2].map(|index| (Some(index), Some(index))));
         }
+        drop(pool);
+        assert!(started.get() >= 5 && stopped.get() == started.get());
+    });
+}
+
+#[test]
+fn leaves_meet_though_two_workers_own_an_empty_scope() {
+    fn hand_down(owners: usize, bottom: &(dyn Fn() + Sync)) {
+        let Some(below) = owners.checked_sub(1) else { return bottom() };
+        let is_stolen = Gate::default();
+        scope(|s| {
+            s.spawn(|_| _ = (is_stolen.open(), hand_down(below, bottom)));
+            is_stolen.wait();
+        });
+    }
+    watchdog(|| {
+        let (pool, all, arrived) = (pool(4), Barrier::new(4), Gate::default());
+        let leaf = || _ = all.wait();
+        let others = || {
+            arrived.wait();
+            join(leaf, || join(leaf, leaf));
+        };
+        let meet = || join(others, || hand_down(2, &|| _ = (arrived.open(), leaf())));
+        pool.run(meet);
     });
 }

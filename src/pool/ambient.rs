@@ -9,7 +9,7 @@ use crate::fork::{Scope, join_on, scope_on};
 use crate::raw::job::Job;
 #[cfg(feature = "tracing")]
 use crate::sched::span;
-use crate::sched::{Scheduler, Seat, current};
+use crate::sched::{Scheduler, Seat, current, public_index};
 
 #[inline]
 pub(crate) fn scheduler<'call>() -> &'call Scheduler {
@@ -138,9 +138,13 @@ pub fn current_num_threads() -> usize {
 /// The index of the calling thread among the current pool's workers.
 ///
 /// It is `None` on any other thread, even while that runs the pool's tasks as their caller.
+///
+/// Guard what you keep for each index with a lock or atomics. A worker that sleeps in a long wait
+/// may get a *stand-in*: a thread with the same index, which can still be in a task when that worker
+/// goes on.
 #[inline]
 pub fn worker_index() -> Option<usize> {
-    Some(current::seat()?.desk.as_ref()?.index)
+    Some(public_index(current::seat()?.desk.as_ref()?.index))
 }
 
 fn threads() -> Option<Arc<Threads>> {

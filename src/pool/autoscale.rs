@@ -4,8 +4,8 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use super::Stats;
-use super::builder::MAX_THREADS;
 use super::threads::Threads;
+use crate::raw::counts::MAX_THREADS;
 use crate::sys::clock::{self, Nanos};
 
 /// Settings of an autoscaler, which resizes a pool when its load stays high or low.

@@ -9,11 +9,10 @@ use super::observer::Identity;
 use super::pinning::Placement;
 use super::threads::{Hook, Namer, ThreadSettings, Threads};
 use super::{Autoscale, BuildError, Pinning, Pool, env, global};
+use crate::raw::counts::MAX_THREADS;
 use crate::sched::{PanicHandler, Settings};
 use crate::sys::{Mutex, clock, cpu};
 use crate::task::{CircuitBreaker, Fate, Policy, Refusal, Service, TaskInfo, WhenFull};
-
-pub(crate) const MAX_THREADS: usize = 4096;
 
 /// Bytes of stack for a worker. A task may run on the main thread or on a worker, so the two
 /// should allow the same depth. Untouched pages cost nothing.

@@ -62,8 +62,7 @@ impl Pool {
     /// off an async runtime's thread.
     ///
     /// If the call stays queued for 50 ms while every worker is waiting for other work, as when
-    /// pools call each other in a cycle, a temporary worker runs it. That one's index is at or
-    /// above the pool's size.
+    /// pools call each other in a cycle, a [stand-in](crate::worker_index) for one of them runs it.
     pub fn run<R: Send>(&self, f: impl FnOnce() -> R + Send) -> R {
         #[cfg(feature = "tracing")]
         let f = crate::sched::span::carry(f);

@@ -27,7 +27,6 @@ pub use self::stats::{Stats, WorkerState, WorkerStats};
 #[cfg(feature = "adapter")]
 pub(crate) use self::{
     ambient::detached,
-    builder::MAX_THREADS,
     env::pinning as pinning_from_env,
     pinning::{Pinner, Placement},
 };

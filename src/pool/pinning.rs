@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 
 use super::BuildError;
-use super::builder::MAX_THREADS;
+use crate::raw::counts::MAX_THREADS;
 use crate::sched::Spot;
 use crate::sys::cpu::{self, Mask, Pin};
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, mpsc};
 use super::BuildError;
 use super::observer::Identity;
 use super::pinning::{Pinner, Placement};
-use crate::sched::{Host, Scheduler, Worker};
+use crate::sched::{Host, Scheduler, Worker, public_index};
 use crate::sys::thread::{self, JoinHandle};
 use crate::sys::{Event, Mutex, barrier};
 use crate::task::Service;
@@ -107,11 +107,12 @@ impl Threads {
 
     /// A worker thread's whole life.
     fn work(&self, index: usize, report: Option<mpsc::Sender<Start>>) {
-        let pinner = Pinner::new(&self.settings.placement, index);
+        let pinner = Pinner::new(&self.settings.placement, public_index(index));
         let settle = |size| pinner.settle(size);
         let worker = Worker::new(self.scheduler(), index, &settle);
-        let run_hooks =
-            |hooks: &[Hook]| hooks.iter().for_each(|hook| worker.run_hook(|| hook(index)));
+        let run_hooks = |hooks: &[Hook]| {
+            hooks.iter().for_each(|hook| worker.run_hook(|| hook(public_index(index))))
+        };
         run_hooks(&self.settings.on_start);
         if let Some(report) = report {
             // Nobody listens after the first error.
@@ -161,8 +162,7 @@ impl Threads {
 impl Host for Threads {
     fn start_worker(self: Arc<Self>, index: usize) -> io::Result<()> {
         let mut roster = self.roster.lock();
-        let mut builder = thread::Builder::new()
-            .name(roster.names.get(index).cloned().unwrap_or_else(|| "leafcutter-stand-in".into()));
+        let mut builder = thread::Builder::new().name(roster.names[public_index(index)].clone());
         if let Some(bytes) = self.settings.stack_size {
             builder = builder.stack_size(bytes);
         }

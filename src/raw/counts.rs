@@ -1,5 +1,8 @@
 //! How many of a pool's threads are in each state, packed into one word.
 
+/// The most workers in a pool. Each field of the word holds twice as many.
+pub(crate) const MAX_THREADS: usize = 4096;
+
 pub(super) const SEARCHING: u64 = 1;
 pub(super) const AWAKE: u64 = 1 << 13;
 pub(super) const STANDBY: u64 = 1 << 26;

@@ -35,6 +35,8 @@ struct Sleepers {
     starting: usize,
     /// How many never will.
     excused: usize,
+    /// The indices of the threads that work in a worker's place, and so are in no count.
+    stand_ins: BTreeSet<usize>,
     phase: Phase,
 }
 
@@ -114,20 +116,29 @@ impl Idle {
         Ok(())
     }
 
-    /// Starts one worker beyond the size, if `is_needed` says so of the number that are up or
-    /// could be woken.
+    /// Has `start` make the stand-in with this index, unless it exists. It must then `arrive`.
     pub(crate) fn hire_stand_in<E>(
         &self,
-        is_needed: impl FnOnce(usize) -> bool,
+        index: usize,
         start: impl FnOnce(usize) -> Result<(), E>,
-    ) {
+    ) -> bool {
         let mut sleepers = self.sleepers.lock();
+        let is_vacant = sleepers.phase != Phase::Closed && !sleepers.stand_ins.contains(&index);
+        is_vacant && start(index).is_ok() && sleepers.stand_ins.insert(index)
+    }
+
+    pub(crate) fn dismiss_stand_in(&self, bed: &Bed) {
+        let mut sleepers = self.sleepers.lock();
+        sleepers.stand_ins.remove(&bed.worker);
+        bed.set(Rest::Dismissed);
+    }
+
+    /// The workers and stand-ins that are up, or could be woken.
+    pub(crate) fn available(&self) -> usize {
+        let sleepers = self.sleepers.lock();
         // After the pool has shrunk, the workers that are still up may be all that it allows.
         let kept_asleep = if self.counts().awake() < self.size() { 0 } else { sleepers.beds.len() };
-        if is_needed(sleepers.hired.len() - kept_asleep) {
-            // The caller tries again.
-            let _ = sleepers.hire(usize::MAX, start);
-        }
+        sleepers.hired.len() - kept_asleep + sleepers.stand_ins.len()
     }
 
     pub(crate) fn workers(&self) -> usize {
@@ -196,11 +207,14 @@ impl Idle {
         self.change(0, WAITER);
     }
 
-    /// Counts a new worker as searching.
-    pub(crate) fn arrive(&self) {
+    /// Counts a new worker as searching, unless it is a stand-in.
+    pub(crate) fn arrive(&self, bed: &Bed) {
         let mut sleepers = self.sleepers.lock();
-        sleepers.starting -= 1;
-        self.change_then_look(AWAKE + SEARCHING, 0);
+        bed.set(Rest::Woken);
+        if !sleepers.stand_ins.contains(&bed.worker) {
+            sleepers.starting -= 1;
+            self.change_then_look(AWAKE + SEARCHING, 0);
+        }
     }
 
     pub(crate) fn start_searching(&self) -> Counts {
@@ -346,7 +360,8 @@ impl Idle {
     /// that is published later finds no worker when it calls `wake`. True if this call did it.
     pub(crate) fn close_if_done(&self, has_jobs: impl FnOnce() -> bool) -> bool {
         let mut sleepers = self.sleepers.lock();
-        let all_asleep = sleepers.beds.len() + sleepers.excused == sleepers.hired.len();
+        let all_asleep = sleepers.beds.len() + sleepers.excused == sleepers.hired.len()
+            && sleepers.stand_ins.is_empty();
         if sleepers.phase != Phase::Closing || !all_asleep || has_jobs() {
             return false;
         }

@@ -79,14 +79,4 @@ impl Scheduler {
     fn withdraw_call(&self, latch: &Latch) -> Option<Fork> {
         self.calls.take_if(End::Newest, |call| ptr::eq(call.latch(), latch))
     }
-
-    /// Pools whose workers all wait for each other's calls can go on only with another thread, as
-    /// a waiting worker may not run someone else's call.
-    #[cold]
-    fn relieve_stuck_workers(&self) {
-        self.idle.hire_stand_in(
-            |workers| self.stuck_below(usize::MAX) >= workers,
-            |index| self.start_worker(index),
-        );
-    }
 }

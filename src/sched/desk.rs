@@ -5,6 +5,7 @@ use std::cell::Cell;
 use super::ledger::Ledger;
 use super::tuning::SHRINK_ABOVE_JOBS;
 use super::{Scheduler, Seat, current};
+use crate::raw::counts::MAX_THREADS;
 use crate::raw::job::Job;
 use crate::raw::shared::settle;
 use crate::sys::atomic::{AtomicBool, Ordering, fence};
@@ -88,6 +89,11 @@ impl Desk {
         Stuck(&self.is_stuck)
     }
 
+    pub(super) fn is_stuck(&self) -> bool {
+        // Relaxed: see `stuck`.
+        self.is_stuck.load(Ordering::Relaxed)
+    }
+
     pub(super) fn note_cpu(&self) {
         self.cpu.set(sys::cpu::tag(sys::cpu::current()));
     }
@@ -157,13 +163,10 @@ impl Scheduler {
         let staff = self.idle.workers().min(size);
         // Workers beyond the size take no jobs, but while they are up they keep others asleep.
         self.stuck_below(size) >= staff
-            || self.stuck_below(usize::MAX) >= staff.max(self.idle.counts().awake())
+            || self.stuck_below(MAX_THREADS) >= staff.max(self.idle.counts().awake())
     }
 
-    pub(super) fn stuck_below(&self, index: usize) -> usize {
-        // Relaxed: see `Desk::stuck`.
-        self.workers()
-            .filter(|(_, desk)| desk.index < index && desk.is_stuck.load(Ordering::Relaxed))
-            .count()
+    fn stuck_below(&self, index: usize) -> usize {
+        self.workers().filter(|(_, desk)| desk.index < index && desk.is_stuck()).count()
     }
 }

@@ -18,6 +18,7 @@ mod sleepers;
 #[cfg(feature = "tracing")]
 pub(crate) mod span;
 mod stall;
+mod stand_in;
 mod standby;
 pub(crate) mod timeline;
 mod tuning;
@@ -31,5 +32,6 @@ pub use self::jobs::Priority;
 pub(crate) use self::ledger::Entry;
 pub(crate) use self::scheduler::{Host, PanicHandler, Scheduler, Settings};
 pub(crate) use self::seat::Seat;
+pub(crate) use self::stand_in::public_index;
 pub(crate) use self::wait::Waited;
 pub(crate) use self::worker::{Spot, Worker};

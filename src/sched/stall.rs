@@ -1,35 +1,33 @@
 //! Makes up for a thread that the waiting rule keeps asleep while other forks are pending.
 //!
 //! A scope's owner waits without a task if thieves took them all. It may not run a stranger's fork,
-//! and that may be the very one for which the running tasks are blocked.
+//! and that may be the very one for which the running tasks are blocked. So another thread takes
+//! its place: a worker that a caller keeps asleep, or else a *stand-in*.
 
 use std::time::Duration;
 
 use super::Seat;
-use super::tuning::{DEADLOCK_PATIENCE, STALL_LIMIT};
-use crate::sys::clock::{self, Nanos};
-use crate::sys::process;
-
-/// The process counts as blocked while it gets less than one part in this many of a CPU.
-const BLOCKED_SHARE: u64 = 10;
+use super::tuning::{STALL_LIMIT, STAND_IN_DELAY};
 
 impl Seat {
     /// Sleeps until the bed is unparked.
     pub(super) fn park_as_waiter(&self) {
-        let (idle, mut nap) = (&self.scheduler().idle, STALL_LIMIT);
-        let (mut has_lent, mut blocked_since) = (false, None);
+        let scheduler = self.scheduler();
+        let (idle, mut nap, mut has_lent) = (&scheduler.idle, STALL_LIMIT, false);
         while !self.bed.parker.park(Some(Duration::from_nanos(nap))) {
-            nap = (2 * nap).min(DEADLOCK_PATIENCE);
-            let counts = idle.counts();
+            nap = (2 * nap).min(STAND_IN_DELAY);
             if !self.are_forks_stuck() {
-                blocked_since = None;
-            } else if counts.awake() >= idle.size() {
-                self.break_deadlock(&mut blocked_since);
-            } else if !has_lent && !self.place.is_lent() {
-                // A caller keeps a worker asleep, who can have this thread's place.
-                has_lent = true;
-                idle.remove_caller();
-                self.scheduler().wake_for_leftovers(idle.counts_after_publishing());
+                continue;
+            }
+            if idle.counts().awake() < idle.size() {
+                if !has_lent && !self.place.is_lent() {
+                    has_lent = true;
+                    idle.remove_caller();
+                    scheduler.wake_for_leftovers(idle.counts_after_publishing());
+                }
+            } else if let Some(desk) = self.desk.as_ref().filter(|_| nap == STAND_IN_DELAY) {
+                // A caller needs none: every worker is up, and so runs a task or gets here too.
+                scheduler.hire_stand_in(desk);
             }
         }
         if has_lent {
@@ -45,23 +43,5 @@ impl Seat {
         }
         scheduler.sweep();
         scheduler.has_shared_forks()
-    }
-
-    /// Starts a stand-in, but only if nothing computes, as its index is beyond the pool's size.
-    /// `since` is the time and the CPU time at which that was first suspected.
-    fn break_deadlock(&self, since: &mut Option<(Nanos, Nanos)>) {
-        let (scheduler, now) = (self.scheduler(), clock::now());
-        let Some(used) = process::cpu_time() else { return };
-        let (then, used_then) = *since.get_or_insert((now, used));
-        if now - then < DEADLOCK_PATIENCE {
-            return;
-        }
-        *since = Some((now, used));
-        if (used - used_then) * BLOCKED_SHARE < now - then {
-            let most = scheduler.idle.size() + scheduler.idle.counts().waiters();
-            scheduler
-                .idle
-                .hire_stand_in(|workers| workers < most, |index| scheduler.start_worker(index));
-        }
     }
 }

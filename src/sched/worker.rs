@@ -3,14 +3,14 @@
 use std::cell::Cell;
 
 use super::desk::Desk;
-use super::search::{EVERYONE, steal_fork};
+use super::search::EVERYONE;
 use super::timeline::Activity;
 use super::tuning::{
     ASK_DELAY, DENSE_CALL_GAP, DOZE, NEIGHBOURS, SPIN_AFTER_WAKE, SPIN_AFTER_WORK, SPIN_IF_SURPLUS,
 };
 use super::turns::{Found, Turns};
 use super::{Scheduler, Seat, current};
-use crate::raw::shared::Shared;
+use crate::raw::counts::MAX_THREADS;
 use crate::sys::clock::{self, Nanos};
 use crate::sys::{self, MutexGuard, cpu};
 
@@ -74,15 +74,14 @@ impl<'a> Worker<'a> {
 
     /// Works until it is dismissed.
     pub(crate) fn run(&self) {
-        self.scheduler.idle.arrive();
+        self.scheduler.idle.arrive(&self.seat.bed);
         let _searching = self.seat.doing(Activity::Search);
         current::as_worker(self.seat, || {
+            if let Some(principal) = self.desk.index.checked_sub(MAX_THREADS) {
+                return self.stand_in_for(principal);
+            }
             let mut budget = SPIN_AFTER_WAKE;
-            // A worker that starts beyond the size stands in for stuck ones, for one call or fork.
-            let take_fork = || steal_fork(self.seat.others(), Shared::steal).map(Found::Fork);
-            let mut call =
-                (!self.is_wanted()).then(|| self.take_call().or_else(take_fork)).flatten();
-            while let Some(first) = call.take().or_else(|| self.search(budget)) {
+            while let Some(first) = self.search(budget) {
                 // Publishers woke nobody while this worker searched.
                 self.scheduler.wake_for_leftovers(self.scheduler.idle.stop_searching());
                 if self.was_woken.take() && matches!(first, Found::Fork(_)) {
@@ -125,16 +124,22 @@ impl<'a> Worker<'a> {
 
     #[inline]
     fn perform(&self, found: Found<'_>) {
+        self.perform_until(found, || {
+            let counts = self.scheduler.idle.counts();
+            counts.is_crowded() || (!counts.has_idle_workers() && self.has_turn_due())
+        });
+    }
+
+    /// See `Seat::execute` for `pause`.
+    #[inline]
+    pub(super) fn perform_until(&self, found: Found<'_>, pause: impl Fn() -> bool) {
         let scheduler = self.scheduler;
         let _running = self.seat.doing(Activity::Run);
         self.desk.leads.set(u64::from(!matches!(found, Found::Fork(_))));
         match found {
             Found::Job(job) => scheduler.guard(|| job.run()),
             Found::Call(call) => self.seat.execute(call.into(), || false),
-            Found::Fork(taken) => self.seat.execute(taken, || {
-                let counts = scheduler.idle.counts();
-                counts.is_crowded() || (!counts.has_idle_workers() && self.has_turn_due())
-            }),
+            Found::Fork(taken) => self.seat.execute(taken, pause),
         }
     }
 

@@ -10,7 +10,7 @@ use loom::thread::{self, JoinHandle};
 use super::{Gate, unexplored};
 use crate::fork::{Scope, join_on, scope_on};
 use crate::raw::job::Job;
-use crate::sched::{Host, Scheduler, Seat, Settings, Spot, Worker, current};
+use crate::sched::{Host, Scheduler, Seat, Settings, Spot, Worker, current, public_index};
 use crate::task::{Policy, Service, Submission};
 
 /// Dropping it closes the scheduler and joins the workers. Loom allows five threads in all.
@@ -27,7 +27,7 @@ struct Crew {
 
 impl Host for Crew {
     fn start_worker(self: Arc<Self>, index: usize) -> io::Result<()> {
-        if index >= self.limit {
+        if public_index(index) >= self.limit {
             return Err(io::ErrorKind::OutOfMemory.into());
         }
         let crew = Arc::clone(&self);

@@ -14,6 +14,7 @@ mod private;
 mod shared;
 mod slab;
 mod staffing;
+mod stall;
 mod table;
 mod tasks;
 mod ticket;

@@ -3,11 +3,14 @@
 use std::cell::Cell;
 use std::time::Duration;
 
+use loom::thread::{self, ThreadId};
+
 pub(crate) type Nanos = u64;
 
 thread_local! {
     static NOW: Cell<Nanos> = const { Cell::new(0) };
     static TIMEOUTS_LEFT: Cell<usize> = const { Cell::new(0) };
+    static ONLY_THREAD: Cell<Option<ThreadId>> = const { Cell::new(None) };
 }
 
 pub(crate) fn now() -> Nanos {
@@ -31,7 +34,16 @@ pub(crate) fn allow_timeouts(count: usize) {
     TIMEOUTS_LEFT.set(count);
 }
 
+/// The same for the calling thread alone.
+pub(crate) fn allow_own_timeouts(count: usize) {
+    allow_timeouts(count);
+    ONLY_THREAD.set(Some(thread::current().id()));
+}
+
 pub(super) fn try_to_pass(timeout: Duration) -> bool {
+    if ONLY_THREAD.get().is_some_and(|only| only != thread::current().id()) {
+        return false;
+    }
     let Some(left) = TIMEOUTS_LEFT.get().checked_sub(1) else { return false };
     TIMEOUTS_LEFT.set(left);
     NOW.set(after(timeout));
@@ -41,4 +53,5 @@ pub(super) fn try_to_pass(timeout: Duration) -> bool {
 pub(super) fn reset() {
     NOW.set(0);
     TIMEOUTS_LEFT.set(0);
+    ONLY_THREAD.set(None);
 }

@@ -34,12 +34,6 @@ pub(crate) use local;
 
 pub(crate) fn free_retired_buffers() {}
 
-pub(crate) mod process {
-    pub(crate) fn cpu_time() -> Option<u64> {
-        None
-    }
-}
-
 pub(crate) mod heap {
     pub(crate) fn return_foreign_blocks() {}
 }

@@ -1,0 +1,45 @@
+//! A thread that takes the place of a sleeping waiter.
+
+use crate::harness::{Gate, Model, Pool, Task, join, scope};
+use crate::sys::clock;
+
+/// Leaves this thread waiting for a stolen half, which blocks until `stranger` has run. Only this
+/// thread's next `timeouts` naps end by themselves.
+fn wait_beside(stranger: &Task, timeouts: usize) {
+    let (started, released) = (Gate::default(), Gate::default());
+    scope(|s| {
+        s.spawn(|s| {
+            let first = || {
+                started.wait();
+                s.spawn(|_| _ = (stranger.run(), released.open()));
+                clock::allow_own_timeouts(timeouts);
+            };
+            join(first, || _ = (started.open(), released.wait()));
+        });
+    });
+    stranger.assert_done();
+}
+
+#[test]
+fn caller_lends_its_place_and_takes_it_back() {
+    Model::bounded(1).check(|| {
+        let pool = Pool::asleep(2, 2);
+        pool.install(|| wait_beside(&Task::new(), 3));
+        // A count that was too low would hide this one.
+        assert_eq!(pool.idle.add_caller().callers(), 1);
+        pool.idle.remove_caller();
+        pool.finish();
+    });
+}
+
+/// The pool closes meanwhile, and must wait for the stand-in.
+#[test]
+fn worker_gets_a_stand_in() {
+    Model::bounded(1).check(|| {
+        let (pool, stranger) = (Pool::asleep(2, 2), Task::new());
+        let task = stranger.clone();
+        pool.spawn(move || wait_beside(&task, 8));
+        drop(pool);
+        stranger.assert_done();
+    });
+}
