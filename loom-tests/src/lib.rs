@@ -13,6 +13,9 @@ mod flow;
 #[path = "../../src/fork/mod.rs"]
 mod fork;
 #[allow(dead_code, unused_imports)]
+#[path = "../../src/iter/mod.rs"]
+mod iter;
+#[allow(dead_code, unused_imports)]
 #[path = "../../src/raw/mod.rs"]
 mod raw;
 #[allow(dead_code, unused_imports)]
@@ -27,13 +30,9 @@ mod task;
 mod harness;
 mod models;
 
-// What `flow` takes from the crate's root.
+// What `flow` and `iter` take from the crate's root and from `pool`.
 use self::fork::Scope;
-use self::harness::scope;
-
-fn current_num_threads() -> usize {
-    sched::current::scheduler().expect("called in a task or in `install`").idle.size()
-}
+use self::harness::{self as pool, current_num_threads, scope};
 
 fn unpinned<R>(f: impl FnOnce() -> R) -> R {
     f()

@@ -33,6 +33,46 @@ where
     }
 }
 
+/// Runs `work` while `invitation` is on offer, and says whether that stayed private. If so, it is
+/// dropped. If not, another thread may be running it, and `meanwhile` precedes the wait for that.
+#[inline(always)]
+pub(crate) fn try_in_private<S>(
+    seat: &Seat,
+    state: &mut S,
+    work: impl FnOnce(&mut S),
+    meanwhile: impl FnOnce(&mut S),
+    invitation: impl FnOnce() + Send,
+) -> bool {
+    let join = Join::new(invitation, seat.top(), current::context_ptr());
+    // SAFETY: the frame stays in place until it is withdrawn, or its latch has been waited for.
+    unsafe {
+        seat.push(join.head().cast());
+        if let Err(payload) = unwind::catch(|| work(state)) {
+            finish_and_resume(seat, &join, payload);
+        }
+        if withdraw(seat, &join) {
+            drop(join.take_closure());
+            return true;
+        }
+        let outcome = unwind::catch(|| meanwhile(state));
+        if seat.wait(&(*join.head()).latch) == Waited::Reclaimed {
+            JoinHead::run(join.head());
+        }
+        unwind::conclude(outcome, join.take_outcome().err());
+    }
+    false
+}
+
+/// Takes the join off the private stack. False if it has been shared.
+///
+/// # Safety
+/// As for `take_back`.
+#[inline(always)]
+unsafe fn withdraw<F: FnOnce() -> R + Send, R: Send>(seat: &Seat, join: &Join<F, R>) -> bool {
+    // SAFETY: the caller's promise.
+    unsafe { !(*join.head()).latch.is_marked_shared() && seat.pop(join.head().cast()) }
+}
+
 /// Ends the offer. True if the closure is this thread's to run, false if another has run it.
 ///
 /// # Safety
@@ -40,11 +80,7 @@ where
 #[inline(always)]
 unsafe fn take_back<F: FnOnce() -> R + Send, R: Send>(seat: &Seat, join: &Join<F, R>) -> bool {
     // SAFETY: the caller's promise.
-    unsafe {
-        let latch = &(*join.head()).latch;
-        (!latch.is_marked_shared() && seat.pop(join.head().cast()))
-            || seat.wait(latch) == Waited::Reclaimed
-    }
+    unsafe { withdraw(seat, join) || seat.wait(&(*join.head()).latch) == Waited::Reclaimed }
 }
 
 /// # Safety

@@ -3,7 +3,7 @@
 mod join;
 mod scope;
 
-pub(crate) use self::join::join_on;
+pub(crate) use self::join::{join_on, try_in_private};
 pub use self::scope::Scope;
 pub(crate) use self::scope::scope_on;
 #[cfg(feature = "adapter")]

@@ -138,10 +138,18 @@ impl Drop for Pool {
     }
 }
 
+pub(crate) fn scheduler<'call>() -> &'call Scheduler {
+    current::scheduler().expect("called in a task or in `install`")
+}
+
+pub(crate) fn current_num_threads() -> usize {
+    scheduler().idle.size()
+}
+
 fn on_seat<R>(f: impl FnOnce(&Seat) -> R) -> R {
     match current::seat() {
         Some(seat) => f(seat),
-        None => current::scheduler().expect("called in a task or in `install`").visit(f),
+        None => scheduler().visit(f),
     }
 }
 
@@ -157,5 +165,5 @@ pub(crate) fn scope<'scope, R>(body: impl FnOnce(&Scope<'scope>) -> R) -> R {
 
 /// `leafcutter::spawn`, likewise.
 pub(crate) fn spawn(task: impl FnOnce() + Send + 'static) {
-    current::scheduler().expect("called in a task or in `install`").spawn(Job::new(task));
+    scheduler().spawn(Job::new(task));
 }

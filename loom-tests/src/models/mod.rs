@@ -8,6 +8,7 @@ mod flow;
 mod idle;
 mod latch;
 mod line;
+mod loops;
 mod place;
 mod pool;
 mod private;

@@ -8,7 +8,7 @@ use crate::raw::table::Table;
 use crate::sys::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sys::atomic::{AtomicBool, AtomicU64};
 use crate::sys::clock::{self, Nanos};
-use crate::sys::{CachePadded, Hint, Mutex};
+use crate::sys::{self, CachePadded, Hint, Mutex};
 
 /// How long the first helper lets a loop run. Its owner can meanwhile time it, and claim all of
 /// one that is too short to share.
@@ -70,13 +70,6 @@ impl Slot {
         self.end.store(span.end, Relaxed);
     }
 
-    fn take_all(&self) -> Span {
-        let _guard = self.lock.lock();
-        let span = self.span();
-        self.end.store(span.start, Relaxed);
-        span
-    }
-
     /// Takes the back half of what the owner has yet to do, which includes most of its claim.
     fn take_half(&self, shape: Shape) -> Span {
         let _guard = self.lock.lock();
@@ -100,8 +93,6 @@ pub(super) struct Board {
     pub(super) alerts: Hint,
     /// A good length for a first block, once blocks are known to pay.
     pub(super) first_block: Hint,
-    /// Non-zero while the first thread waits for a helper, and so leaves its segment alone.
-    pub(super) is_front_idle: Hint,
     /// No result depends on the positions from here on.
     limit: AtomicU64,
     has_panicked: AtomicBool,
@@ -120,7 +111,6 @@ impl Board {
             others: Table::new(),
             alerts: Hint::default(),
             first_block: Hint::default(),
-            is_front_idle: Hint::default(),
             limit: AtomicU64::new(u64::MAX),
             has_panicked: AtomicBool::new(false),
             is_finished: AtomicBool::new(false),
@@ -139,15 +129,8 @@ impl Board {
         self.has_helpers.load(Relaxed)
     }
 
-    /// Takes half of the longest unclaimed span. An idle front comes first, as a search of an
-    /// endless loop may end only there.
+    /// Takes half of the longest unclaimed span.
     fn steal(&self) -> Option<Span> {
-        if self.is_front_idle.get() != 0 {
-            let front = self.first.take_all();
-            if !front.is_empty() {
-                return Some(front);
-            }
-        }
         loop {
             let slots = self.others.iter().chain([&self.second, &self.first]);
             let slots = slots.map(|slot| (slot.left(), slot)).filter(|&(left, _)| left > 0);
@@ -179,7 +162,7 @@ impl Board {
         let mut deadline = None;
         while !self.is_finished() {
             let (found, now) = (look(), clock::now());
-            if found.is_some() || now >= *deadline.get_or_insert(now + patience) {
+            if found.is_some() || !sys::SPINS || now >= *deadline.get_or_insert(now + patience) {
                 return found;
             }
             std::hint::spin_loop();

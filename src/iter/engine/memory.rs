@@ -71,9 +71,11 @@ impl Run {
         self.len.saturating_mul(self.entry.cost.into()) / 1000
     }
 
-    /// By `until`, this thread had run so many `positions`, and not yet waited for another.
-    pub(super) fn end(self, (until, positions): (Nanos, u64)) {
+    /// This thread `ran` so many positions. If it waited for another, `before_waiting` says when it
+    /// first did, and how many it had run by then.
+    pub(super) fn end(self, before_waiting: Option<(Nanos, u64)>, ran: u64) {
         let now = clock::now();
+        let (until, positions) = before_waiting.unwrap_or((now, ran));
         let cost = (until - self.began_at).saturating_mul(1000).div_ceil(positions.max(1));
         let last = u64::from(self.entry.cost);
         let cost = match cost {

@@ -97,12 +97,6 @@ impl Pace {
         self.block
     }
 
-    /// Readies the loop for positions of `cost` picoseconds, which earlier runs have shown.
-    pub(super) fn expect(&mut self, board: &Board, cost: u64) {
-        let share = fair_share(board.shape.len, 2 * current_num_threads());
-        board.first_block.set(block_for(board.shape.len, cost).min(whole_vectors(share)));
-    }
-
     /// The size of the second chunk in a loop of `len` that expects no help. Should some come, it
     /// waits for no more than a block.
     #[inline]
@@ -168,6 +162,12 @@ impl Pace {
         self.block = block.max(1);
         size
     }
+}
+
+/// Readies the loop for positions of `cost` picoseconds, which earlier runs have shown.
+pub(super) fn expect(board: &Board, cost: u64) {
+    let share = fair_share(board.shape.len, 2 * current_num_threads());
+    board.first_block.set(block_for(board.shape.len, cost).min(whole_vectors(share)));
 }
 
 /// The positions in a block, for a loop of `len` at `cost` picoseconds each.

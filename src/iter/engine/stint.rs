@@ -2,9 +2,9 @@
 
 use super::board::{Board, Slot};
 use super::memory::Run;
-use super::pace::{LEAST_SHARED_TIME, Pace, UNTIMED_IF_ALONE};
+use super::pace::{self, LEAST_SHARED_TIME, Pace, UNTIMED_IF_ALONE};
 use super::{Claim, Span};
-use crate::fork::join_on;
+use crate::fork::{join_on, try_in_private};
 use crate::pool::scheduler;
 use crate::raw::unwind;
 use crate::sched::{Seat, current};
@@ -64,9 +64,14 @@ pub(super) fn lead(erased: &dyn AnyLoop, board: &Board, hands: &mut dyn Hands, c
 /// Runs `work` with `invitation` on offer. Unlike `join`, this lets `work` use what is not `Send`.
 #[inline(always)]
 fn offer<R>(seat: &Seat, work: impl FnOnce() -> R, invitation: impl FnOnce() + Send) -> R {
+    join_on(seat, work, in_span(invitation)).0
+}
+
+#[inline(always)]
+fn in_span(invitation: impl FnOnce() + Send) -> impl FnOnce() + Send {
     #[cfg(feature = "tracing")]
     let invitation = crate::sched::span::lend(invitation);
-    join_on(seat, work, invitation).0
+    invitation
 }
 
 struct LoopRef<'a> {
@@ -163,7 +168,7 @@ impl<'a> Stint<'a> {
         match run.cost() {
             Some(cost) if len * cost <= LEAST_SHARED_TIME * 1000 => self.lead_alone(seat, len),
             Some(cost) => {
-                self.pace.expect(shared.board, cost);
+                pace::expect(shared.board, cost);
                 let work = || {
                     seat.share_if_any();
                     self.work();
@@ -175,63 +180,57 @@ impl<'a> Stint<'a> {
                 offer(seat, || self.work(), || shared.help());
             }
         }
-        run.end(self.first_segment.unwrap_or_else(|| (clock::now(), self.ran)));
+        run.end(self.first_segment, self.ran);
     }
 
     /// For a loop that is unlikely to get help. Its second chunk has up to `most` positions.
+    ///
+    /// The first runs under an invitation of its own. If that stays private, as it does for most
+    /// nested loops, the second needs no lock.
     #[inline(always)]
     fn lead_alone(&mut self, seat: &Seat, most: u64) {
         let shared = self.shared;
-        if self.guarded(
-            #[inline(always)]
-            |stint| stint.run_first_chunk_alone(seat, most),
-        ) {
-            offer(
-                seat,
-                || {
-                    self.guarded(
-                        #[inline(always)]
-                        |stint| stint.run_chunks(),
-                    )
-                },
-                || shared.help(),
-            );
+        let is_private = try_in_private(
+            seat,
+            self,
+            |stint| stint.guarded(Self::run_chunk),
+            |stint| stint.lead_on_in_public(seat, most),
+            in_span(|| shared.help()),
+        );
+        if !is_private {
+            return;
         }
-    }
-
-    /// Runs a chunk under an invitation of its own. If that comes back untaken, as it does for most
-    /// nested loops, the next claim needs no lock. False if the thread has left the loop.
-    #[inline(always)]
-    fn run_first_chunk_alone(&mut self, seat: &Seat, most: u64) -> bool {
-        let (shared, board) = (self.shared, self.shared.board);
-        let first = || {
-            self.guarded(Self::run_chunk);
-            let is_helped = board.has_helpers();
-            if is_helped {
-                self.work();
-            } else {
-                // One may still be on its way, and the join then waits for it.
-                board.is_front_idle.set(1);
-            }
-            is_helped
-        };
-        let own_seat = current::seat_address();
-        let has_left = offer(seat, first, move || {
-            if current::seat_address() != own_seat {
-                shared.help()
-            }
-        });
-        board.is_front_idle.set(0);
-        if !has_left
-            && board.needs(self.claim.span.start)
-            && self.claim.span.start < board.shape.len
-        {
-            let size = self.pace.alone(seat, board.shape.len, most);
-            let end = board.shape.end_of_chunk(self.claim.span.start, size);
-            // SAFETY: every invitation so far has ended.
+        if let Some(end) = self.end_of_second_chunk(seat, most) {
+            // SAFETY: no other thread has seen the loop.
             self.claim.span.end = unsafe { self.slot.claim_unlocked(end) };
         }
-        !has_left
+        offer(
+            seat,
+            || {
+                self.guarded(
+                    #[inline(always)]
+                    |stint| stint.run_chunks(),
+                )
+            },
+            || shared.help(),
+        );
+    }
+
+    #[cold]
+    fn lead_on_in_public(&mut self, seat: &Seat, most: u64) {
+        if !self.shared.board.has_helpers()
+            && let Some(end) = self.end_of_second_chunk(seat, most)
+        {
+            self.claim.span.end = self.slot.claim_until(end);
+        }
+        self.work();
+    }
+
+    #[inline(always)]
+    fn end_of_second_chunk(&mut self, seat: &Seat, most: u64) -> Option<u64> {
+        let (board, start) = (self.shared.board, self.claim.span.start);
+        (board.needs(start) && start < board.shape.len)
+            .then(|| board.shape.end_of_chunk(start, self.pace.alone(seat, board.shape.len, most)))
     }
 
     /// Works until the board is empty.
