@@ -262,7 +262,7 @@ fn leaves_meet_though_a_scopes_owner_is_left_without_one() {
 }
 
 #[test]
-fn a_stand_in_comes_while_the_leaves_keep_the_cpus_busy() {
+fn a_deputy_comes_while_the_leaves_keep_the_cpus_busy() {
     watchdog(|| {
         let arrived = Count::default();
         let leaf = || {
@@ -277,7 +277,7 @@ fn a_stand_in_comes_while_the_leaves_keep_the_cpus_busy() {
 }
 
 #[test]
-fn a_stand_in_has_the_index_and_name_of_the_worker_that_sleeps() {
+fn a_deputy_has_the_index_and_name_of_the_worker_that_sleeps() {
     watchdog(|| {
         let (started, stopped) = (Count::default(), Count::default());
         let count = |count: &Count| {
@@ -287,7 +287,7 @@ fn a_stand_in_has_the_index_and_name_of_the_worker_that_sleeps() {
         let builder = Pool::builder().threads(3).thread_name(|index| index.to_string());
         let builder = builder.on_thread_start(count(&started)).on_thread_stop(count(&stopped));
         let (pool, all) = (builder.build().unwrap(), Barrier::new(3));
-        // Twice, as the second stand-in takes over the first one's seat.
+        // Twice, as the second deputy takes over the first one's seat.
         for _ in 0..2 {
             let seen = Mutex::new(Vec::new());
             let leaf = || {

@@ -122,7 +122,6 @@ impl Group {
             usual_time: Hint::default(),
             has_failed: AtomicBool::new(false),
             is_closed: Hint::default(),
-            producer: Hint::default(),
             errors: Mutex::default(),
             bell: Bell::new(),
         };
@@ -130,8 +129,7 @@ impl Group {
         // The spawner lends it to nobody.
         let shared: &'scope State<'scope, E> = unsafe { &*std::ptr::from_ref(&state) };
         let run = || {
-            fed_scope(|scope, feeder| {
-                state.producer.set(current::seat_address() as u64);
+            fed_scope(state.runners(), |scope, feeder| {
                 let (context, spawned) = (current::context(), Cell::new(0));
                 let spawner = Spawner { state: shared, scope, feeder, context, spawned };
                 or_on_panic(|| body(&spawner), || state.fail());
@@ -174,7 +172,6 @@ struct State<'scope, E> {
     has_failed: AtomicBool,
     /// Non-zero once the body has returned.
     is_closed: Hint,
-    producer: Hint,
     errors: Mutex<Vec<(usize, E)>>,
     bell: Bell,
 }
@@ -231,10 +228,6 @@ impl<'scope, E: Send> Supply for State<'scope, E> {
 
     fn runners(&self) -> &Runners {
         &self.queue.runners
-    }
-
-    fn producer(&self) -> usize {
-        self.producer.get() as usize
     }
 
     fn claims(&self) -> usize {

@@ -56,11 +56,12 @@ impl<'a, 's, T: Send, R: Send, F: Fn(T) -> R + Sync> Inlet<'a, 's, T, R, F> {
         mut outlet: Outlet<'_, '_, T, R, F>,
         mut sink: impl FnMut(R) -> Result<(), E>,
     ) -> Result<(), E> {
-        let (feeder, mut is_dry) = (outlet.feeder(), false);
+        let feeder = outlet.feeder();
         while !outlet.is_stopped() {
             if outlet.deliver(&mut sink)? {
                 continue;
             }
+            let is_dry = self.pipe.is_dry.get() != 0;
             if is_dry && outlet.delivered() == self.pulled {
                 break;
             } else if is_dry || self.pulled >= outlet.allowance() {
@@ -69,7 +70,6 @@ impl<'a, 's, T: Send, R: Send, F: Fn(T) -> R + Sync> Inlet<'a, 's, T, R, F> {
                 // SAFETY: the outlet is on this thread.
                 unsafe { self.push(item, outlet.delivered(), Some(feeder)) };
             } else {
-                is_dry = true;
                 self.pipe.is_dry.set(1);
             }
         }

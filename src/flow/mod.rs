@@ -14,12 +14,19 @@ mod supply;
 
 pub use self::group::{Group, Spawner};
 pub use self::stream::{Stream, stream};
-use crate::sched::Feeder;
+use crate::raw::runners::Runners;
+use crate::sched::{Feeder, current};
 use crate::{Scope, scope};
 
-/// A scope whose body can wait for some of its tasks.
-fn fed_scope<'scope, R>(body: impl FnOnce(&Scope<'scope>, &Feeder<'_>) -> R) -> R {
+/// A scope whose body is the producer of `runners`, and can wait for some of its tasks.
+fn fed_scope<'scope, R>(
+    runners: &Runners,
+    body: impl FnOnce(&Scope<'scope>, &Feeder<'_>) -> R,
+) -> R {
     let is_nested = Feeder::would_nest();
-    // SAFETY: this is the scope's body.
-    scope(|scope| body(scope, &unsafe { Feeder::new(scope.lane(), is_nested) }))
+    scope(|scope| {
+        runners.producer.set(current::seat_address() as u64);
+        // SAFETY: this is the scope's body.
+        body(scope, &unsafe { Feeder::new(scope.lane(), is_nested) })
+    })
 }

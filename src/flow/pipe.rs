@@ -37,7 +37,6 @@ pub(super) struct Pipe<T, R, F> {
     is_stopped: AtomicBool,
     /// Non-zero once the source has ended.
     pub(super) is_dry: Hint,
-    producer: Hint,
     pub(super) runners: CachePadded<Runners>,
     pub(super) bell: Bell,
 }
@@ -56,13 +55,11 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Pipe<T, R, F> {
             grain: Grain::default(),
             is_stopped: AtomicBool::new(false),
             is_dry: Hint::default(),
-            producer: Hint::default(),
             runners: CachePadded::new(Runners::new(threads)),
             bell: Bell::new(),
         };
         let outcome = unwind::catch(|| {
-            fed_scope(|scope, feeder| {
-                pipe.producer.set(current::seat_address() as u64);
+            fed_scope(pipe.runners(), |scope, feeder| {
                 let (inlet, outlet) =
                     (Inlet::new(&pipe, scope), Outlet::new(&pipe, scope, feeder, settings));
                 let value = or_on_panic(|| feeder.working(|| drive(inlet, outlet)), || pipe.stop());
@@ -157,10 +154,6 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Supply for Pipe<T, R, F> {
 
     fn runners(&self) -> &Runners {
         &self.runners
-    }
-
-    fn producer(&self) -> usize {
-        self.producer.get() as usize
     }
 
     fn claims(&self) -> usize {

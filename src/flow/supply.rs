@@ -22,9 +22,6 @@ pub(super) trait Supply: Sync + Sized {
 
     fn runners(&self) -> &Runners;
 
-    /// The address of the producer's seat.
-    fn producer(&self) -> usize;
-
     /// About how many claims there are. It is 0 only if there is none.
     fn claims(&self) -> usize;
 
@@ -84,7 +81,7 @@ fn spawn<'s, S: Supply>(scope: &Scope<'s>, task: impl FnOnce(&Scope<'s>) + Send 
 fn take_turn<'s, S: Supply>(supply: &'s S, scope: &Scope<'s>) {
     let runners = supply.runners();
     // The producer has its own loop to go back to.
-    let stays = supply.producer() != current::seat_address();
+    let stays = runners.producer.get() != current::seat_address() as u64;
     if let Some(claim) = await_claim(supply, stays) {
         // Twice, so that the threads of a wide pool arrive in a tree and not in a chain.
         let _ = supply.invite(scope, 0) && supply.invite(scope, 0);

@@ -140,7 +140,7 @@ pub fn current_num_threads() -> usize {
 /// It is `None` on any other thread, even while that runs the pool's tasks as their caller.
 ///
 /// Guard what you keep for each index with a lock or atomics. A worker that sleeps in a long wait
-/// may get a *stand-in*: a thread with the same index, which can still be in a task when that worker
+/// may get a *deputy*: a thread with the same index, which can still be in a task when that worker
 /// goes on.
 #[inline]
 pub fn worker_index() -> Option<usize> {

@@ -62,7 +62,7 @@ impl Pool {
     /// off an async runtime's thread.
     ///
     /// If the call stays queued for 50 ms while every worker is waiting for other work, as when
-    /// pools call each other in a cycle, a [stand-in](crate::worker_index) for one of them runs it.
+    /// pools call each other in a cycle, a [deputy](crate::worker_index) for one of them runs it.
     pub fn run<R: Send>(&self, f: impl FnOnce() -> R + Send) -> R {
         #[cfg(feature = "tracing")]
         let f = crate::sched::span::carry(f);

@@ -95,7 +95,8 @@ pub struct Stats {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct WorkerStats {
-    /// What [`worker_index`](crate::worker_index) gives on it, plus a multiple of 4,096 for a stand-in.
+    /// What [`worker_index`](crate::worker_index) gives on it, plus a multiple of 4,096 for a
+    /// deputy.
     pub index: usize,
     /// What it is doing.
     pub state: WorkerState,
@@ -175,14 +176,14 @@ impl Stats {
         let (submitted, running) = (entered.max(left), left - ended);
 
         let workers = WorkerStats::all(scheduler);
-        let stand_ins = workers
+        let deputies = workers
             .iter()
             .filter(|worker| worker.index >= MAX_THREADS && worker.state != WorkerState::Gone);
         let active = workers.iter().filter(|worker| worker.state == WorkerState::Active);
         Stats {
             name: threads.identity.name.to_string(),
             elapsed: Duration::from_nanos(clock::now() - threads.identity.built_at),
-            workers_alive: (scheduler.idle.workers() + stand_ins.count()) as u64,
+            workers_alive: (scheduler.idle.workers() + deputies.count()) as u64,
             workers_active: active.count() as u64,
             workers_parked: scheduler.idle.sleepers() as u64,
             busy_time: workers.iter().map(|worker| worker.busy_time).sum(),

@@ -36,7 +36,7 @@ struct Sleepers {
     /// How many never will.
     excused: usize,
     /// The indices of the threads that work in a worker's place, and so are in no count.
-    stand_ins: BTreeSet<usize>,
+    deputies: BTreeSet<usize>,
     phase: Phase,
 }
 
@@ -116,29 +116,29 @@ impl Idle {
         Ok(())
     }
 
-    /// Has `start` make the stand-in with this index, unless it exists. It must then `arrive`.
-    pub(crate) fn hire_stand_in<E>(
+    /// Has `start` make the deputy with this index, unless it exists. It must then `arrive`.
+    pub(crate) fn hire_deputy<E>(
         &self,
         index: usize,
         start: impl FnOnce(usize) -> Result<(), E>,
     ) -> bool {
         let mut sleepers = self.sleepers.lock();
-        let is_vacant = sleepers.phase != Phase::Closed && !sleepers.stand_ins.contains(&index);
-        is_vacant && start(index).is_ok() && sleepers.stand_ins.insert(index)
+        let is_vacant = sleepers.phase != Phase::Closed && !sleepers.deputies.contains(&index);
+        is_vacant && start(index).is_ok() && sleepers.deputies.insert(index)
     }
 
-    pub(crate) fn dismiss_stand_in(&self, bed: &Bed) {
+    pub(crate) fn dismiss_deputy(&self, bed: &Bed) {
         let mut sleepers = self.sleepers.lock();
-        sleepers.stand_ins.remove(&bed.worker);
+        sleepers.deputies.remove(&bed.worker);
         bed.set(Rest::Dismissed);
     }
 
-    /// The workers and stand-ins that are up, or could be woken.
+    /// The workers and deputies that are up, or could be woken.
     pub(crate) fn available(&self) -> usize {
         let sleepers = self.sleepers.lock();
         // After the pool has shrunk, the workers that are still up may be all that it allows.
         let kept_asleep = if self.counts().awake() < self.size() { 0 } else { sleepers.beds.len() };
-        sleepers.hired.len() - kept_asleep + sleepers.stand_ins.len()
+        sleepers.hired.len() - kept_asleep + sleepers.deputies.len()
     }
 
     pub(crate) fn workers(&self) -> usize {
@@ -207,11 +207,11 @@ impl Idle {
         self.change(0, WAITER);
     }
 
-    /// Counts a new worker as searching, unless it is a stand-in.
+    /// Counts a new worker as searching, unless it is a deputy.
     pub(crate) fn arrive(&self, bed: &Bed) {
         let mut sleepers = self.sleepers.lock();
         bed.set(Rest::Woken);
-        if !sleepers.stand_ins.contains(&bed.worker) {
+        if !sleepers.deputies.contains(&bed.worker) {
             sleepers.starting -= 1;
             self.change_then_look(AWAKE + SEARCHING, 0);
         }
@@ -361,7 +361,7 @@ impl Idle {
     pub(crate) fn close_if_done(&self, has_jobs: impl FnOnce() -> bool) -> bool {
         let mut sleepers = self.sleepers.lock();
         let all_asleep = sleepers.beds.len() + sleepers.excused == sleepers.hired.len()
-            && sleepers.stand_ins.is_empty();
+            && sleepers.deputies.is_empty();
         if sleepers.phase != Phase::Closing || !all_asleep || has_jobs() {
             return false;
         }

@@ -17,13 +17,21 @@ pub(crate) struct Runners {
     present: Hint,
     /// The claims that are being run. Relaxed: the bell orders it for a sleeping producer.
     running: AtomicUsize,
+    /// The address of the producer's seat.
+    pub(crate) producer: Hint,
     pub(crate) threads: usize,
 }
 
 impl Runners {
     pub(crate) fn new(threads: usize) -> Runners {
         let [invitations, running] = [0; 2].map(AtomicUsize::new);
-        Runners { invitations, present: Hint::default(), running, threads }
+        Runners {
+            invitations,
+            present: Hint::default(),
+            running,
+            producer: Hint::default(),
+            threads,
+        }
     }
 
     /// Counts a new invitation, if `claims` in the queue need one. `spare` more may be pending than

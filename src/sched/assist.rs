@@ -140,11 +140,11 @@ impl<'a> Feeder<'a> {
     }
 
     /// Gives the thread's place to a worker and sleeps, until the errand is done or has needed
-    /// help for `patience`. Says whether it is done. The next `working` takes the place back.
-    pub(crate) fn stand_aside(&self, errand: &impl Errand, patience: Nanos) -> bool {
+    /// help for `patience`. The next `working` takes the place back.
+    pub(crate) fn stand_aside(&self, errand: &impl Errand, patience: Nanos) {
         let (seat, scheduler) = (self.seat, self.seat.scheduler());
         if Feeder::must_help() {
-            return false;
+            return;
         }
         self.seat.share_if_any();
         if seat.place.lend() {
@@ -163,7 +163,6 @@ impl<'a> Feeder<'a> {
                 }
             });
         }
-        errand.is_done()
     }
 
     fn latch(&self) -> &Latch {

@@ -3,6 +3,7 @@
 mod assist;
 mod call;
 pub(crate) mod current;
+mod deputy;
 mod desk;
 mod duties;
 mod execute;
@@ -18,7 +19,6 @@ mod sleepers;
 #[cfg(feature = "tracing")]
 pub(crate) mod span;
 mod stall;
-mod stand_in;
 mod standby;
 pub(crate) mod timeline;
 mod tuning;
@@ -28,10 +28,10 @@ mod wait;
 mod worker;
 
 pub(crate) use self::assist::{Errand, Feeder};
+pub(crate) use self::deputy::public_index;
 pub use self::jobs::Priority;
 pub(crate) use self::ledger::Entry;
 pub(crate) use self::scheduler::{Host, PanicHandler, Scheduler, Settings};
 pub(crate) use self::seat::Seat;
-pub(crate) use self::stand_in::public_index;
 pub(crate) use self::wait::Waited;
 pub(crate) use self::worker::{Spot, Worker};

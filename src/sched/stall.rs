@@ -2,12 +2,12 @@
 //!
 //! A scope's owner waits without a task if thieves took them all. It may not run a stranger's fork,
 //! and that may be the very one for which the running tasks are blocked. So another thread takes
-//! its place: a worker that a caller keeps asleep, or else a *stand-in*.
+//! its place: a worker that a caller keeps asleep, or else a *deputy*.
 
 use std::time::Duration;
 
 use super::Seat;
-use super::tuning::{STALL_LIMIT, STAND_IN_DELAY};
+use super::tuning::{DEPUTY_DELAY, STALL_LIMIT};
 
 impl Seat {
     /// Sleeps until the bed is unparked.
@@ -15,7 +15,7 @@ impl Seat {
         let scheduler = self.scheduler();
         let (idle, mut nap, mut has_lent) = (&scheduler.idle, STALL_LIMIT, false);
         while !self.bed.parker.park(Some(Duration::from_nanos(nap))) {
-            nap = (2 * nap).min(STAND_IN_DELAY);
+            nap = (2 * nap).min(DEPUTY_DELAY);
             if !self.are_forks_stuck() {
                 continue;
             }
@@ -25,9 +25,9 @@ impl Seat {
                     idle.remove_caller();
                     scheduler.wake_for_leftovers(idle.counts_after_publishing());
                 }
-            } else if let Some(desk) = self.desk.as_ref().filter(|_| nap == STAND_IN_DELAY) {
+            } else if let Some(desk) = self.desk.as_ref().filter(|_| nap == DEPUTY_DELAY) {
                 // A caller needs none: every worker is up, and so runs a task or gets here too.
-                scheduler.hire_stand_in(desk);
+                scheduler.hire_deputy(desk);
             }
         }
         if has_lent {

@@ -57,9 +57,9 @@ pub(super) const LONGEST_NAP: Nanos = 4_000_000;
 /// fills its place. Long enough to rule out a mere wait for the CPU.
 pub(super) const STALL_LIMIT: Nanos = 20_000_000;
 
-/// About how long a worker sleeps in a wait before pending forks get a stand-in for it. Long, as that
+/// About how long a worker sleeps in a wait before pending forks get a deputy for it. Long, as that
 /// can put more threads to work than the pool's size.
-pub(super) const STAND_IN_DELAY: Nanos = 500_000_000;
+pub(super) const DEPUTY_DELAY: Nanos = 500_000_000;
 
 /// How long a `run` may stay unstarted before its caller suspects a cycle of pools.
 pub(super) const CYCLE_PATIENCE: Nanos = 50_000_000;

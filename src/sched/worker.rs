@@ -78,7 +78,7 @@ impl<'a> Worker<'a> {
         let _searching = self.seat.doing(Activity::Search);
         current::as_worker(self.seat, || {
             if let Some(principal) = self.desk.index.checked_sub(MAX_THREADS) {
-                return self.stand_in_for(principal);
+                return self.deputise_for(principal);
             }
             let mut budget = SPIN_AFTER_WAKE;
             while let Some(first) = self.search(budget) {

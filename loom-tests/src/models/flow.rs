@@ -392,7 +392,8 @@ fn feeder_that_stands_aside_gets_a_worker_in_its_place() {
                     flag.1.store(true, Relaxed);
                     flag.0.ring();
                 });
-                assert!(feeder.stand_aside(&flag, 1));
+                feeder.stand_aside(&flag, 1);
+                assert!(flag.is_done());
             });
         });
         task.assert_done();

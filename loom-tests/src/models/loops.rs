@@ -46,10 +46,11 @@ fn first_thread_goes_on_beside_a_late_helper() {
     Model::bounded(1).check(|| {
         begun_alone(|freed| {
             let (front_is_done, last) = (Gate::default(), Task::new());
-            (0..3).into_par_iter().for_each(|index| match index {
+            (0..5).into_par_iter().for_each(|index| match index {
                 0 => freed.open(),
                 1 => front_is_done.open(),
-                _ => _ = (front_is_done.wait(), last.run()),
+                4 => _ = (front_is_done.wait(), last.run()),
+                _ => front_is_done.wait(),
             });
             last.assert_done();
         });

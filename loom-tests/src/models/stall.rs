@@ -32,13 +32,13 @@ fn caller_lends_its_place_and_takes_it_back() {
     });
 }
 
-/// The pool closes meanwhile, and must wait for the stand-in.
+/// The pool closes meanwhile, and must wait for the deputy.
 #[test]
-fn worker_gets_a_stand_in() {
-    Model::bounded(1).check(|| {
+fn worker_gets_a_deputy() {
+    Model::bounded(2).check(|| {
         let (pool, stranger) = (Pool::asleep(2, 2), Task::new());
         let task = stranger.clone();
-        pool.spawn(move || wait_beside(&task, 8));
+        pool.spawn(move || wait_beside(&task, 7));
         drop(pool);
         stranger.assert_done();
     });

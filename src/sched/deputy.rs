@@ -1,4 +1,4 @@
-//! A stand-in: a thread that runs what a sleeping worker, its *principal*, may not.
+//! A deputy: a thread that runs what a sleeping worker, its *principal*, may not.
 //!
 //! It works in its principal's place, so the pool's counts leave it out, and it never searches or
 //! sleeps for want of work. Its index is its principal's plus `MAX_THREADS`. Users see only the
@@ -12,7 +12,7 @@ use crate::raw::counts::MAX_THREADS;
 use crate::raw::shared::Shared;
 use crate::sys::clock;
 
-/// The index under which users know the worker or stand-in with this one.
+/// The index under which users know the worker or deputy with this one.
 #[inline]
 pub(crate) fn public_index(index: usize) -> usize {
     index % MAX_THREADS
@@ -20,8 +20,8 @@ pub(crate) fn public_index(index: usize) -> usize {
 
 impl Scheduler {
     /// False if it has one already, or the thread cannot start. Its caller tries again later.
-    pub(super) fn hire_stand_in(&self, principal: &Desk) -> bool {
-        self.idle.hire_stand_in(principal.index + MAX_THREADS, |index| self.start_worker(index))
+    pub(super) fn hire_deputy(&self, principal: &Desk) -> bool {
+        self.idle.hire_deputy(principal.index + MAX_THREADS, |index| self.start_worker(index))
     }
 
     /// Pools whose workers all wait for each other's calls can go on only with another thread, as
@@ -30,14 +30,14 @@ impl Scheduler {
     pub(super) fn relieve_stuck_workers(&self) {
         let stuck = || self.workers().map(|(_, desk)| desk).filter(|desk| desk.is_stuck());
         if stuck().count() >= self.idle.available() {
-            stuck().any(|desk| self.hire_stand_in(desk));
+            stuck().any(|desk| self.hire_deputy(desk));
         }
     }
 }
 
 impl Worker<'_> {
     /// Runs calls and forks until there are none, or the worker with this index is back.
-    pub(super) fn stand_in_for(&self, principal: usize) {
+    pub(super) fn deputise_for(&self, principal: usize) {
         let (scheduler, seat) = (self.scheduler, self.seat);
         let is_needed =
             || scheduler.workers().any(|(_, desk)| desk.index == principal && desk.is_stuck());
@@ -52,7 +52,7 @@ impl Worker<'_> {
         }
         self.desk.end_work(clock::now());
         seat.private.signal.arm();
-        scheduler.idle.dismiss_stand_in(&seat.bed);
+        scheduler.idle.dismiss_deputy(&seat.bed);
         // It may leave jobs behind, or have been all that kept a closing pool open.
         scheduler.wake_for_leftovers(scheduler.idle.counts_after_publishing());
         scheduler.close_if_done();
