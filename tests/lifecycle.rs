@@ -242,3 +242,40 @@ fn a_pool_has_n_threads_until_it_is_dropped() {
         common::linux::until_threads_are(before);
     });
 }
+
+/// Dense calls keep one worker searching, and a pool closes only once all of its workers sleep.
+#[cfg(target_os = "linux")]
+#[test]
+fn shutdown_ends_while_an_outside_thread_keeps_making_tiny_calls() {
+    use common::linux::{own_mask, set_process_mask};
+    use leafcutter::State;
+    /// Each round gives the other threads a turn, and a shutdown needs only a few of those.
+    const MOST_ROUNDS: usize = 10_000;
+    in_child(|| {
+        // On one CPU the worker and the caller take turns, so the worker sees new calls at each
+        // look. On two, any preemption of the caller would be a gap in which the worker gives up.
+        set_process_mask(&own_mask()[..1]);
+        let pool = pool(2);
+        let round = || {
+            (0..100).for_each(|_| assert_eq!(pool.join(|| 1, || 2), (1, 2)));
+            thread::yield_now();
+            pool.state()
+        };
+        // Repeated, as another process may take one of the caller's turns and so make a gap.
+        for _ in 0..5 {
+            let is_calling = Gate::default();
+            thread::scope(|threads| {
+                threads.spawn(|| {
+                    is_calling.wait();
+                    pool.shutdown();
+                });
+                (0..100).for_each(|_| _ = round());
+                is_calling.open();
+                while round() == State::Running {}
+                let has_ended = (0..MOST_ROUNDS).any(|_| round() == State::Terminated);
+                assert!(has_ended, "the calls hold up the shutdown");
+            });
+            pool.restart().unwrap();
+        }
+    });
+}
