@@ -5,7 +5,7 @@ mod common;
 use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Barrier, mpsc};
+use std::sync::{Arc, Barrier, Mutex, mpsc};
 use std::time::Duration;
 use std::{iter, thread};
 
@@ -415,5 +415,39 @@ fn the_sinks_error_is_dropped_when_a_leftover_panics() {
         let run = || pool.install(|| items.try_for_each(|()| Err(error.clone())));
         assert!(catch_unwind(AssertUnwindSafe(run)).is_err());
         assert_eq!(Arc::strong_count(&error), 1);
+    });
+}
+
+/// A worker that has been idle shares its next fork at once: here, the last item of a claim.
+#[test]
+fn a_runner_goes_back_for_the_item_it_has_shared_before_it_claims_more() {
+    const BURSTS: usize = 40;
+    /// Several of the largest claims.
+    const BURST: usize = 1024;
+    watchdog(|| {
+        // One worker stays in the source and one is stuck, so the runner has no thief. The stuck
+        // one is also a vacancy, for which the runner issues an invitation when it leaves.
+        let pool = pool(3);
+        let _stuck = Stuck::workers(&pool, 1);
+        let (started, mut held) = (Mutex::new(Vec::new()), None);
+        let source = (0..).take_while(|&n: &usize| {
+            if n.is_multiple_of(BURST) {
+                let parks = pool.stats().parks;
+                if let Some(runner) = held.take() {
+                    drop(runner);
+                    until(|| started.lock().unwrap().len() == n && pool.stats().parks > parks);
+                }
+                // The runner is to find the whole burst queued.
+                held = (n < BURSTS * BURST).then(|| Stuck::workers(&pool, 1));
+            }
+            held.is_some()
+        });
+        let start = |n| started.lock().unwrap().push(n);
+        pool.run(|| stream(source).window(usize::MAX).unordered().map(start).for_each(drop));
+        let started = started.into_inner().unwrap();
+        assert_eq!(started.len(), BURSTS * BURST);
+        // A few may be, as a worker now and then takes the forks of others before its own.
+        let disordered = started.chunks(BURST).filter(|burst| !burst.is_sorted()).count();
+        assert!(disordered <= BURSTS / 4, "an item was passed over in {disordered} bursts");
     });
 }
