@@ -3,6 +3,7 @@
 mod common;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+use std::hash::{BuildHasher, DefaultHasher, Hasher};
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
@@ -160,6 +161,39 @@ fn collections_match_std() {
         assert_eq!(longer, [&[7], &values[..], &values[..]].concat());
         par().collect_into_vec(&mut longer);
         assert_eq!(longer, values);
+    });
+}
+
+/// A hasher that needs a key, and so has no `Default`.
+struct Keyed(u64);
+
+impl BuildHasher for Keyed {
+    type Hasher = DefaultHasher;
+
+    fn build_hasher(&self) -> DefaultHasher {
+        let mut hasher = DefaultHasher::new();
+        hasher.write_u64(self.0);
+        hasher
+    }
+}
+
+#[test]
+fn maps_and_sets_extend_with_a_hasher_that_has_no_default() {
+    for_inputs!(|values, par| {
+        // Keys repeat, so the map also shows that the last value wins.
+        let entry = |(at, n): (usize, i64)| (n % 16, at);
+        let [mut map, mut expected] = [1, 2].map(|key| HashMap::with_hasher(Keyed(key)));
+        map.insert(i64::MAX, 0);
+        map.par_extend(par().enumerate().map(entry));
+        expected.insert(i64::MAX, 0);
+        expected.extend(values.iter().copied().enumerate().map(entry));
+        assert_eq!(map, expected);
+
+        let [mut set, mut expected] = [1, 2].map(|key| HashSet::with_hasher(Keyed(key)));
+        set.insert(i64::MAX);
+        set.par_extend(par());
+        expected.extend(values.iter().copied().chain([i64::MAX]));
+        assert_eq!(set, expected);
     });
 }
 
