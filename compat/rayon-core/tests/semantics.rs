@@ -290,3 +290,24 @@ fn a_failed_build_ends_the_threads_that_had_started() {
         );
     });
 }
+
+#[test]
+fn detached_tasks_run_in_the_span_where_they_were_spawned() {
+    use tracing::{Span, info_span, subscriber};
+    at_each_size(|pool, threads| {
+        // Not the global subscriber, which would reach the other tests.
+        let _subscriber = subscriber::set_default(tracing_subscriber::registry());
+        let span = info_span!("outer").entered();
+        assert!(span.id().is_some());
+        let check = |name: &str, tasks: usize, start: &dyn Fn(Arc<dyn Fn() + Send + Sync>)| {
+            let (sender, receiver) = mpsc::channel();
+            start(Arc::new(move || sender.send(Span::current().id()).unwrap()));
+            let seen: Vec<_> = receiver.iter().take(tasks).collect();
+            assert_eq!(seen, vec![span.id(); tasks], "{name}");
+        };
+        // Each of the three takes its own way into the scheduler.
+        check("spawn", 1, &|task| pool.spawn(move || task()));
+        check("spawn_fifo", 1, &|task| pool.spawn_fifo(move || task()));
+        check("spawn_broadcast", threads, &|task| pool.spawn_broadcast(move |_| task()));
+    });
+}
