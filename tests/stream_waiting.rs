@@ -451,3 +451,46 @@ fn a_runner_goes_back_for_the_item_it_has_shared_before_it_claims_more() {
         assert!(disordered <= BURSTS / 4, "an item was passed over in {disordered} bursts");
     });
 }
+
+/// Makes the calling thread share its private tasks, as each thread does before it waits.
+fn share_private_tasks() {
+    // The scope must wait for a task that comes from another thread.
+    scope(|s| thread::scope(|threads| _ = threads.spawn(|| s.spawn(|_| ()))));
+}
+
+#[test]
+fn a_runner_goes_back_for_the_items_it_shared_when_one_waited() {
+    watchdog(|| {
+        // One worker stays in the source and one is stuck, so the runner has no thief. The stuck
+        // one also leaves a vacancy, for which a runner that leaves issues an invitation.
+        let pool = pool(3);
+        let _stuck = Stuck::workers(&pool, 1);
+        let (all_pulled, all_started) = (Gate::default(), Gate::default());
+        let started = Mutex::new(Vec::with_capacity(WARM_UP));
+        let end = iter::from_fn(|| {
+            all_pulled.open();
+            all_started.wait();
+            None
+        });
+        let item = |n: usize| {
+            if n == 0 {
+                // With a full queue, the runner never stops for lack of items.
+                all_pulled.wait();
+            } else if n.is_multiple_of(1009) {
+                share_private_tasks();
+            }
+            let mut started = started.lock().unwrap();
+            started.push(n);
+            if started.len() == WARM_UP {
+                all_started.open();
+            }
+        };
+        pool.run(|| stream((0..WARM_UP).chain(end)).window(usize::MAX).map(item).for_each(drop));
+        let started = started.into_inner().unwrap();
+        assert_eq!(started.len(), WARM_UP);
+        // A few may be, as above.
+        let (jumps, waits) = (started.windows(2).filter(|pair| pair[1] < pair[0]), WARM_UP / 1009);
+        let jumps = jumps.count();
+        assert!(jumps <= waits / 4, "items were passed over {jumps} times in {waits} waits");
+    });
+}

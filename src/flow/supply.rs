@@ -18,6 +18,7 @@ pub(super) trait Supply: Sync + Sized {
 
     /// Whether runners work in the producer's `tracing` span. If claims bring their own, a runner
     /// must not keep one of those open.
+    #[cfg_attr(not(feature = "tracing"), allow(dead_code))]
     const CARRIES_SPAN: bool;
 
     fn runners(&self) -> &Runners;
@@ -42,10 +43,7 @@ pub(super) trait Supply: Sync + Sized {
     fn invite<'s>(&'s self, scope: &Scope<'s>, spare: usize) -> bool {
         let is_issued = self.runners().issue(self.claims(), spare);
         if is_issued {
-            spawn::<Self>(scope, move |scope| {
-                self.runners().answer();
-                take_turn(self, scope);
-            });
+            scope.spawn_without_span(invitation(self));
         }
         is_issued
     }
@@ -72,9 +70,23 @@ pub(super) trait Supply: Sync + Sized {
     }
 }
 
+fn invitation<'s, S: Supply>(supply: &'s S) -> impl FnOnce(&Scope<'s>) + Send + 's {
+    in_span::<S>(move |scope| {
+        supply.runners().answer();
+        take_turn(supply, scope);
+    })
+}
+
 #[inline(always)]
-fn spawn<'s, S: Supply>(scope: &Scope<'s>, task: impl FnOnce(&Scope<'s>) + Send + 's) {
-    if S::CARRIES_SPAN { scope.spawn(task) } else { scope.spawn_without_span(task) }
+fn in_span<'s, S: Supply>(
+    task: impl FnOnce(&Scope<'s>) + Send + 's,
+) -> impl FnOnce(&Scope<'s>) + Send + 's {
+    #[cfg(feature = "tracing")]
+    let task = {
+        let span = crate::sched::span::Carried::new(S::CARRIES_SPAN);
+        move |scope: &Scope<'s>| span.run(|| task(scope))
+    };
+    task
 }
 
 /// Runs one claim. The next turn is a task of its own, so the thread's other duties come between.
@@ -89,10 +101,13 @@ fn take_turn<'s, S: Supply>(supply: &'s S, scope: &Scope<'s>) {
         if has_leftovers {
             // A runner that went on would never get to them. Its thread does, before an invitation.
             runners.leave();
-            return scope.on_shelf(|scope| _ = supply.invite(scope, 0));
+            if runners.issue(supply.claims(), 0) {
+                scope.spawn_last(invitation(supply));
+            }
+            return;
         }
         if stays && !runners.has_surplus() {
-            return spawn::<S>(scope, move |scope| take_turn(supply, scope));
+            return scope.spawn_without_span(in_span::<S>(move |scope| take_turn(supply, scope)));
         }
     }
     runners.leave();

@@ -51,12 +51,10 @@ impl<'scope> Scope<'scope> {
         seat.shared_forks() > before
     }
 
-    /// Calls `spawn` with a handle whose tasks go on the shelf, behind the thread's other forks.
-    pub(crate) fn on_shelf(&self, spawn: impl FnOnce(&Scope<'scope>)) {
-        let seat = current::seat().expect("a task runs on a seat");
-        let lane = seat.new_lane(self.lane.tally);
-        // To a thread without a seat, every lane is another's.
-        current::enter(None, current::context(), || spawn(Scope::of(&lane)));
+    /// Queues a task that this handle's thread takes only after all its other forks.
+    pub(crate) fn spawn_last(&self, task: impl FnOnce(&Scope<'scope>) + Send + 'scope) {
+        // SAFETY: as in `spawn_without_span`.
+        unsafe { Seat::spawn_oldest(&self.lane, move |lane: &Lane| task(Scope::of(lane))) }
     }
 
     #[cfg(feature = "adapter")]

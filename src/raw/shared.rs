@@ -171,7 +171,7 @@ impl Shared {
         self.shelf.lock().iter().any(wanted)
     }
 
-    /// Puts back what is left of the oldest fork.
+    /// Adds a fork before all that are here.
     pub(crate) fn shelve_oldest(&self, fork: Fork) {
         self.count_in(1);
         self.with_shelf(|shelf| shelf.push_front(fork));

@@ -37,14 +37,30 @@ impl Seat {
         const { &Kind { words: Kind::words_for::<F>(), run: Seat::run_newest::<F> } }
     }
 
+    /// Like `spawn`, but as a fork of its own, at the old end of the shared queue.
+    pub(crate) unsafe fn spawn_oldest<F: FnOnce(&Lane) + Send>(lane: &Lane, task: F) {
+        // SAFETY: the caller's promise. The borrowed lane keeps its scope running.
+        unsafe {
+            let (seat, fork) = Seat::lone_fork(lane, task);
+            seat.shared.shelve_oldest(fork);
+            seat.scheduler().announce_fork_of(&(*lane.tally).latch);
+        }
+    }
+
+    /// The lane's seat, and a batch of one task. The contract is that of `spawn`.
+    unsafe fn lone_fork<F: FnOnce(&Lane) + Send>(lane: &Lane, task: F) -> (&Seat, Fork) {
+        let record = Record::new(task, Seat::kind::<F>());
+        // SAFETY: as in `spawn_shared`.
+        unsafe {
+            (&*lane.owner.cast::<Seat>(), Fork::Batch(Batch::copied(lane.tally, record.words())))
+        }
+    }
+
     /// Like `spawn`, for the thread of one worker of a pool that has roles.
     #[cfg_attr(not(feature = "adapter"), allow(dead_code))]
     pub(crate) unsafe fn spawn_on<F: FnOnce(&Lane) + Send>(lane: &Lane, worker: usize, task: F) {
-        // SAFETY: as in `spawn_shared`.
-        let (seat, fork) = unsafe {
-            let record = Record::new(task, Seat::kind::<F>());
-            (&*lane.owner.cast::<Seat>(), Fork::Batch(Batch::copied(lane.tally, record.words())))
-        };
+        // SAFETY: the caller's promise.
+        let (seat, fork) = unsafe { Seat::lone_fork(lane, task) };
         let run = move || {
             current::home().expect("a worker reads the mail").execute(fork.into(), || false)
         };

@@ -20,10 +20,25 @@ pub(crate) fn is_traced() -> bool {
 /// Makes `task` run in the current span, which stays open until the task has run or is dropped.
 #[inline]
 pub(crate) fn carry<R>(task: impl FnOnce() -> R) -> impl FnOnce() -> R {
-    let held = is_traced().then(Held::current);
-    move || match held {
-        Some(held) => held.run(task),
-        None => task(),
+    let span = Carried::new(true);
+    move || span.run(task)
+}
+
+/// The span of its making, if that is wanted and anything is traced.
+pub(crate) struct Carried(Option<Held>);
+
+impl Carried {
+    #[inline]
+    pub(crate) fn new(is_wanted: bool) -> Carried {
+        Carried((is_wanted && is_traced()).then(Held::current))
+    }
+
+    #[inline]
+    pub(crate) fn run<R>(self, task: impl FnOnce() -> R) -> R {
+        match self.0 {
+            Some(held) => held.run(task),
+            None => task(),
+        }
     }
 }
 
