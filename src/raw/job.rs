@@ -86,9 +86,18 @@ impl<'a, const WORDS: usize> Packed<'a, WORDS> {
 
     #[inline]
     pub(crate) fn run(self) {
-        let job = ManuallyDrop::new(self);
+        Self::run_if_any(Some(self));
+    }
+
+    /// Runs what a queue has returned where it lies. Moving it out of the `Option` would read across
+    /// the stores that put it there, which stalls for as long as a tiny task takes.
+    #[inline(always)]
+    pub(crate) fn run_if_any(job: Option<Self>) -> bool {
+        let job = ManuallyDrop::new(job);
+        let Some(job) = &*job else { return false };
         // SAFETY: the job is not dropped, so this is its one use.
-        unsafe { (job.vtable.consume)(job.storage.as_ptr().cast(), true) }
+        unsafe { (job.vtable.consume)(job.storage.as_ptr().cast(), true) };
+        true
     }
 
     pub(crate) fn standing(&self) -> Standing {

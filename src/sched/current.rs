@@ -128,7 +128,7 @@ impl Drop for Restore {
 }
 
 /// Runs `f` in `context`, on `seat`, which this thread holds in the context's pool.
-#[inline]
+#[inline(always)]
 pub(crate) fn enter<R>(seat: Option<&Seat>, context: &Context, f: impl FnOnce() -> R) -> R {
     let _restore = Restore::after(seat, context);
     f()

@@ -69,10 +69,13 @@ impl<'a> Worker<'a> {
             if has_rival || !self.is_wanted() {
                 return;
             }
-            let Some(job) = desk.inbox.owner.pop() else { return };
             self.turns.tasks.set(turn);
             desk.leads.set(1);
-            scheduler.guard(|| job.run());
+            let mut has_run = true;
+            scheduler.guard(|| has_run = Job::run_if_any(desk.inbox.owner.pop()));
+            if !has_run {
+                return self.turns.tasks.set(turn.wrapping_sub(1));
+            }
         }
     }
 

@@ -35,7 +35,7 @@ impl Scheduler {
     }
 
     /// Runs `f` as a job of this pool, which inherits no cancellation but `is_cancelled`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn as_job<R>(
         &self,
         is_cancelled: &(dyn Fn() -> bool + Sync),

@@ -227,7 +227,7 @@ impl Queued {
     }
 
     /// Calls `resolve`, unless the task was preempted.
-    #[inline]
+    #[inline(always)]
     pub(super) fn claim(&mut self, resolve: impl FnOnce(Claim<'_>)) {
         let Some(task) = self.0.take() else { return };
         let header = task.header();

@@ -8,12 +8,24 @@ use crate::sys::clock;
 
 impl Runnable for Queued {
     #[inline]
-    fn run(mut self) {
-        self.claim(|claim| claim.start());
+    fn run(self) {
+        self.start();
     }
 
     fn standing(&self) -> Standing {
         if self.is_claimed() { Standing::Spent } else { Standing::Queued }
+    }
+}
+
+impl Queued {
+    /// Not generic, so that it is compiled once, with the claim in registers.
+    #[inline(never)]
+    fn start(self) {
+        // The claim leaves nothing to drop.
+        std::mem::ManuallyDrop::new(self).claim(
+            #[inline(always)]
+            |claim| claim.start(),
+        );
     }
 }
 
@@ -87,7 +99,7 @@ impl Claim<'_> {
     }
 
     /// Takes the task out of the queue and runs it, unless it is too late for that.
-    #[inline]
+    #[inline(always)]
     pub(super) fn start(self) {
         if let Some(error) = Claim::interruption(self.task, self.service) {
             return self.revoke(error);
@@ -108,21 +120,25 @@ impl Claim<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn run(self) {
         let (task, service) = (self.task, self.service);
         let extras = task.header().extras.as_deref();
         let is_cancelled = || Claim::interruption(task, service).is_some();
-        service.scheduler.as_job(&is_cancelled, || {
-            let concluded = if extras.is_none() && !service.observes_tasks {
-                let concluded = self.conclude(None);
-                service.count_fate(concluded.fate);
-                concluded
-            } else {
-                self.run_observed(extras.unwrap_or(&Extras::default()))
-            };
-            concluded.publish();
-        });
+        service.scheduler.as_job(
+            &is_cancelled,
+            #[inline(always)]
+            || {
+                let concluded = if extras.is_none() && !service.observes_tasks {
+                    let concluded = self.conclude(None);
+                    service.count_fate(concluded.fate);
+                    concluded
+                } else {
+                    self.run_observed(extras.unwrap_or(&Extras::default()))
+                };
+                concluded.publish();
+            },
+        );
     }
 
     #[cold]
