@@ -22,24 +22,21 @@ const MOST_NAPS: usize = 16;
 impl Service {
     /// Returns when there is room, when the flood has stalled, or at `deadline`.
     pub(super) fn let_flood_drain(&self, deadline: Option<Nanos>) {
-        let Some(pace) = self.sampler.pace() else { return };
+        let Some(mut pace) = self.sampler.pace() else { return };
         let (scheduler, deadline) = (&self.scheduler, deadline.unwrap_or(Nanos::MAX));
         let capacity = scheduler.admission.capacity() as u64;
         let room = || capacity.saturating_sub(scheduler.queued());
         let has_tiny_tasks = pace * PLACES_PER_SPIN <= 2 * SPIN;
         if has_tiny_tasks && self.has_spinner.get() == 0 {
             self.has_spinner.set(1);
-            let spin = |_| {
-                clock::spin_until(deadline.min(clock::now() + SPIN));
-                room()
-            };
-            let drains =
-                (0..MOST_SPINS).map(spin).any(|room| room >= PLACES_PER_SPIN.min(capacity));
+            let enough = PLACES_PER_SPIN.min(capacity);
+            let places = most_freed_in_a_spin(room, enough, deadline);
             self.has_spinner.set(0);
-            if drains {
+            if places >= enough {
                 return;
             }
-            // This CPU is free now.
+            // The tasks are slower than their submitting. This CPU will about double their rate.
+            pace = pace.max(SPIN.checked_div(2 * places).unwrap_or(0));
             scheduler.rouse_dozers();
         }
         for _ in 0..MOST_NAPS {
@@ -60,4 +57,20 @@ impl Service {
             }
         }
     }
+}
+
+/// Spins at a full queue until one spin frees `enough` places, or it is clear that none will.
+fn most_freed_in_a_spin(room: impl Fn() -> u64, enough: u64, deadline: Nanos) -> u64 {
+    let (mut before, mut most) = (0, 0);
+    for _ in 0..MOST_SPINS {
+        clock::spin_until(deadline.min(clock::now() + SPIN));
+        let now = room();
+        // The first that frees any may have seen only a worker's start.
+        let is_second = most > 0;
+        most = most.max(now.saturating_sub(std::mem::replace(&mut before, now)));
+        if most >= enough || is_second {
+            break;
+        }
+    }
+    most
 }

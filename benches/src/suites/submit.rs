@@ -134,6 +134,9 @@ pub fn run(bench: &mut Bench) {
     for (name, submitters, tasks, steps, floor) in [
         ("200,000 tiny tasks", 1, 200_000, 0, [4.0, 1.5]),
         ("the same from 8 submitters", 8, 200_000, 0, [1.0, 1.0]),
+        ("100,000 tasks of 100 ns", 1, 100_000, 50, [0.95, 0.95]),
+        ("100,000 tasks of 300 ns", 1, 100_000, 150, [0.95, 0.95]),
+        ("10,000 tasks of 4 µs", 1, 10_000, 2_000, [0.95, 0.95]),
         ("40,000 tasks of 1 µs", 1, 40_000, 500, [0.95, 0.95]),
         ("1,000 tasks of 40 µs", 1, 1_000, 20_000, [0.95, 0.95]),
     ] {
