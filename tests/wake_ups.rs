@@ -326,3 +326,25 @@ fn leaves_meet_though_two_workers_own_an_empty_scope() {
         pool.run(meet);
     });
 }
+
+#[test]
+fn a_deputy_for_forks_leaves_a_strangers_call_alone() {
+    watchdog(|| {
+        let (pool, lock, arrived) = (pool(3), Mutex::new(()), Count::default());
+        let leaf = || {
+            arrived.bump();
+            arrived.wait_for(3);
+        };
+        thread::scope(|callers| {
+            callers.spawn(|| {
+                arrived.wait_for(2);
+                pool.run(|| drop(lock.lock()));
+            });
+            pool.run(|| {
+                let _held = lock.lock();
+                meet_beside_an_empty_handed_owner(&leaf);
+            });
+        });
+        assert_eq!(arrived.get(), 3);
+    });
+}

@@ -141,7 +141,7 @@ pub fn current_num_threads() -> usize {
 ///
 /// Guard what you keep for each index with a lock or atomics. A worker that sleeps in a long wait
 /// may get a *deputy*: a thread with the same index, which can still be in a task when that worker
-/// goes on.
+/// goes on. So do not hold that lock across a parallel call either.
 #[inline]
 pub fn worker_index() -> Option<usize> {
     Some(public_index(current::seat()?.desk.as_ref()?.index))

@@ -96,6 +96,8 @@ impl Builder {
     }
 
     /// Runs on each worker, with its index, before its first task. `build` waits for it.
+    ///
+    /// Both hooks also run on a [deputy](crate::worker_index), with the index of a living worker.
     pub fn on_thread_start(mut self, hook: impl Fn(usize) + Send + Sync + 'static) -> Self {
         self.on_thread_start.push(Box::new(hook));
         self

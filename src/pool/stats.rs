@@ -132,6 +132,7 @@ impl WorkerStats {
         let workers = scheduler.workers().map(|(seat, desk)| {
             let state = match seat.bed.rest() {
                 Rest::Woken if desk.is_busy() => WorkerState::Active,
+                Rest::Woken if desk.is_deputy() => WorkerState::Gone,
                 Rest::Woken => WorkerState::Searching,
                 Rest::Asleep | Rest::Standby => WorkerState::Parked,
                 Rest::Dismissed => WorkerState::Gone,

@@ -35,8 +35,6 @@ struct Sleepers {
     starting: usize,
     /// How many never will.
     excused: usize,
-    /// The indices of the threads that work in a worker's place, and so are in no count.
-    deputies: BTreeSet<usize>,
     phase: Phase,
 }
 
@@ -116,29 +114,12 @@ impl Idle {
         Ok(())
     }
 
-    /// Has `start` make the deputy with this index, unless it exists. It must then `arrive`.
-    pub(crate) fn hire_deputy<E>(
-        &self,
-        index: usize,
-        start: impl FnOnce(usize) -> Result<(), E>,
-    ) -> bool {
-        let mut sleepers = self.sleepers.lock();
-        let is_vacant = sleepers.phase != Phase::Closed && !sleepers.deputies.contains(&index);
-        is_vacant && start(index).is_ok() && sleepers.deputies.insert(index)
-    }
-
-    pub(crate) fn dismiss_deputy(&self, bed: &Bed) {
-        let mut sleepers = self.sleepers.lock();
-        sleepers.deputies.remove(&bed.worker);
-        bed.set(Rest::Dismissed);
-    }
-
-    /// The workers and deputies that are up, or could be woken.
+    /// The workers that are up, or could be woken.
     pub(crate) fn available(&self) -> usize {
         let sleepers = self.sleepers.lock();
         // After the pool has shrunk, the workers that are still up may be all that it allows.
         let kept_asleep = if self.counts().awake() < self.size() { 0 } else { sleepers.beds.len() };
-        sleepers.hired.len() - kept_asleep + sleepers.deputies.len()
+        sleepers.hired.len() - kept_asleep
     }
 
     pub(crate) fn workers(&self) -> usize {
@@ -207,14 +188,12 @@ impl Idle {
         self.change(0, WAITER);
     }
 
-    /// Counts a new worker as searching, unless it is a deputy.
+    /// Counts a new worker as searching.
     pub(crate) fn arrive(&self, bed: &Bed) {
         let mut sleepers = self.sleepers.lock();
         bed.set(Rest::Woken);
-        if !sleepers.deputies.contains(&bed.worker) {
-            sleepers.starting -= 1;
-            self.change_then_look(AWAKE + SEARCHING, 0);
-        }
+        sleepers.starting -= 1;
+        self.change_then_look(AWAKE + SEARCHING, 0);
     }
 
     pub(crate) fn start_searching(&self) -> Counts {
@@ -360,8 +339,7 @@ impl Idle {
     /// that is published later finds no worker when it calls `wake`. True if this call did it.
     pub(crate) fn close_if_done(&self, has_jobs: impl FnOnce() -> bool) -> bool {
         let mut sleepers = self.sleepers.lock();
-        let all_asleep = sleepers.beds.len() + sleepers.excused == sleepers.hired.len()
-            && sleepers.deputies.is_empty();
+        let all_asleep = sleepers.beds.len() + sleepers.excused == sleepers.hired.len();
         if sleepers.phase != Phase::Closing || !all_asleep || has_jobs() {
             return false;
         }

@@ -89,8 +89,8 @@ impl<'a, const WORDS: usize> Packed<'a, WORDS> {
         Self::run_if_any(Some(self));
     }
 
-    /// Runs what a queue has returned where it lies. Moving it out of the `Option` would read across
-    /// the stores that put it there, which stalls for as long as a tiny task takes.
+    /// Runs what a queue has returned where it lies. Moving it out of the `Option` would read
+    /// across the stores that put it there, which stalls for as long as a tiny task takes.
     #[inline(always)]
     pub(crate) fn run_if_any(job: Option<Self>) -> bool {
         let job = ManuallyDrop::new(job);

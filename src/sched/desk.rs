@@ -89,6 +89,10 @@ impl Desk {
         Stuck(&self.is_stuck)
     }
 
+    pub(crate) fn is_deputy(&self) -> bool {
+        self.index >= MAX_THREADS
+    }
+
     pub(super) fn is_stuck(&self) -> bool {
         // Relaxed: see `stuck`.
         self.is_stuck.load(Ordering::Relaxed)

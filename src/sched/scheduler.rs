@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::{io, ptr};
 
 use super::current;
+use super::deputy::Deputies;
 use super::duties::Mailbox;
 use super::flood::Flood;
 use super::jobs::Priority;
@@ -27,7 +28,7 @@ pub(crate) type PanicHandler = Arc<dyn Fn(Payload) + Send + Sync>;
 
 /// Whoever provides a scheduler's threads.
 pub(crate) trait Host: Any + Send + Sync {
-    /// Starts a thread that runs the `Worker` with this index. Called under the sleepers' lock.
+    /// Starts a thread that runs the `Worker` with this index. Called under a scheduler's lock.
     fn start_worker(self: Arc<Self>, index: usize) -> io::Result<()>;
 
     /// The last worker has been dismissed.
@@ -89,6 +90,7 @@ pub(crate) struct Scheduler {
     /// Set for good before a job first goes on any worker's deque.
     pub(super) has_used_trays: AtomicBool,
     pub(super) waiters: Waiters,
+    pub(super) deputies: Deputies,
     /// Held for a sweep, so that a halted seat has one rescuer.
     pub(super) sweeping: Mutex<()>,
     pub(crate) barriers: Hint,
@@ -120,6 +122,7 @@ impl Scheduler {
             last_sharer: CachePadded::default(),
             has_used_trays: AtomicBool::new(false),
             waiters: Waiters::default(),
+            deputies: Deputies::default(),
             sweeping: Mutex::default(),
             barriers: Hint::default(),
             settings,
@@ -201,7 +204,8 @@ impl Scheduler {
 
     pub(crate) fn close_if_done(&self) {
         // A task that has its place but is not pushed yet counts as queued.
-        if self.idle.close_if_done(|| self.has_jobs() || self.has_mail() || self.queued() > 0)
+        let has_jobs = || self.has_jobs() || self.has_mail() || self.queued() > 0;
+        if self.idle.close_if_done(|| !self.deputies.is_empty() || has_jobs())
             && let Some(host) = self.host()
         {
             host.closed();

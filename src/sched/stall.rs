@@ -27,7 +27,7 @@ impl Seat {
                 }
             } else if let Some(desk) = self.desk.as_ref().filter(|_| nap == DEPUTY_DELAY) {
                 // A caller needs none: every worker is up, and so runs a task or gets here too.
-                scheduler.hire_deputy(desk);
+                scheduler.relieve_waiter(desk.index);
             }
         }
         if has_lent {

@@ -10,7 +10,6 @@ use super::tuning::{
 };
 use super::turns::{Found, Turns};
 use super::{Scheduler, Seat, current};
-use crate::raw::counts::MAX_THREADS;
 use crate::sys::clock::{self, Nanos};
 use crate::sys::{self, MutexGuard, cpu};
 
@@ -74,12 +73,12 @@ impl<'a> Worker<'a> {
 
     /// Works until it is dismissed.
     pub(crate) fn run(&self) {
+        if self.desk.is_deputy() {
+            return current::as_worker(self.seat, || self.deputise());
+        }
         self.scheduler.idle.arrive(&self.seat.bed);
         let _searching = self.seat.doing(Activity::Search);
         current::as_worker(self.seat, || {
-            if let Some(principal) = self.desk.index.checked_sub(MAX_THREADS) {
-                return self.deputise_for(principal);
-            }
             let mut budget = SPIN_AFTER_WAKE;
             while let Some(first) = self.search(budget) {
                 // Publishers woke nobody while this worker searched.
@@ -123,23 +122,17 @@ impl<'a> Worker<'a> {
     }
 
     #[inline]
-    fn perform(&self, found: Found<'_>) {
-        self.perform_until(found, || {
-            let counts = self.scheduler.idle.counts();
-            counts.is_crowded() || (!counts.has_idle_workers() && self.has_turn_due())
-        });
-    }
-
-    /// See `Seat::execute` for `pause`.
-    #[inline]
-    pub(super) fn perform_until(&self, found: Found<'_>, pause: impl Fn() -> bool) {
+    pub(super) fn perform(&self, found: Found<'_>) {
         let scheduler = self.scheduler;
         let _running = self.seat.doing(Activity::Run);
         self.desk.leads.set(u64::from(!matches!(found, Found::Fork(_))));
         match found {
             Found::Job(job) => scheduler.guard(|| job.run()),
             Found::Call(call) => self.seat.execute(call.into(), || false),
-            Found::Fork(taken) => self.seat.execute(taken, pause),
+            Found::Fork(taken) => self.seat.execute(taken, || {
+                let counts = scheduler.idle.counts();
+                counts.is_crowded() || (!counts.has_idle_workers() && self.has_turn_due())
+            }),
         }
     }
 
