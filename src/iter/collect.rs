@@ -105,13 +105,10 @@ through_vec! { extend
 }
 
 macro_rules! text {
-    ($([$($lifetime:lifetime)?] $item:ty;)*) => {$(
+    ($([$($lifetime:lifetime)?] $item:ty => $push:expr;)*) => {$(
         impl<$($lifetime)?> FromParallelIterator<$item> for String {
             fn from_par_iter<I: IntoParallelIterator<Item = $item>>(items: I) -> String {
-                let add = |mut text: String, item| {
-                    text.extend([item]);
-                    text
-                };
+                let add = |text: &mut String, item: $item| $push(text, &item);
                 accumulate(items.into_par_iter(), String::new, add, |left, right| left + &right)
             }
         }
@@ -125,12 +122,17 @@ macro_rules! text {
 }
 
 text! {
-    [] char;
-    ['a] &'a char;
-    ['a] &'a str;
-    [] String;
-    [] Box<str>;
-    ['a] Cow<'a, str>;
+    [] char => push_char;
+    ['a] &'a char => push_char;
+    ['a] &'a str => String::push_str;
+    [] String => String::push_str;
+    [] Box<str> => String::push_str;
+    ['a] Cow<'a, str> => String::push_str;
+}
+
+#[inline]
+fn push_char(text: &mut String, letter: &char) {
+    text.push(*letter);
 }
 
 impl FromParallelIterator<()> for () {

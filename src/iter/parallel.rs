@@ -215,7 +215,7 @@ pub trait ParallelIterator: Sized + Send + Sync {
 
     /// The number of items.
     fn count(self) -> usize {
-        consumers::accumulate(self, || 0, |count, _| count + 1, |left, right| left + right)
+        consumers::accumulate(self, || 0, |count, _| *count += 1, |left, right| left + right)
     }
 
     /// Combines the items in their order with `op`, which must be associative.

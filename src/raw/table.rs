@@ -86,6 +86,7 @@ impl<T> Table<T> {
 }
 
 impl<T> Drop for Table<T> {
+    #[inline]
     fn drop(&mut self) {
         for item in (0..self.len()).filter_map(|index| self.pointer(index)) {
             // SAFETY: `push` leaked the box, and no reader is left.

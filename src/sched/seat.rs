@@ -30,6 +30,8 @@ pub(crate) struct Seat {
     pub(super) visit: Hint,
     /// Nanoseconds that the owner may still spend on sharing unasked.
     pub(super) eagerness: Hint,
+    /// Non-zero if that comes of a rescue from a scope's body.
+    pub(super) is_eager_in_body: Hint,
     /// One more than the index that the owner holds, if the pool has roles.
     pub(super) role: Hint,
     /// Nanoseconds that the owner searches before it presses others.
@@ -94,6 +96,7 @@ impl Seat {
             body: Hint::default(),
             visit: Hint::default(),
             eagerness: Hint::default(),
+            is_eager_in_body: Hint::default(),
             role,
             reticence: Hint::default(),
             next_tidying: Hint::default(),
@@ -172,13 +175,15 @@ impl Seat {
         !shares || self.share(step)
     }
 
-    /// Whether to share unasked after `step`. Spawns wait for the next pop, and go as one batch.
+    /// Whether to share unasked after `step`. Spawns wait for the next pop, and go as one batch,
+    /// unless it was a scope's body that kept the thief waiting.
     fn spend_eagerness(&self, step: Step) -> bool {
         let shares = match step {
             Step::Other => true,
             // SAFETY: the owner is draining that lane.
             Step::PoppedTask(lane) => unsafe { (*lane).newest() }.is_some(),
-            Step::PushedTask | Step::PoppedFrame(_) => false,
+            Step::PushedTask => self.is_eager_in_body.get() != 0,
+            Step::PoppedFrame(_) => false,
         };
         let cost = if shares { SHARE_COST } else { SLOW_PATH_COST };
         let left = self.eagerness.get().saturating_sub(cost);

@@ -15,7 +15,7 @@ use super::engine::{Chunk, Consumer, drive};
 pub(super) fn accumulate<P: ParallelIterator, A: Send>(
     source: P,
     start: impl Fn() -> A + Sync,
-    add: impl Fn(A, P::Item) -> A + Sync,
+    add: impl Fn(&mut A, P::Item) + Sync,
     merge: impl Fn(A, A) -> A + Sync,
 ) -> A {
     drive(source, &Accumulate { start, add, merge })
@@ -38,7 +38,7 @@ struct Accumulate<S, F, M> {
 impl<T, A: Send, S, F, M> Consumer<T> for Accumulate<S, F, M>
 where
     S: Fn() -> A + Sync,
-    F: Fn(A, T) -> A + Sync,
+    F: Fn(&mut A, T) + Sync,
     M: Fn(A, A) -> A + Sync,
 {
     type Part = A;
@@ -49,7 +49,10 @@ where
 
     #[inline]
     fn feed<P: ParallelIterator<Item = T>>(&self, part: &mut A, chunk: &mut Chunk<'_, '_, P>) {
-        *part = chunk.fold(std::mem::replace(part, (self.start)()), &self.add);
+        // A local, which can stay in registers.
+        let mut value = std::mem::replace(part, (self.start)());
+        chunk.fold((), |(), item| (self.add)(&mut value, item));
+        *part = value;
     }
 
     fn merge(&self, left: A, right: A) -> A {

@@ -7,6 +7,7 @@
 //! are small plain values, a segment may begin inside a leaf: it keeps that leaf's items, and
 //! they are folded once the segment before it has ended. Other items get short leaves instead.
 
+use super::combine_options;
 use crate::iter::ParallelIterator;
 use crate::iter::engine::{Chunk, Consumer, Shape, drive};
 
@@ -20,8 +21,8 @@ const LONG_LEAF: u64 = 4096;
 const HUGE_LOOP: u64 = 1 << 21;
 
 /// The number of leaves that segments may not split, until they reach `LONG_LEAF`. It lets a
-/// loop balance to 0.1% of its length.
-const SHORT_LEAVES: u64 = 1024;
+/// loop balance to 0.4% of its length. More would show in the time of a short loop.
+const SHORT_LEAVES: u64 = 256;
 
 #[inline]
 pub(in crate::iter) fn reduce<P: ParallelIterator>(
@@ -41,9 +42,13 @@ pub(in crate::iter) fn reduce<P: ParallelIterator>(
 }
 
 const fn splits_leaves<P: ParallelIterator>() -> bool {
-    !P::YIELD.is_any()
-        && !std::mem::needs_drop::<P::Item>()
-        && size_of::<P::Item>() <= LARGEST_KEPT_ITEM
+    !P::YIELD.is_any() && !is_bulky::<P::Item>()
+}
+
+/// Whether making and combining such items may be costly. Their leaves begin with their first item,
+/// and not with the identity.
+const fn is_bulky<T>() -> bool {
+    std::mem::needs_drop::<T>() || size_of::<T>() > LARGEST_KEPT_ITEM
 }
 
 struct Tree<I, F> {
@@ -64,7 +69,8 @@ struct Subtree<T> {
 struct Forest<T> {
     /// Boxed and made on demand, which keeps short loops cheap.
     earlier: Option<Box<Earlier<T>>>,
-    /// The value so far of its last leaf, or `None` if that is the leaf of `kept`.
+    /// The value so far of its last leaf. `None` if that is the leaf of `kept`, or has had no bulky
+    /// item yet.
     last: Option<T>,
     last_index: u64,
 }
@@ -93,8 +99,13 @@ impl<T, I: Fn() -> T, F: Fn(T, T) -> T> Tree<I, F> {
         subtrees.push(right);
     }
 
+    #[inline]
+    fn begin_leaf(&self) -> Option<T> {
+        (!is_bulky::<T>()).then(&self.identity)
+    }
+
     fn close_leaf(&self, forest: &mut Forest<T>) {
-        if let Some(value) = forest.last.take() {
+        if let Some(value) = forest.last.take().or_else(|| is_bulky::<T>().then(&self.identity)) {
             let leaf = Subtree { height: 0, index: forest.last_index, value };
             self.push(&mut forest.earlier().subtrees, leaf);
         }
@@ -102,7 +113,7 @@ impl<T, I: Fn() -> T, F: Fn(T, T) -> T> Tree<I, F> {
 
     #[inline]
     fn root(&self, Forest { earlier, last, .. }: Forest<T>) -> T {
-        let last = last.expect("the first segment began its leaf");
+        let last = last.unwrap_or_else(&self.identity);
         let Some(earlier) = earlier else { return last };
         earlier.subtrees.into_iter().rfold(last, |right, left| (self.combine)(left.value, right))
     }
@@ -114,7 +125,7 @@ impl<T: Send, I: Fn() -> T + Sync, F: Fn(T, T) -> T + Sync> Consumer<T> for Tree
     #[inline]
     fn start(&self, position: u64) -> Forest<T> {
         let last_index = if position == 0 { 0 } else { position / self.leaf };
-        let last = (last_index * self.leaf == position).then(&self.identity);
+        let last = (last_index * self.leaf == position).then(|| self.begin_leaf()).flatten();
         Forest { earlier: None, last, last_index }
     }
 
@@ -127,12 +138,15 @@ impl<T: Send, I: Fn() -> T + Sync, F: Fn(T, T) -> T + Sync> Consumer<T> for Tree
             let leaf_end = (forest.last_index + 1).saturating_mul(self.leaf);
             if chunk.position() == leaf_end {
                 self.close_leaf(forest);
-                forest.last = Some((self.identity)());
+                forest.last = self.begin_leaf();
                 forest.last_index += 1;
                 continue;
             }
             if let Some(value) = forest.last.take() {
                 forest.last = Some(chunk.fold_until(leaf_end, value, &self.combine));
+            } else if const { is_bulky::<T>() } {
+                let add = |value, item| combine_options(value, Some(item), &self.combine);
+                forest.last = chunk.fold_until(chunk.position() + 1, None, add);
             } else if const { splits_leaves::<P>() } {
                 let kept = &mut forest.earlier().kept;
                 kept.reserve((leaf_end - chunk.position()).min(chunk.len()) as usize);
@@ -148,9 +162,10 @@ impl<T: Send, I: Fn() -> T + Sync, F: Fn(T, T) -> T + Sync> Consumer<T> for Tree
         let (kept, subtrees) = right.earlier.map(|it| (it.kept, it.subtrees)).unwrap_or_default();
         match left.last.take() {
             Some(value) => left.last = Some(kept.into_iter().fold(value, &self.combine)),
+            None if kept.is_empty() => {}
             None => left.earlier().kept.extend(kept),
         }
-        if right.last.is_some() {
+        if right.last.is_some() || is_bulky::<T>() {
             self.close_leaf(&mut left);
             subtrees
                 .into_iter()

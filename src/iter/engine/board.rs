@@ -36,6 +36,11 @@ impl Slot {
         self.start.load(Relaxed)..self.end.load(Relaxed)
     }
 
+    #[inline]
+    pub(super) fn start(&self) -> u64 {
+        self.span().start
+    }
+
     /// About how many positions there are.
     #[inline]
     pub(super) fn left(&self) -> u64 {
@@ -100,9 +105,10 @@ pub(super) struct Board {
 }
 
 impl Board {
-    /// The first thread has claimed the positions before `claimed`.
+    /// The first thread has claimed the shortest chunk that the shape allows.
     #[inline]
-    pub(super) fn new(shape: Shape, claimed: u64) -> Board {
+    pub(super) fn new(shape: Shape) -> Board {
+        let claimed = shape.end_of_chunk(0, 1);
         Board {
             shape,
             first: CachePadded::new(Slot::new(claimed..shape.len)),

@@ -20,11 +20,10 @@ where
     // SAFETY: the only call. Each position is in one claim or slot, and leaves only for `items`
     // in `Chunk::walk` or for `discard` in `Stint::abandon`.
     unsafe { source.open(shape.len) };
-    let claimed = shape.end_of_chunk(0, 1);
-    let board = Board::new(shape, claimed);
+    let board = Board::new(shape);
     let shared = Loop { source: &source, consumer, board, parts: Mutex::new(Vec::new()) };
     let mut leader = Participant::new(&shared);
-    stint::lead(&shared, &shared.board, &mut leader, claimed);
+    stint::lead(&shared, &shared.board, &mut leader, Loop::<P, C>::site());
     match leader.part.take() {
         Some(whole) => whole,
         None => shared.parts.lock().pop().expect("all parts were merged into one").1,
@@ -44,16 +43,17 @@ impl<P: ParallelIterator, C: Consumer<P::Item>> AnyLoop for Loop<'_, P, C> {
         work(&mut Participant::new(self));
     }
 
-    fn site(&self) -> usize {
-        (Self::site as *const ()).addr()
-    }
-
     fn has_state(&self) -> bool {
         size_of::<P::Local>() > 0
     }
 }
 
 impl<P: ParallelIterator, C: Consumer<P::Item>> Loop<'_, P, C> {
+    #[inline(always)]
+    fn site() -> usize {
+        (Self::site as *const ()).addr()
+    }
+
     /// Merges the part with its finished neighbours, and leaves it for the next of them.
     fn deposit(&self, mut span: Span, mut part: C::Part) {
         loop {

@@ -27,6 +27,15 @@ const SURPRISE_FACTOR: u64 = 4;
 const TIME_PER_DOUBT: Nanos = 20_000;
 const MOST_DOUBTS: u64 = 4096;
 
+/// Of the runs that begin alone, one in so many is timed, as the clock costs as much as such a run's
+/// start. One in the second number polls, to see if blocks pay.
+const TIMING_PERIOD: u16 = 64;
+const POLLING_PERIOD: u16 = 1024;
+
+/// Polling is chosen if it saves one part in this many. Vector code for 64-bit products, for one,
+/// can be slower than plain code.
+const LEAST_SAVING: u16 = 8;
+
 #[derive(Clone, Copy)]
 struct Entry {
     /// The low bits of the loop's code address.
@@ -34,11 +43,25 @@ struct Entry {
     /// Picoseconds per position, or 0.
     cost: u16,
     doubts: u16,
+    /// The cost in the last run that polled as a trial.
+    polled_cost: u16,
+    /// The runs that began alone, modulo 2^16.
+    lone_runs: u16,
+}
+
+impl Entry {
+    const fn new(site: u32) -> Entry {
+        Entry { site, cost: 0, doubts: 0, polled_cost: u16::MAX, lone_runs: 0 }
+    }
+
+    fn is_cheap(self) -> bool {
+        self.cost > 0 && self.doubts == 0
+    }
 }
 
 sys::local! {
     static ENTRIES: [Cell<Entry>; PLACES] =
-        [const { Cell::new(Entry { site: 0, cost: 0, doubts: 0 }) }; PLACES];
+        [const { Cell::new(Entry::new(0)) }; PLACES];
 }
 
 /// One run of a loop.
@@ -46,11 +69,26 @@ pub(super) struct Run {
     entry: Entry,
     len: u64,
     began_at: Nanos,
+    is_polling_trial: bool,
 }
 
+#[inline]
 fn with_entry<R>(site: u32, f: impl FnOnce(&Cell<Entry>) -> R) -> R {
     let place = site.wrapping_mul(0x9E37_79B9) >> (u32::BITS - PLACES.ilog2());
     ENTRIES.with(|entries| f(&entries[place as usize]))
+}
+
+/// For a loop that begins alone: whether to run it in blocks, or `None` if it is to be timed.
+#[inline]
+pub(super) fn glance(site: usize) -> Option<bool> {
+    with_entry(site as u32, |place| {
+        let entry = place.get();
+        if entry.site != site as u32 || entry.lone_runs.is_multiple_of(TIMING_PERIOD) {
+            return None;
+        }
+        place.set(Entry { lone_runs: entry.lone_runs.wrapping_add(1), ..entry });
+        Some(entry.is_cheap() && entry.polled_cost >= entry.cost - entry.cost / LEAST_SAVING)
+    })
 }
 
 impl Run {
@@ -58,13 +96,21 @@ impl Run {
     pub(super) fn begin(site: usize, len: u64) -> Run {
         let (site, began_at) = (site as u32, clock::now());
         let entry = Some(with_entry(site, Cell::get)).filter(|entry| entry.site == site);
-        Run { entry: entry.unwrap_or(Entry { site, cost: 0, doubts: 0 }), len, began_at }
+        Run { entry: entry.unwrap_or(Entry::new(site)), len, began_at, is_polling_trial: false }
+    }
+
+    /// Like `begin`, where `glance` gave `None`. Also says whether to run in blocks.
+    pub(super) fn begin_alone(site: usize, len: u64) -> (Run, bool) {
+        let mut run = Run::begin(site, len);
+        run.is_polling_trial = run.entry.lone_runs % POLLING_PERIOD == TIMING_PERIOD;
+        run.entry.lone_runs = run.entry.lone_runs.wrapping_add(1);
+        let in_blocks = run.entry.is_cheap() && !run.is_polling_trial;
+        (run, in_blocks)
     }
 
     /// The picoseconds that each position is likely to take, if the loop is cheap and short.
     pub(super) fn cost(&self) -> Option<u64> {
-        let is_known = self.entry.cost > 0 && self.entry.doubts == 0;
-        (is_known && self.foreseen() <= LONGEST_LOOP).then_some(self.entry.cost.into())
+        (self.entry.is_cheap() && self.foreseen() <= LONGEST_LOOP).then_some(self.entry.cost.into())
     }
 
     fn foreseen(&self) -> Nanos {
@@ -77,6 +123,12 @@ impl Run {
         let now = clock::now();
         let (until, positions) = before_waiting.unwrap_or((now, ran));
         let cost = (until - self.began_at).saturating_mul(1000).div_ceil(positions.max(1));
+        if self.is_polling_trial {
+            let polled_cost = cost.try_into().unwrap_or(u16::MAX);
+            return with_entry(self.entry.site, |place| {
+                place.set(Entry { polled_cost, ..self.entry })
+            });
+        }
         let last = u64::from(self.entry.cost);
         let cost = match cost {
             0..=SLOWEST_ITEM if last > 0 => cost.min(last + last.div_ceil(SLOWEST_RISE)) as u16,

@@ -2,13 +2,12 @@
 //!
 //! A chunk that *polls*, looking after every position, can be cut short anywhere, so even a few
 //! heavy items among cheap ones spread. One that runs in *blocks* can vectorise. Polling is the
-//! default. A thread gives it up when it has timed both ways and seen the gain, or while no other
-//! thread is free to help.
+//! default. A thread gives it up when it has timed both ways and seen the gain, or if the items
+//! were cheap in an earlier run.
 
 use super::board::{Board, Slot};
 use super::trials::{Stage, Trials, VECTOR};
 use crate::pool::current_num_threads;
-use crate::sched::Seat;
 use crate::sys::clock::{self, Nanos};
 
 /// How long a chunk should take. Claiming and timing it then cost under 1%.
@@ -61,6 +60,9 @@ pub(super) struct Pace {
 #[derive(Default)]
 struct Timing {
     chunk_began_at: Nanos,
+    /// The positions that the chunk has run, and is to have. A low `max_len` makes it of many claims.
+    done: u64,
+    size: u64,
     trials: Trials,
     /// Whether another thread has run out of work, so that the loop is near its end.
     is_ending: bool,
@@ -77,7 +79,7 @@ impl Pace {
     pub(super) fn restart(&mut self, is_alerted: bool) -> u64 {
         let timing = self.timing.get_or_insert_with(Timing::default);
         (timing.trials.stage, timing.chunk_began_at) = (Stage::Between, clock::now());
-        timing.is_ending = is_alerted;
+        (timing.is_ending, timing.done, timing.size) = (is_alerted, 0, 0);
         self.block = 1;
         1
     }
@@ -97,15 +99,19 @@ impl Pace {
         self.block
     }
 
-    /// The size of the second chunk in a loop of `len` that expects no help. Should some come, it
-    /// waits for no more than a block.
+    /// The size of the second chunk in a loop that expects no help. Should some come, it
+    /// waits for no more than an item, or a block of cheap ones.
     #[inline]
-    pub(super) fn alone(&mut self, seat: &Seat, len: u64, most: u64) -> u64 {
-        let share = fair_share(len, seat.scheduler().idle.size());
-        if share >= 2 * SHORTEST_BLOCK {
-            self.block = whole_vectors(share.min(LONGEST_UNTIMED_BLOCK));
+    pub(super) fn alone(&mut self, share: u64, most: u64, in_blocks: bool) -> u64 {
+        if !fits_blocks(share) {
+            return if share < 2 { 1 } else { most };
         }
-        if share < 2 { 1 } else { most }
+        if !in_blocks {
+            // Slow items can afford a few claims, which leave a helper something to take at once.
+            return (share / 2).min(most);
+        }
+        self.block = whole_vectors(share.min(LONGEST_UNTIMED_BLOCK));
+        most
     }
 
     /// The size of the next chunk, after one of `done` positions.
@@ -117,12 +123,16 @@ impl Pace {
                 return self.begin_segment(board);
             }
             if board.shape.len <= UNTIMED && !board.has_helpers() {
-                return share;
+                return share.div_ceil(2);
             }
             self.restart(false);
             return if board.has_helpers() { 1 } else { share.min(FIRST_TIMED) };
         };
-        let now = clock::now();
+        timing.done += done;
+        if done == board.shape.max_len && timing.done < timing.size {
+            return timing.size - timing.done;
+        }
+        let (now, done) = (clock::now(), std::mem::take(&mut timing.done));
         let took = now - std::mem::replace(&mut timing.chunk_began_at, now);
         // In picoseconds per position.
         let cost = (took.saturating_mul(1000) / done.max(1)).max(1);
@@ -159,7 +169,7 @@ impl Pace {
             }
             Stage::Between => (1, size),
         };
-        self.block = block.max(1);
+        (self.block, timing.size) = (block.max(1), size);
         size
     }
 }
@@ -181,8 +191,14 @@ fn whole_vectors(positions: u64) -> u64 {
     if positions < VECTOR { positions } else { positions / VECTOR * VECTOR }
 }
 
+/// Whether a loop that expects no help is long enough to gain from blocks.
+#[inline]
+pub(super) fn fits_blocks(share: u64) -> bool {
+    share >= 2 * SHORTEST_BLOCK
+}
+
 /// At most one thread's part of an even loop. With no longer chunks, n threads run n items at once.
 #[inline]
-fn fair_share(len: u64, threads: usize) -> u64 {
-    (len >> threads.next_power_of_two().ilog2()).max(1)
+pub(super) fn fair_share(len: u64, threads: usize) -> u64 {
+    (len >> (usize::BITS - (threads - 1).leading_zeros())).max(1)
 }

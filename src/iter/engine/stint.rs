@@ -1,7 +1,7 @@
 //! One thread's stay in a loop: claiming, stealing, offering invitations and stopping.
 
 use super::board::{Board, Slot};
-use super::memory::Run;
+use super::memory::{self, Run};
 use super::pace::{self, LEAST_SHARED_TIME, Pace, UNTIMED_IF_ALONE};
 use super::{Claim, Span};
 use crate::fork::{join_on, try_in_private};
@@ -27,9 +27,6 @@ pub(super) trait AnyLoop: Sync {
     /// Lends `work` the state of one more thread, and then drops it.
     fn with_hands(&self, work: &mut dyn FnMut(&mut dyn Hands));
 
-    /// A number that tells the program's loops apart.
-    fn site(&self) -> usize;
-
     /// Whether the pipeline has `_init` state.
     fn has_state(&self) -> bool;
 }
@@ -50,10 +47,10 @@ pub(super) trait Hands {
     fn hand_in(&mut self, segment: Span);
 }
 
-/// Runs a loop to its end, from a first chunk that ends at `claimed`. If no other thread takes
-/// part, nothing is handed in.
-pub(super) fn lead(erased: &dyn AnyLoop, board: &Board, hands: &mut dyn Hands, claimed: u64) {
-    let shared = LoopRef { erased, board };
+/// Runs a loop to its end, from the chunk that the board has claimed. If no other thread takes
+/// part, nothing is handed in. `site` tells the program's loops apart.
+pub(super) fn lead(erased: &dyn AnyLoop, board: &Board, hands: &mut dyn Hands, site: usize) {
+    let (shared, claimed) = (LoopRef { erased, board, site }, board.first.start());
     let mut stint = Stint::new(&shared, &board.first, hands, 0..claimed);
     match current::seat() {
         Some(seat) => stint.lead(seat),
@@ -77,6 +74,7 @@ fn in_span(invitation: impl FnOnce() + Send) -> impl FnOnce() + Send {
 struct LoopRef<'a> {
     erased: &'a dyn AnyLoop,
     board: &'a Board,
+    site: usize,
 }
 
 impl LoopRef<'_> {
@@ -149,11 +147,23 @@ impl<'a> Stint<'a> {
     /// Begins the loop, with the rest on offer before the first item starts.
     #[inline(always)]
     fn lead(&mut self, seat: &Seat) {
-        if seat.scheduler().idle.counts().has_free_thread() {
-            self.lead_from_memory(seat);
-        } else {
-            self.lead_alone(seat, UNTIMED_IF_ALONE);
+        let idle = &seat.scheduler().idle;
+        let share = pace::fair_share(self.shared.board.shape.len, idle.size());
+        if idle.counts().has_free_thread() {
+            return self.lead_from_memory(seat, share);
         }
+        match if pace::fits_blocks(share) { memory::glance(self.shared.site) } else { Some(false) }
+        {
+            Some(in_blocks) => self.lead_alone(seat, share, UNTIMED_IF_ALONE, in_blocks),
+            None => self.lead_alone_timed(seat, share),
+        }
+    }
+
+    #[inline(never)]
+    fn lead_alone_timed(&mut self, seat: &Seat, share: u64) {
+        let (run, in_blocks) = Run::begin_alone(self.shared.site, self.shared.board.shape.len);
+        self.lead_alone(seat, share, UNTIMED_IF_ALONE, in_blocks);
+        run.end(self.first_segment, self.ran);
     }
 
     #[inline(never)]
@@ -162,11 +172,13 @@ impl<'a> Stint<'a> {
     }
 
     #[inline(never)]
-    fn lead_from_memory(&mut self, seat: &Seat) {
+    fn lead_from_memory(&mut self, seat: &Seat, share: u64) {
         let (shared, len) = (self.shared, self.shared.board.shape.len);
-        let run = Run::begin(shared.erased.site(), len);
+        let run = Run::begin(shared.site, len);
         match run.cost() {
-            Some(cost) if len * cost <= LEAST_SHARED_TIME * 1000 => self.lead_alone(seat, len),
+            Some(cost) if len * cost <= LEAST_SHARED_TIME * 1000 => {
+                self.lead_alone(seat, share, len, true)
+            }
             Some(cost) => {
                 pace::expect(shared.board, cost);
                 let work = || {
@@ -188,38 +200,50 @@ impl<'a> Stint<'a> {
     /// The first runs under an invitation of its own. If that stays private, as it does for most
     /// nested loops, the second needs no lock.
     #[inline(always)]
-    fn lead_alone(&mut self, seat: &Seat, most: u64) {
-        let shared = self.shared;
+    fn lead_alone(&mut self, seat: &Seat, share: u64, most: u64, in_blocks: bool) {
+        let (shared, size) = (self.shared, self.pace.alone(share, most, in_blocks));
         let is_private = try_in_private(
             seat,
             self,
             |stint| stint.guarded(Self::run_chunk),
-            |stint| stint.lead_on_in_public(seat, most),
+            |stint| stint.lead_on_in_public(size),
             in_span(|| shared.help()),
         );
         if !is_private {
             return;
         }
-        if let Some(end) = self.end_of_second_chunk(seat, most) {
+        if let Some(end) = self.end_of_second_chunk(size) {
             // SAFETY: no other thread has seen the loop.
             self.claim.span.end = unsafe { self.slot.claim_unlocked(end) };
         }
         offer(
             seat,
+            #[inline(always)]
             || {
                 self.guarded(
                     #[inline(always)]
-                    |stint| stint.run_chunks(),
+                    |stint| stint.run_second_chunk(),
                 )
             },
             || shared.help(),
         );
     }
 
+    /// It mostly ends the loop, which spares the rest of `run_chunks`.
+    #[inline(always)]
+    fn run_second_chunk(&mut self) {
+        let (board, start) = (self.shared.board, self.claim.span.start);
+        if self.claim.span.end == board.shape.len && start < board.shape.len && board.needs(start) {
+            self.run_chunk();
+            self.ran = self.claim.span.start - start;
+        }
+        if self.claim.span.start == board.shape.len { board.finish() } else { self.work() }
+    }
+
     #[cold]
-    fn lead_on_in_public(&mut self, seat: &Seat, most: u64) {
+    fn lead_on_in_public(&mut self, size: u64) {
         if !self.shared.board.has_helpers()
-            && let Some(end) = self.end_of_second_chunk(seat, most)
+            && let Some(end) = self.end_of_second_chunk(size)
         {
             self.claim.span.end = self.slot.claim_until(end);
         }
@@ -227,10 +251,10 @@ impl<'a> Stint<'a> {
     }
 
     #[inline(always)]
-    fn end_of_second_chunk(&mut self, seat: &Seat, most: u64) -> Option<u64> {
+    fn end_of_second_chunk(&self, size: u64) -> Option<u64> {
         let (board, start) = (self.shared.board, self.claim.span.start);
         (board.needs(start) && start < board.shape.len)
-            .then(|| board.shape.end_of_chunk(start, self.pace.alone(seat, board.shape.len, most)))
+            .then(|| board.shape.end_of_chunk(start, size))
     }
 
     /// Works until the board is empty.
@@ -251,7 +275,6 @@ impl<'a> Stint<'a> {
         unwind::contain(|| self.abandon());
     }
 
-    #[inline(always)]
     fn run_chunks(&mut self) {
         let board = self.shared.board;
         loop {

@@ -10,6 +10,9 @@ const PIECES_PER_THREAD: usize = 16;
 /// The most elements that a pivot is the median of. The halves then differ by a few percent.
 const LARGEST_SAMPLE: usize = 511;
 
+/// Bytes in the largest element that is cheaper to swap in vain than to mispredict a branch on.
+const LARGEST_CHEAP_SWAP: usize = 64;
+
 pub(in crate::iter) fn unstable<T: Send>(slice: &mut [T], order: &impl Order<T>) {
     if slice.len() < SHORTEST_SPLIT || current_num_threads() == 1 {
         return order.sort_unstable(slice);
@@ -60,11 +63,22 @@ fn move_pivot_to_front<T>(slice: &mut [T], order: &impl Order<T>) -> bool {
     is_common
 }
 
-/// Moves the elements that belong first to the front, and counts them. The loop has no branch
-/// on the comparison, which would be mispredicted half of the time.
+/// Moves the elements that belong first to the front, and counts them.
 #[inline(never)]
 fn partition<T>(slice: &mut [T], goes_first: impl Fn(&T) -> bool) -> usize {
     let mut count = 0;
+    if size_of::<T>() > LARGEST_CHEAP_SWAP {
+        let mut rest = slice.iter_mut();
+        while let Some(front) = rest.next() {
+            if !goes_first(front) {
+                let Some(back) = rest.rfind(|back| goes_first(back)) else { break };
+                std::mem::swap(front, back);
+            }
+            count += 1;
+        }
+        return count;
+    }
+    // No branch on the comparison, which would be mispredicted half of the time.
     for at in 0..slice.len() {
         let is_first = goes_first(&slice[at]);
         slice.swap(at, count);
