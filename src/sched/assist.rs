@@ -207,7 +207,7 @@ impl<'a> Feeder<'a> {
 
 impl Seat {
     #[inline]
-    pub(super) fn is_in_body(&self) -> bool {
+    fn is_in_body(&self) -> bool {
         !self.body.get().is_multiple_of(2)
     }
 }

@@ -5,7 +5,7 @@ use std::ptr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::tuning::{CYCLE_PATIENCE, SPIN_AFTER_WAKE};
+use super::tuning::{CYCLE_PATIENCE, SPIN_IF_SURPLUS};
 use super::{Scheduler, current};
 use crate::raw::bed::Bed;
 use crate::raw::frame::Join;
@@ -48,7 +48,7 @@ impl Scheduler {
     /// Waits for work that only this pool's workers run.
     pub(crate) fn await_workers(&self, latch: &Latch) {
         let home = current::home();
-        if home.is_none() && self.spin(SPIN_AFTER_WAKE, |_| latch.is_open().then_some(())).is_some()
+        if home.is_none() && self.spin(SPIN_IF_SURPLUS, |_| latch.is_open().then_some(())).is_some()
         {
             return;
         }

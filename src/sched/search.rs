@@ -95,7 +95,7 @@ impl Seat {
                     let waited = now.saturating_sub(notes.asked_at.get());
                     let is_overdue = waited >= RESCUE_DELAY;
                     seat.eagerness.set(if is_overdue { RESCUE_COST } else { waited });
-                    seat.is_eager_in_body.set(u64::from(is_overdue && seat.is_in_body()));
+                    seat.was_rescued.set(u64::from(is_overdue));
                     seat.private.signal.set_eager(true);
                     overdue |= is_overdue;
                 }

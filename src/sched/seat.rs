@@ -30,8 +30,8 @@ pub(crate) struct Seat {
     pub(super) visit: Hint,
     /// Nanoseconds that the owner may still spend on sharing unasked.
     pub(super) eagerness: Hint,
-    /// Non-zero if that comes of a rescue from a scope's body.
-    pub(super) is_eager_in_body: Hint,
+    /// Non-zero if that comes of a rescue.
+    pub(super) was_rescued: Hint,
     /// One more than the index that the owner holds, if the pool has roles.
     pub(super) role: Hint,
     /// Nanoseconds that the owner searches before it presses others.
@@ -96,7 +96,7 @@ impl Seat {
             body: Hint::default(),
             visit: Hint::default(),
             eagerness: Hint::default(),
-            is_eager_in_body: Hint::default(),
+            was_rescued: Hint::default(),
             role,
             reticence: Hint::default(),
             next_tidying: Hint::default(),
@@ -176,13 +176,13 @@ impl Seat {
     }
 
     /// Whether to share unasked after `step`. Spawns wait for the next pop, and go as one batch,
-    /// unless it was a scope's body that kept the thief waiting.
+    /// unless that has lately been too long a wait.
     fn spend_eagerness(&self, step: Step) -> bool {
         let shares = match step {
             Step::Other => true,
             // SAFETY: the owner is draining that lane.
             Step::PoppedTask(lane) => unsafe { (*lane).newest() }.is_some(),
-            Step::PushedTask => self.is_eager_in_body.get() != 0,
+            Step::PushedTask => self.was_rescued.get() != 0,
             Step::PoppedFrame(_) => false,
         };
         let cost = if shares { SHARE_COST } else { SLOW_PATH_COST };

@@ -4,11 +4,12 @@
 //! that misses a change runs items that it could have skipped or shared.
 
 use super::{Shape, Span};
+use crate::pool::scheduler;
 use crate::raw::table::Table;
 use crate::sys::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sys::atomic::{AtomicBool, AtomicU64};
-use crate::sys::clock::{self, Nanos};
-use crate::sys::{self, CachePadded, Hint, Mutex};
+use crate::sys::clock::Nanos;
+use crate::sys::{CachePadded, Hint, Mutex};
 
 /// How long the first helper lets a loop run. Its owner can meanwhile time it, and claim all of
 /// one that is too short to share.
@@ -165,15 +166,8 @@ impl Board {
     }
 
     fn spin(&self, patience: Nanos, look: impl Fn() -> Option<Span>) -> Option<Span> {
-        let mut deadline = None;
-        while !self.is_finished() {
-            let (found, now) = (look(), clock::now());
-            if found.is_some() || !sys::SPINS || now >= *deadline.get_or_insert(now + patience) {
-                return found;
-            }
-            std::hint::spin_loop();
-        }
-        None
+        let look = |_| if self.is_finished() { Some(None) } else { look().map(Some) };
+        look(0).or_else(|| scheduler().spin(patience, look))?
     }
 
     pub(super) fn stop_at(&self, position: u64) {
