@@ -73,10 +73,15 @@ impl Seat {
     }
 
     /// Follows a stretch of stolen work. A thief that gets only crumbs asks ever more rarely, as
-    /// each costs their owner more than it saves.
-    pub(super) fn weigh_loot(&self, time: Nanos) {
+    /// each costs their owner more than it saves. More than that pays for the owner's sharing unasked.
+    pub(super) fn weigh_loot(&self, victim: Option<&Seat>, time: Nanos) {
         let longer = (2 * self.reticence.get() + ASK_DELAY).min(LONGEST_RETICENCE);
         self.reticence.set(if time < CRUMB { longer } else { 0 });
+        if let Some(victim) = victim.filter(|_| time >= CRUMB)
+            && (1..CRUMB / 2).contains(&victim.eagerness.get())
+        {
+            victim.eagerness.set(time.min(RESCUE_COST));
+        }
     }
 
     /// Takes the next step against each seat that hides work: note it, ask it, or rescue it.

@@ -86,7 +86,9 @@ impl<'a> Worker<'a> {
                 if self.was_woken.take() && matches!(first, Found::Fork(_)) {
                     self.scheduler.fan_out();
                 }
-                let (began_at, is_fork) = (clock::now(), matches!(first, Found::Fork(_)));
+                let began_at = clock::now();
+                let victim =
+                    if let Found::Fork(taken) = &first { Some(taken.victim) } else { None };
                 self.desk.begin_work(began_at);
                 self.perform(first);
                 while self.is_wanted()
@@ -97,8 +99,8 @@ impl<'a> Worker<'a> {
                 }
                 let now = clock::now();
                 self.desk.end_work(now);
-                if is_fork {
-                    self.seat.weigh_loot(now - began_at);
+                if let Some(victim) = victim {
+                    self.seat.weigh_loot(victim, now - began_at);
                 }
                 self.scheduler.idle.start_searching();
                 budget = SPIN_AFTER_WORK;
