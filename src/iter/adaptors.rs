@@ -43,7 +43,7 @@ macro_rules! stateless {
         #[inline]
         unsafe fn items(&self, local: &mut P::Local, span: Span) -> impl Iterator<Item = $item> {
             // SAFETY: the caller's promise.
-            unsafe { self.base.items(local, span) }.$method($(#[inline(always)] |item| (self.$f)(item))?)
+            unsafe { self.base.items(local, span) }.$method($(&self.$f)?)
         }
     };
 }
