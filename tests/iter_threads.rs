@@ -352,3 +352,44 @@ fn a_loop_that_stopped_early_is_not_taken_for_a_cheap_one() {
         }
     });
 }
+
+#[test]
+fn bulky_items_are_not_combined_with_an_identity() {
+    at_each_size(|pool, _| {
+        let identities = AtomicUsize::new(0);
+        let identity = || {
+            identities.fetch_add(1, SeqCst);
+            Vec::new()
+        };
+        let concat = |mut left: Vec<u32>, right| {
+            left.extend::<Vec<_>>(right);
+            left
+        };
+        let items = || (0..20_000).into_par_iter();
+        let all = pool.install(|| items().map(|n| vec![n]).reduce(identity, concat));
+        assert!(all.into_iter().eq(0..20_000) && identities.load(SeqCst) == 0);
+        // Most runs then have no item at all.
+        for kept in [&[][..], &[0], &[19_999], &[7, 8, 9_000, 15_000]] {
+            let few = items().filter(|n| kept.contains(n)).map(|n| vec![n]);
+            assert_eq!(pool.install(|| few.reduce(identity, concat)), kept);
+        }
+    });
+}
+
+/// In blocks, the first thread would keep the early items to itself.
+#[test]
+fn slow_items_of_a_loop_that_began_alone_go_to_a_late_helper() {
+    watchdog(|| {
+        let (pool, is_busy, is_freed) = (pool(2), Gate::default(), Gate::default());
+        let (caller, by_helper) = (thread::current().id(), Mutex::new(Vec::new()));
+        let item = |n| match thread::current().id() == caller {
+            true if n == 0 => {}
+            true => _ = (is_freed.open(), thread::sleep(Duration::from_millis(5))),
+            false => by_helper.lock().unwrap().push(n),
+        };
+        let lead = || _ = (is_busy.wait(), (0..1000).into_par_iter().for_each(item));
+        pool.install(|| leafcutter::join(lead, || _ = (is_busy.open(), is_freed.wait())));
+        let earliest = by_helper.into_inner().unwrap().into_iter().min();
+        assert!(earliest.is_some_and(|n| n < 200), "the helper began at {earliest:?}");
+    });
+}

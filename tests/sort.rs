@@ -171,3 +171,16 @@ fn comparisons_stay_within_n_log_n_against_an_adversary() {
         });
     });
 }
+
+#[test]
+fn large_elements_are_partitioned_too() {
+    at_each_size(|pool, _| {
+        for pattern in 0..PATTERNS {
+            let mut expected = keys(pattern, 9_000, 5);
+            let mut large: Vec<_> = expected.iter().map(|&key| [key; 20]).collect();
+            pool.install(|| large.par_sort_unstable_by_key(|element| element[0]));
+            expected.sort_unstable();
+            assert!(large.into_iter().eq(expected.into_iter().map(|key| [key; 20])), "{pattern}");
+        }
+    });
+}

@@ -46,6 +46,7 @@ macro_rules! mapped_sums {
 
 #[path = "workloads"]
 pub mod serial {
+    pub mod idioms;
     pub mod joins;
     pub mod loops;
     #[path = "in_turn.rs"]
@@ -74,6 +75,7 @@ pub mod serial {
 
 #[path = "workloads"]
 pub mod leafcutter {
+    pub mod idioms;
     pub mod joins;
     pub mod loops;
     pub mod scopes;
@@ -87,6 +89,7 @@ pub mod leafcutter {
 
 #[path = "workloads"]
 pub mod rayon {
+    pub mod idioms;
     pub mod joins;
     pub mod loops;
     pub mod scopes;

@@ -19,6 +19,7 @@ fn main() {
     let mut bench = harness::Bench::new(arguments);
     suites::fork_join::run(&mut bench);
     suites::loops::run(&mut bench);
+    suites::idioms::run(&mut bench);
     suites::streams::run(&mut bench);
     suites::submit::run(&mut bench);
     suites::whole_programs::run(&mut bench);

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::{fmt, mem, panic};
 
 use super::fed_scope;
+use super::length::Length;
 use super::supply::Supply;
 use crate::raw::bell::Bell;
 use crate::raw::context::Context;
@@ -16,17 +17,6 @@ use crate::sys::atomic::{AtomicBool, Ordering};
 use crate::sys::clock::{self, Nanos};
 use crate::sys::{CachePadded, Hint, Mutex};
 use crate::{Scope, current_num_threads};
-
-/// While the body's thread runs a task, nothing is spawned, and threads that finish go idle. So it
-/// leaves tasks of this length to the workers, at the price of a wake-up of about 20 µs for each.
-const LONG_TASK: Nanos = 250_000;
-
-/// The body's thread leaves a long task to the workers for one in this many parts of its usual
-/// time, and then runs it itself. That bounds the loss when no worker is free.
-const PATIENCE_DIVISOR: u64 = 4;
-
-/// Each task's time counts for one part in this many of the usual time.
-const SMOOTHING: u64 = 8;
 
 /// Measuring a task moves a cache line or two, so of tasks this quick only one in so many is.
 const QUICK_TASK: Nanos = 20_000;
@@ -119,7 +109,7 @@ impl Group {
                 slots: Slots::new(limit),
                 runners: Runners::new(threads),
             }),
-            usual_time: Hint::default(),
+            length: Length::default(),
             has_failed: AtomicBool::new(false),
             is_closed: Hint::default(),
             errors: Mutex::default(),
@@ -167,8 +157,7 @@ struct State<'scope, E> {
     limit: usize,
     stops_at_error: bool,
     queue: CachePadded<Queue<'scope>>,
-    /// A moving average of the tasks' nanoseconds.
-    usual_time: Hint,
+    length: Length,
     has_failed: AtomicBool,
     /// Non-zero once the body has returned.
     is_closed: Hint,
@@ -197,14 +186,12 @@ impl<E> State<'_, E> {
     }
 
     fn measured<R>(&self, index: usize, task: impl FnOnce() -> R) -> R {
-        if self.usual_time.get() < QUICK_TASK && !index.is_multiple_of(QUICK_SAMPLING) {
+        if self.length.get() < QUICK_TASK && !index.is_multiple_of(QUICK_SAMPLING) {
             return task();
         }
         let start = clock::now();
         let result = task();
-        let (time, usual) = (clock::now() - start, self.usual_time.get());
-        let average = (usual * (SMOOTHING - 1) + time) / SMOOTHING;
-        self.usual_time.set(if index == 0 { time } else { average });
+        self.length.record(clock::now() - start);
         result
     }
 
@@ -329,10 +316,7 @@ impl<'scope, E: Send> Spawner<'_, 'scope, E> {
 
     fn await_slots(&self) {
         let Spawner { state, feeder, .. } = *self;
-        let time = state.usual_time.get();
-        if time >= LONG_TASK && state.runners().threads > 1 {
-            feeder.stand_aside(state, time / PATIENCE_DIVISOR);
-        }
+        state.length.hang_back(feeder, state, state.runners(), state.claims());
         self.help_until_done();
     }
 

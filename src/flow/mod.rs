@@ -3,6 +3,7 @@
 mod buffer;
 mod group;
 mod inlet;
+mod length;
 mod live;
 mod outlet;
 mod pace;

@@ -98,12 +98,15 @@ impl<'a, 's, T: Send, R: Send, F: Fn(T) -> R + Sync> Outlet<'a, 's, T, R, F> {
         let is_look_due = self.waits.is_some_and(|waits| waits.is_multiple_of(WAITS_PER_LOOK));
         let has_helped =
             is_look_due && self.pipe.may_help() && self.feeder.relieve_others(GRAIN_SPAN);
-        if !has_helped && !self.pipe.help(self.scope, self.feeder) {
-            self.feeder.assist(&NextResult {
-                pipe: self.pipe,
-                position: self.delivered,
-                has_ended,
-            });
+        let (pipe, next) =
+            (self.pipe, NextResult { pipe: self.pipe, position: self.delivered, has_ended });
+        // In order, a slow item fills the window whoever runs it.
+        let has_hung_back = !has_helped && self.waits.is_some() && pipe.grain.get() == 1 && {
+            pipe.grain.length.hang_back(self.feeder, &next, &pipe.runners, pipe.claims());
+            self.feeder.working(|| next.is_done())
+        };
+        if !has_helped && !has_hung_back && !pipe.help(self.scope, self.feeder) {
+            self.feeder.assist(&next);
         }
         self.pace.observe(self.delivered);
     }

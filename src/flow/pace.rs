@@ -1,5 +1,6 @@
 //! Fits a stream's window and its tasks to the speed of its items.
 
+use super::length::Length;
 use crate::sys::Hint;
 use crate::sys::clock::{self, Nanos};
 
@@ -87,6 +88,8 @@ impl Pace {
 #[derive(Default)]
 pub(super) struct Grain {
     log2: Hint,
+    /// Of the items that were claimed one by one.
+    pub(super) length: Length,
 }
 
 impl Grain {
@@ -104,8 +107,11 @@ impl Grain {
     pub(super) fn sample<R>(&self, f: impl FnOnce() -> R) -> R {
         let start = clock::now();
         let result = f();
-        let fits = GRAIN_SPAN / (clock::now() - start).max(1);
-        let grain = self.get();
+        let (time, grain) = (clock::now() - start, self.get());
+        let fits = GRAIN_SPAN / time.max(1);
+        if grain == 1 {
+            self.length.record(time);
+        }
         // Within a factor of two it stays, as each write costs every thread a cache miss.
         if fits < grain / 2 || fits >= 2 * grain && grain < LARGEST_GRAIN {
             self.log2.set(fits.clamp(1, 2 * grain).ilog2().into());

@@ -62,14 +62,18 @@ impl Runners {
         self.present.sub(1);
     }
 
+    pub(crate) fn present(&self) -> usize {
+        self.present.get() as usize
+    }
+
     /// The threads that are neither runners nor the producer.
     pub(crate) fn vacancies(&self) -> usize {
-        self.threads.saturating_sub(self.present.get() as usize + 1)
+        self.threads.saturating_sub(self.present() + 1)
     }
 
     /// It can happen, as a runner that its thread has put off still counts.
     pub(crate) fn has_surplus(&self) -> bool {
-        self.present.get() as usize > self.threads
+        self.present() > self.threads
     }
 
     /// False while the worker that took a blocked producer's place is still busy with its claim.

@@ -139,13 +139,10 @@ impl<'a> Feeder<'a> {
         true
     }
 
-    /// Gives the thread's place to a worker and sleeps, until the errand is done or has needed
+    /// Gives a caller's place to a worker and sleeps, until the errand is done or has needed
     /// help for `patience`. The next `working` takes the place back.
     pub(crate) fn stand_aside(&self, errand: &impl Errand, patience: Nanos) {
         let (seat, scheduler) = (self.seat, self.seat.scheduler());
-        if Feeder::must_help() {
-            return;
-        }
         self.seat.share_if_any();
         if seat.place.lend() {
             scheduler.idle.remove_caller();
@@ -155,7 +152,8 @@ impl<'a> Feeder<'a> {
         while !errand.is_done() && deadline.is_none_or(|deadline| clock::now() < deadline) {
             errand.bell().listen(&seat.bed, || {
                 let now = clock::now();
-                deadline = errand.needs_help().then(|| deadline.unwrap_or(now + patience));
+                deadline = (Feeder::must_help() || errand.needs_help())
+                    .then(|| deadline.unwrap_or(now + patience));
                 if !errand.is_done() {
                     let _parked = seat.doing(Activity::Park);
                     let left = deadline.map(|at| Duration::from_nanos(at.saturating_sub(now)));
@@ -163,6 +161,11 @@ impl<'a> Feeder<'a> {
                 }
             });
         }
+    }
+
+    /// Spins until the errand is done, for at most `budget`.
+    pub(crate) fn spin_for(&self, errand: &impl Errand, budget: Nanos) {
+        self.seat.scheduler().spin(budget, |_| errand.is_done().then_some(()));
     }
 
     fn latch(&self) -> &Latch {

@@ -65,8 +65,9 @@ impl Worker<'_> {
                     let now = clock::now();
                     if next_watch.is_none_or(|due| now >= due) {
                         scheduler.lend_unused_places(now);
-                        // Beside a searcher, the room is likely a gap between two calls. This worker
-                        // may share the caller's CPU, and would then crowd out one that does not.
+                        // Beside a searcher, the room is likely a gap between two calls. This
+                        // worker may share the caller's CPU, and would then crowd out one that does
+                        // not.
                         let counts = scheduler.idle.counts();
                         if next_watch.is_some() && counts.has_room() && counts.searching() == 0 {
                             scheduler.idle.get_up(bed);

@@ -73,7 +73,8 @@ impl Seat {
     }
 
     /// Follows a stretch of stolen work. A thief that gets only crumbs asks ever more rarely, as
-    /// each costs their owner more than it saves. More than that pays for the owner's sharing unasked.
+    /// each costs their owner more than it saves. More than that pays for the owner's sharing
+    /// unasked.
     pub(super) fn weigh_loot(&self, victim: Option<&Seat>, time: Nanos) {
         let longer = (2 * self.reticence.get() + ASK_DELAY).min(LONGEST_RETICENCE);
         self.reticence.set(if time < CRUMB { longer } else { 0 });

@@ -25,14 +25,15 @@ macro_rules! join_case {
 }
 
 pub mod fork_join;
+pub mod idioms;
+pub mod loops;
 pub mod shared_machine;
+pub mod streams;
+pub mod submit;
+pub mod whole_programs;
 
 /// A pool of each library, with default settings but for its size.
 pub fn pools(threads: usize) -> (leafcutter::Pool, rayon::ThreadPool) {
     let ours = leafcutter::Pool::builder().threads(threads).build().expect("a pool");
     (ours, rayon::ThreadPoolBuilder::new().num_threads(threads).build().expect("a pool"))
 }
-pub mod loops;
-pub mod streams;
-pub mod submit;
-pub mod whole_programs;

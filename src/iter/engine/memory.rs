@@ -27,8 +27,8 @@ const SURPRISE_FACTOR: u64 = 4;
 const TIME_PER_DOUBT: Nanos = 20_000;
 const MOST_DOUBTS: u64 = 4096;
 
-/// Of the runs that begin alone, one in so many is timed, as the clock costs as much as such a run's
-/// start. One in the second number polls, to see if blocks pay.
+/// Of the runs that begin alone, one in so many is timed, as the clock costs as much as such a
+/// run's start. One in the second number polls, to see if blocks pay.
 const TIMING_PERIOD: u16 = 64;
 const POLLING_PERIOD: u16 = 1024;
 

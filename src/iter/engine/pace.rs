@@ -60,7 +60,8 @@ pub(super) struct Pace {
 #[derive(Default)]
 struct Timing {
     chunk_began_at: Nanos,
-    /// The positions that the chunk has run, and is to have. A low `max_len` makes it of many claims.
+    /// The positions that the chunk has run, and is to have. A low `max_len` makes it of many
+    /// claims.
     done: u64,
     size: u64,
     trials: Trials,

@@ -1,0 +1,60 @@
+//! How long claims take, and so whether their producer should run them too.
+//!
+//! While it runs one, nothing is produced, and the threads that finish go idle. The longer the
+//! claims and the more threads, the more that costs.
+
+use crate::raw::runners::Runners;
+use crate::sched::{Errand, Feeder};
+use crate::sys::Hint;
+use crate::sys::clock::Nanos;
+
+/// From this length the producer sleeps and leaves its place to a worker, at the price of a wake-up
+/// of about 20 µs for each claim. The second applies from three threads on, as the one claim that
+/// is queued can then no longer keep the others busy.
+const LONG_FOR_TWO: Nanos = 250_000;
+const LONG: Nanos = 80_000;
+
+/// Runners from which the producer does better to wait for them, even if nobody takes its place.
+/// Each would idle for a quarter to a half of a claim that it ran.
+const MANY_RUNNERS: usize = 4;
+
+/// The producer leaves a long claim to the workers for one in this many parts of the usual time,
+/// and then runs it itself. That bounds the loss when no worker is free.
+const PATIENCE_DIVISOR: u64 = 4;
+
+/// Each claim's time counts for one part in this many of the usual time.
+const SMOOTHING: u64 = 8;
+
+/// A moving average of nanoseconds, and 0 before the first.
+#[derive(Default)]
+pub(super) struct Length(Hint);
+
+impl Length {
+    pub(super) fn get(&self) -> Nanos {
+        self.0.get()
+    }
+
+    pub(super) fn record(&self, time: Nanos) {
+        let usual = Some(self.get()).filter(|&usual| usual > 0).unwrap_or(time);
+        self.0.set((usual * (SMOOTHING - 1) + time) / SMOOTHING);
+    }
+
+    /// Gives the runners some time to finish `errand`, if they would miss the producer. `queued`
+    /// claims are waiting for them.
+    pub(super) fn hang_back(
+        &self,
+        feeder: &Feeder<'_>,
+        errand: &impl Errand,
+        runners: &Runners,
+        queued: usize,
+    ) {
+        let (time, present) = (self.get(), runners.present());
+        let is_long = time >= if runners.threads > 2 { LONG } else { LONG_FOR_TWO };
+        let are_many = present >= MANY_RUNNERS && queued < 2 * present;
+        if is_long && (are_many || runners.threads > 1 && !Feeder::must_help()) {
+            feeder.stand_aside(errand, time / PATIENCE_DIVISOR);
+        } else if are_many {
+            feeder.spin_for(errand, time);
+        }
+    }
+}
