@@ -33,6 +33,10 @@ pub(super) const SPIN_AFTER_WORK: Nanos = 100_000;
 /// The same for a thread that is not needed as a searcher: about the cost of one wake-up.
 pub(super) const SPIN_IF_SURPLUS: Nanos = 30_000;
 
+/// Searchers for each CPU in a pool with more threads than that. They yield, and so may be held up
+/// for a time slice behind a working thread. With too few, another CPU would idle meanwhile.
+pub(super) const SEARCHERS_PER_SHARED_CPU: usize = 4;
+
 /// How long a woken thread that finds nothing searches. With sparse calls this is all wasted, so
 /// it is just enough to notice that calls are dense.
 pub(super) const SPIN_AFTER_WAKE: Nanos = 3_000;

@@ -6,7 +6,8 @@ use super::desk::Desk;
 use super::search::EVERYONE;
 use super::timeline::Activity;
 use super::tuning::{
-    ASK_DELAY, DENSE_CALL_GAP, DOZE, NEIGHBOURS, SPIN_AFTER_WAKE, SPIN_AFTER_WORK, SPIN_IF_SURPLUS,
+    ASK_DELAY, DENSE_CALL_GAP, DOZE, NEIGHBOURS, SEARCHERS_PER_SHARED_CPU, SPIN_AFTER_WAKE,
+    SPIN_AFTER_WORK, SPIN_IF_SURPLUS,
 };
 use super::turns::{Found, Turns};
 use super::{Scheduler, Seat, current};
@@ -170,10 +171,13 @@ impl<'a> Worker<'a> {
         }
         // Past half of the CPUs, searchers slow the threads that work. They stay only for a moment,
         // in case an outside thread is about to hand the workers its next call.
-        let (counts, most) = (idle.counts(), idle.size().min(self.scheduler.settings.cpus));
+        let (counts, size, cpus) = (idle.counts(), idle.size(), self.scheduler.settings.cpus);
+        let wanted = if size > cpus { SEARCHERS_PER_SHARED_CPU * cpus } else { size.div_ceil(2) };
         let budget = match counts.searching() {
-            searching if searching <= most.div_ceil(2) + usize::from(is_flooded()) => budget,
-            searching if searching <= most && counts.callers() == 0 => budget.min(SPIN_IF_SURPLUS),
+            searching if searching <= wanted + usize::from(is_flooded()) => budget,
+            searching if searching <= size.min(cpus) && counts.callers() == 0 => {
+                budget.min(SPIN_IF_SURPLUS)
+            }
             _ => return None,
         };
         (sys::SPINS && budget > 0).then(|| self.keep_looking(budget))?
