@@ -393,3 +393,24 @@ fn slow_items_of_a_loop_that_began_alone_go_to_a_late_helper() {
         assert!(earliest.is_some_and(|n| n < 200), "the helper began at {earliest:?}");
     });
 }
+
+/// The second chunk holds all the rest. An alert must end it before another item starts.
+#[test]
+fn a_loop_that_began_alone_answers_an_alert_after_the_running_item() {
+    watchdog(|| {
+        let (pool, is_busy, is_freed) = (pool(2), Gate::default(), Gate::default());
+        let last_two = Barrier::new(2);
+        let item = |n| match n {
+            0 => {}
+            1 => {
+                let steals = pool.stats().steals;
+                is_freed.open();
+                // The helper has come, found nothing to take, and left.
+                until(|| pool.stats().steals > steals && pool.stats().workers_active == 0);
+            }
+            _ => _ = last_two.wait(),
+        };
+        let lead = || _ = (is_busy.wait(), (0..4).into_par_iter().for_each(item));
+        pool.install(|| leafcutter::join(lead, || _ = (is_busy.open(), is_freed.wait())));
+    });
+}

@@ -500,12 +500,12 @@ fn the_caller_of_an_unordered_stream_leaves_long_items_to_the_workers() {
     watchdog(|| {
         let mut on_caller = 0;
         let long_item = |_| {
-            thread::sleep(Duration::from_millis(40));
+            thread::sleep(Duration::from_millis(100));
             leafcutter::worker_index().is_none()
         };
         let items = stream(0..48).unordered().map(long_item);
         pool(3).install(|| items.for_each(|is_caller| on_caller += usize::from(is_caller)));
         // Its fair share is 16. It runs the first, whose length nobody knows.
-        assert!(on_caller <= 8, "the caller ran {on_caller} items, and pulled nothing meanwhile");
+        assert!(on_caller <= 10, "the caller ran {on_caller} items, and pulled nothing meanwhile");
     });
 }

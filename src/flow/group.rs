@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::{fmt, mem, panic};
 
+use super::claim_time::ClaimTime;
 use super::fed_scope;
-use super::length::Length;
 use super::supply::Supply;
 use crate::raw::bell::Bell;
 use crate::raw::context::Context;
@@ -109,7 +109,7 @@ impl Group {
                 slots: Slots::new(limit),
                 runners: Runners::new(threads),
             }),
-            length: Length::default(),
+            claim_time: ClaimTime::default(),
             has_failed: AtomicBool::new(false),
             is_closed: Hint::default(),
             errors: Mutex::default(),
@@ -157,7 +157,7 @@ struct State<'scope, E> {
     limit: usize,
     stops_at_error: bool,
     queue: CachePadded<Queue<'scope>>,
-    length: Length,
+    claim_time: ClaimTime,
     has_failed: AtomicBool,
     /// Non-zero once the body has returned.
     is_closed: Hint,
@@ -186,12 +186,12 @@ impl<E> State<'_, E> {
     }
 
     fn measured<R>(&self, index: usize, task: impl FnOnce() -> R) -> R {
-        if self.length.get() < QUICK_TASK && !index.is_multiple_of(QUICK_SAMPLING) {
+        if self.claim_time.get() < QUICK_TASK && !index.is_multiple_of(QUICK_SAMPLING) {
             return task();
         }
         let start = clock::now();
         let result = task();
-        self.length.record(clock::now() - start);
+        self.claim_time.record(clock::now() - start);
         result
     }
 
@@ -316,7 +316,7 @@ impl<'scope, E: Send> Spawner<'_, 'scope, E> {
 
     fn await_slots(&self) {
         let Spawner { state, feeder, .. } = *self;
-        state.length.hang_back(feeder, state, state.runners(), state.claims());
+        state.claim_time.hang_back(feeder, state, state.runners(), state.claims());
         self.help_until_done();
     }
 

@@ -1,9 +1,9 @@
 //! Work that a caller produces bit by bit, with a bound on how much is under way.
 
 mod buffer;
+mod claim_time;
 mod group;
 mod inlet;
-mod length;
 mod live;
 mod outlet;
 mod pace;

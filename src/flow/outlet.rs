@@ -96,19 +96,24 @@ impl<'a, 's, T: Send, R: Send, F: Fn(T) -> R + Sync> Outlet<'a, 's, T, R, F> {
         }
         self.waits = self.waits.map(|waits| waits + 1);
         let is_look_due = self.waits.is_some_and(|waits| waits.is_multiple_of(WAITS_PER_LOOK));
-        let has_helped =
-            is_look_due && self.pipe.may_help() && self.feeder.relieve_others(GRAIN_SPAN);
-        let (pipe, next) =
-            (self.pipe, NextResult { pipe: self.pipe, position: self.delivered, has_ended });
-        // In order, a slow item fills the window whoever runs it.
-        let has_hung_back = !has_helped && self.waits.is_some() && pipe.grain.get() == 1 && {
-            pipe.grain.length.hang_back(self.feeder, &next, &pipe.runners, pipe.claims());
-            self.feeder.working(|| next.is_done())
-        };
-        if !has_helped && !has_hung_back && !pipe.help(self.scope, self.feeder) {
-            self.feeder.assist(&next);
+        let (pipe, feeder) = (self.pipe, self.feeder);
+        let next = NextResult { pipe, position: self.delivered, has_ended };
+        let has_helped = is_look_due && pipe.may_help() && feeder.relieve_others(GRAIN_SPAN);
+        if !has_helped && !self.hang_back(&next) && !pipe.help(self.scope, feeder) {
+            feeder.assist(&next);
         }
         self.pace.observe(self.delivered);
+    }
+
+    /// Leaves slow items to the runners for a while, and says whether that brought `next`. In
+    /// order it would not pay, as a slow item fills the window whoever runs it.
+    fn hang_back(&self, next: &impl Errand) -> bool {
+        let pipe = self.pipe;
+        if self.waits.is_none() || pipe.grain.get() > 1 {
+            return false;
+        }
+        pipe.grain.claim_time.hang_back(self.feeder, next, &pipe.runners, pipe.claims());
+        next.is_done()
     }
 }
 

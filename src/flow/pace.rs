@@ -1,6 +1,6 @@
 //! Fits a stream's window and its tasks to the speed of its items.
 
-use super::length::Length;
+use super::claim_time::ClaimTime;
 use crate::sys::Hint;
 use crate::sys::clock::{self, Nanos};
 
@@ -89,7 +89,7 @@ impl Pace {
 pub(super) struct Grain {
     log2: Hint,
     /// Of the items that were claimed one by one.
-    pub(super) length: Length,
+    pub(super) claim_time: ClaimTime,
 }
 
 impl Grain {
@@ -110,7 +110,7 @@ impl Grain {
         let (time, grain) = (clock::now() - start, self.get());
         let fits = GRAIN_SPAN / time.max(1);
         if grain == 1 {
-            self.length.record(time);
+            self.claim_time.record(time);
         }
         // Within a factor of two it stays, as each write costs every thread a cache miss.
         if fits < grain / 2 || fits >= 2 * grain && grain < LARGEST_GRAIN {

@@ -52,7 +52,9 @@ where
     const YIELD: Yield = Yield::Any;
 
     fn shape(&self) -> Shape {
-        Shape::of(self.pieces.count)
+        // Pieces that the length or the user asked for are each worth sharing.
+        let is_fine = self.pieces.count > FEWEST_PIECES || self.base.shape().max_len < u64::MAX;
+        Shape { max_len: if is_fine { 1 } else { u64::MAX }, ..Shape::of(self.pieces.count) }
     }
 
     unsafe fn open(&mut self, len: u64) {

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use super::threads::Threads;
 use crate::raw::bed::Rest;
-use crate::raw::counts::MAX_THREADS;
 use crate::sched::{Entry, Scheduler, Seat};
 use crate::sys::clock;
 use crate::task::Histogram;
@@ -177,9 +176,7 @@ impl Stats {
         let (submitted, running) = (entered.max(left), left - ended);
 
         let workers = WorkerStats::all(scheduler);
-        let deputies = workers
-            .iter()
-            .filter(|worker| worker.index >= MAX_THREADS && worker.state != WorkerState::Gone);
+        let deputies = scheduler.workers().filter(|(_, desk)| desk.is_deputy() && desk.is_busy());
         let active = workers.iter().filter(|worker| worker.state == WorkerState::Active);
         Stats {
             name: threads.identity.name.to_string(),

@@ -92,12 +92,11 @@ impl<'a, const WORDS: usize> Packed<'a, WORDS> {
     /// Runs what a queue has returned where it lies. Moving it out of the `Option` would read
     /// across the stores that put it there, which stalls for as long as a tiny task takes.
     #[inline(always)]
-    pub(crate) fn run_if_any(job: Option<Self>) -> bool {
+    pub(crate) fn run_if_any(job: Option<Self>) {
         let job = ManuallyDrop::new(job);
-        let Some(job) = &*job else { return false };
+        let Some(job) = &*job else { return };
         // SAFETY: the job is not dropped, so this is its one use.
-        unsafe { (job.vtable.consume)(job.storage.as_ptr().cast(), true) };
-        true
+        unsafe { (job.vtable.consume)(job.storage.as_ptr().cast(), true) }
     }
 
     pub(crate) fn standing(&self) -> Standing {

@@ -140,7 +140,8 @@ impl<'a> Feeder<'a> {
     }
 
     /// Gives a caller's place to a worker and sleeps, until the errand is done or has needed
-    /// help for `patience`. The next `working` takes the place back.
+    /// help for `patience`. If the thread is not `working` now, the next call
+    /// of that takes the place back.
     pub(crate) fn stand_aside(&self, errand: &impl Errand, patience: Nanos) {
         let (seat, scheduler) = (self.seat, self.seat.scheduler());
         self.seat.share_if_any();
@@ -160,6 +161,9 @@ impl<'a> Feeder<'a> {
                     seat.bed.parker.park(left);
                 }
             });
+        }
+        if !seat.is_in_body() {
+            seat.take_place_back();
         }
     }
 

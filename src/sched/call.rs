@@ -5,7 +5,7 @@ use std::ptr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::tuning::{CYCLE_PATIENCE, SPIN_IF_SURPLUS};
+use super::tuning::{CYCLE_PATIENCE, SPIN_FOR_CALL};
 use super::{Scheduler, current};
 use crate::raw::bed::Bed;
 use crate::raw::frame::Join;
@@ -48,8 +48,7 @@ impl Scheduler {
     /// Waits for work that only this pool's workers run.
     pub(crate) fn await_workers(&self, latch: &Latch) {
         let home = current::home();
-        if home.is_none() && self.spin(SPIN_IF_SURPLUS, |_| latch.is_open().then_some(())).is_some()
-        {
+        if home.is_none() && self.spin(SPIN_FOR_CALL, |_| latch.is_open().then_some(())).is_some() {
             return;
         }
         let bed = home.map_or_else(|| Arc::new(Bed::new(0)), |home| Arc::clone(&home.bed));

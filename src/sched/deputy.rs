@@ -62,7 +62,8 @@ impl Scheduler {
         let stuck: Vec<_> = desks.filter(|it| !it.is_deputy() && it.is_stuck()).collect();
         let mut charges = self.deputies.0.lock();
         let is_on_call = |(&index, &charge)| charge == Charge::Call && !self.is_stuck(index);
-        if stuck.len() >= available && !charges.iter().any(is_on_call) {
+        // A queued call also shows, under this lock, that the pool has not closed.
+        if stuck.len() >= available && !self.calls.is_empty() && !charges.iter().any(is_on_call) {
             let helpers = |of| charges.keys().filter(|&&index| public_index(index) == of).count();
             let principal = stuck.iter().map(|desk| desk.index).min_by_key(|&index| helpers(index));
             self.hire_deputy(&mut charges, principal.expect("a stuck worker"), Charge::Call);
@@ -98,6 +99,9 @@ impl Worker<'_> {
         self.desk.end_work(clock::now());
         self.seat.private.signal.arm();
         scheduler.deputies.0.lock().remove(&index);
+        if charge == Charge::Call && !scheduler.calls.is_empty() {
+            scheduler.relieve_stuck_workers();
+        }
         // It may leave jobs behind, or have been all that kept a closing pool open.
         scheduler.wake_for_leftovers(scheduler.idle.counts_after_publishing());
         scheduler.close_if_done();

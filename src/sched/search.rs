@@ -4,8 +4,8 @@ use std::ptr;
 
 use super::timeline::Activity;
 use super::tuning::{
-    ASK_DELAY, CRUMB, LONGEST_RETICENCE, PATIENT_ASK_DELAY, PAUSES_PER_LOOK, RESCUE_COST,
-    RESCUE_DELAY,
+    ASK_DELAY, CRUMB, LONGEST_RETICENCE, LOW_EAGERNESS, PATIENT_ASK_DELAY, PAUSES_PER_LOOK,
+    RESCUE_COST, RESCUE_DELAY,
 };
 use super::{Scheduler, Seat};
 use crate::raw::shared::{Fork, Shared};
@@ -79,7 +79,7 @@ impl Seat {
         let longer = (2 * self.reticence.get() + ASK_DELAY).min(LONGEST_RETICENCE);
         self.reticence.set(if time < CRUMB { longer } else { 0 });
         if let Some(victim) = victim.filter(|_| time >= CRUMB)
-            && (1..CRUMB / 2).contains(&victim.eagerness.get())
+            && (1..LOW_EAGERNESS).contains(&victim.eagerness.get())
         {
             victim.eagerness.set(time.min(RESCUE_COST));
         }

@@ -256,7 +256,7 @@ impl Seat {
     }
 
     #[cold]
-    fn take_place_back(&self) {
+    pub(super) fn take_place_back(&self) {
         if self.place.take_back() {
             self.scheduler().idle.add_caller();
         }

@@ -26,12 +26,19 @@ pub(super) const RESCUE_COST: Nanos = 16_000;
 pub(super) const SHARE_COST: Nanos = 150;
 pub(super) const SLOW_PATH_COST: Nanos = 4;
 
+/// What is left of that time when a thief renews it: a few shares. Each renewal costs the owner a
+/// cache miss.
+pub(super) const LOW_EAGERNESS: Nanos = 1_000;
+
 /// How long a thread that has just worked searches before it sleeps. It bridges the serial gap
 /// between two parallel phases, at about the cost of two wake-ups.
 pub(super) const SPIN_AFTER_WORK: Nanos = 100_000;
 
 /// The same for a thread that is not needed as a searcher: about the cost of one wake-up.
 pub(super) const SPIN_IF_SURPLUS: Nanos = 30_000;
+
+/// How long the caller of `run` polls before it sleeps: about what being woken would take.
+pub(super) const SPIN_FOR_CALL: Nanos = 30_000;
 
 /// Searchers for each CPU in a pool with more threads than that. They yield, and so may be held up
 /// for a time slice behind a working thread. With too few, another CPU would idle meanwhile.

@@ -66,16 +66,12 @@ impl<'a> Worker<'a> {
                 || !(desk.local.owner.is_empty()
                     && self.seat.shared.is_empty()
                     && scheduler.calls.is_empty());
-            if has_rival || !self.is_wanted() {
+            if has_rival || desk.inbox.owner.is_empty() || !self.is_wanted() {
                 return;
             }
             self.turns.tasks.set(turn);
             desk.leads.set(1);
-            let mut has_run = true;
-            scheduler.guard(|| has_run = Job::run_if_any(desk.inbox.owner.pop()));
-            if !has_run {
-                return self.turns.tasks.set(turn.wrapping_sub(1));
-            }
+            scheduler.guard(|| Job::run_if_any(desk.inbox.owner.pop()));
         }
     }
 

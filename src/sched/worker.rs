@@ -169,8 +169,8 @@ impl<'a> Worker<'a> {
                 return Some(found);
             }
         }
-        // Past half of the CPUs, searchers slow the threads that work. They stay only for a moment,
-        // in case an outside thread is about to hand the workers its next call.
+        // Past the wanted number, searchers slow the threads that work. They stay only for a
+        // moment, in case an outside thread is about to hand the workers its next call.
         let (counts, size, cpus) = (idle.counts(), idle.size(), self.scheduler.settings.cpus);
         let wanted = if size > cpus { SEARCHERS_PER_SHARED_CPU * cpus } else { size.div_ceil(2) };
         let budget = match counts.searching() {

@@ -16,6 +16,13 @@ pub(super) struct Claim<'a> {
     pub(super) block: u64,
 }
 
+impl Claim<'_> {
+    #[inline]
+    pub(super) fn is_alerted(&self) -> bool {
+        self.board.alerts.get() != self.alerts_seen
+    }
+}
+
 /// The items of a claim. An alert ends the chunk early.
 pub(in crate::iter) struct Chunk<'a, 'b, P: ParallelIterator> {
     pub(super) source: &'a P,
@@ -33,7 +40,7 @@ impl<P: ParallelIterator> Chunk<'_, '_, P> {
     }
 
     pub(in crate::iter) fn is_over(&self) -> bool {
-        self.claim.span.is_empty() || self.claim.board.alerts.get() != self.claim.alerts_seen
+        self.claim.span.is_empty() || self.claim.is_alerted()
     }
 
     /// Says that no later item can change the result.

@@ -72,10 +72,20 @@ pub(super) struct Run {
     is_polling_trial: bool,
 }
 
+/// Each site has a pair of places, so that two loops which take turns do not evict each other.
 #[inline]
 fn with_entry<R>(site: u32, f: impl FnOnce(&Cell<Entry>) -> R) -> R {
-    let place = site.wrapping_mul(0x9E37_79B9) >> (u32::BITS - PLACES.ilog2());
-    ENTRIES.with(|entries| f(&entries[place as usize]))
+    let place = (site.wrapping_mul(0x9E37_79B9) >> (u32::BITS - PLACES.ilog2())) as usize;
+    ENTRIES.with(|entries| {
+        let (newer, older) = (&entries[place & !1], &entries[place | 1]);
+        if older.get().site == site {
+            return f(older);
+        }
+        if newer.get().site != site {
+            older.set(newer.replace(Entry::new(site)));
+        }
+        f(newer)
+    })
 }
 
 /// For a loop that begins alone: whether to run it in blocks, or `None` if it is to be timed.
@@ -83,10 +93,11 @@ fn with_entry<R>(site: u32, f: impl FnOnce(&Cell<Entry>) -> R) -> R {
 pub(super) fn glance(site: usize) -> Option<bool> {
     with_entry(site as u32, |place| {
         let entry = place.get();
-        if entry.site != site as u32 || entry.lone_runs.is_multiple_of(TIMING_PERIOD) {
+        if entry.lone_runs.is_multiple_of(TIMING_PERIOD) {
             return None;
         }
-        place.set(Entry { lone_runs: entry.lone_runs.wrapping_add(1), ..entry });
+        let (lone_runs, doubts) = (entry.lone_runs.wrapping_add(1), entry.doubts.saturating_sub(1));
+        place.set(Entry { lone_runs, doubts, ..entry });
         Some(entry.is_cheap() && entry.polled_cost >= entry.cost - entry.cost / LEAST_SAVING)
     })
 }
@@ -94,9 +105,8 @@ pub(super) fn glance(site: usize) -> Option<bool> {
 impl Run {
     /// `site` tells the program's loops apart.
     pub(super) fn begin(site: usize, len: u64) -> Run {
-        let (site, began_at) = (site as u32, clock::now());
-        let entry = Some(with_entry(site, Cell::get)).filter(|entry| entry.site == site);
-        Run { entry: entry.unwrap_or(Entry::new(site)), len, began_at, is_polling_trial: false }
+        let entry = with_entry(site as u32, Cell::get);
+        Run { entry, len, began_at: clock::now(), is_polling_trial: false }
     }
 
     /// Like `begin`, where `glance` gave `None`. Also says whether to run in blocks.

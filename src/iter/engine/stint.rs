@@ -279,11 +279,11 @@ impl<'a> Stint<'a> {
         let board = self.shared.board;
         loop {
             let start = self.claim.span.start;
-            if !self.claim.span.is_empty() && board.needs(start) {
+            if !self.claim.span.is_empty() && board.needs(start) && !self.claim.is_alerted() {
                 self.run_chunk();
             }
             self.ran += self.claim.span.start - start;
-            let is_alerted = board.alerts.get() != self.claim.alerts_seen;
+            let is_alerted = self.claim.is_alerted();
             self.claim_next(self.claim.span.start - start, is_alerted);
             if self.claim.span.is_empty() {
                 let segment = self.segment_start..self.claim.span.end;

@@ -27,9 +27,9 @@ const SMOOTHING: u64 = 8;
 
 /// A moving average of nanoseconds, and 0 before the first.
 #[derive(Default)]
-pub(super) struct Length(Hint);
+pub(super) struct ClaimTime(Hint);
 
-impl Length {
+impl ClaimTime {
     pub(super) fn get(&self) -> Nanos {
         self.0.get()
     }
