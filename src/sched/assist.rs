@@ -139,9 +139,9 @@ impl<'a> Feeder<'a> {
         true
     }
 
-    /// Gives a caller's place to a worker and sleeps, until the errand is done or has needed
-    /// help for `patience`. If the thread is not `working` now, the next call
-    /// of that takes the place back.
+    /// Gives a caller's place to a worker and sleeps, until the errand is done or has needed help
+    /// for `patience`. A thread that is `working` then takes its place back, and any other does
+    /// when it next is.
     pub(crate) fn stand_aside(&self, errand: &impl Errand, patience: Nanos) {
         let (seat, scheduler) = (self.seat, self.seat.scheduler());
         self.seat.share_if_any();

@@ -1,7 +1,8 @@
 //! Runs a pipeline into a consumer. Only this part of the engine is compiled for each loop.
 
 use super::board::Board;
-use super::stint::{self, AnyLoop, Hands};
+use super::lead::lead;
+use super::stint::{AnyLoop, Hands};
 use super::{Chunk, Claim, Consumer, Span};
 use crate::iter::ParallelIterator;
 use crate::sys::Mutex;
@@ -23,7 +24,7 @@ where
     let board = Board::new(shape);
     let shared = Loop { source: &source, consumer, board, parts: Mutex::new(Vec::new()) };
     let mut leader = Participant::new(&shared);
-    stint::lead(&shared, &shared.board, &mut leader, Loop::<P, C>::site());
+    lead(&shared, &shared.board, &mut leader, Loop::<P, C>::site());
     match leader.part.take() {
         Some(whole) => whole,
         None => shared.parts.lock().pop().expect("all parts were merged into one").1,

@@ -12,6 +12,7 @@
 mod board;
 mod chunk;
 mod drive;
+mod lead;
 mod memory;
 mod pace;
 mod stint;

@@ -201,5 +201,6 @@ pub(super) fn fits_blocks(share: u64) -> bool {
 /// At most one thread's part of an even loop. With no longer chunks, n threads run n items at once.
 #[inline]
 pub(super) fn fair_share(len: u64, threads: usize) -> u64 {
+    // Divides by the next power of two.
     (len >> (usize::BITS - (threads - 1).leading_zeros())).max(1)
 }

@@ -1,11 +1,9 @@
 //! One thread's stay in a loop: claiming, stealing, offering invitations and stopping.
 
 use super::board::{Board, Slot};
-use super::memory::{self, Run};
-use super::pace::{self, LEAST_SHARED_TIME, Pace, UNTIMED_IF_ALONE};
+use super::pace::Pace;
 use super::{Claim, Span};
-use crate::fork::{join_on, try_in_private};
-use crate::pool::scheduler;
+use crate::fork::join_on;
 use crate::raw::unwind;
 use crate::sched::{Seat, current};
 use crate::sys::clock::{self, Nanos};
@@ -47,40 +45,33 @@ pub(super) trait Hands {
     fn hand_in(&mut self, segment: Span);
 }
 
-/// Runs a loop to its end, from the chunk that the board has claimed. If no other thread takes
-/// part, nothing is handed in. `site` tells the program's loops apart.
-pub(super) fn lead(erased: &dyn AnyLoop, board: &Board, hands: &mut dyn Hands, site: usize) {
-    let (shared, claimed) = (LoopRef { erased, board, site }, board.first.start());
-    let mut stint = Stint::new(&shared, &board.first, hands, 0..claimed);
-    match current::seat() {
-        Some(seat) => stint.lead(seat),
-        None => stint.lead_from_outside(),
-    }
-}
-
 /// Runs `work` with `invitation` on offer. Unlike `join`, this lets `work` use what is not `Send`.
 #[inline(always)]
-fn offer<R>(seat: &Seat, work: impl FnOnce() -> R, invitation: impl FnOnce() + Send) -> R {
+pub(super) fn offer<R>(
+    seat: &Seat,
+    work: impl FnOnce() -> R,
+    invitation: impl FnOnce() + Send,
+) -> R {
     join_on(seat, work, in_span(invitation)).0
 }
 
 #[inline(always)]
-fn in_span(invitation: impl FnOnce() + Send) -> impl FnOnce() + Send {
+pub(super) fn in_span(invitation: impl FnOnce() + Send) -> impl FnOnce() + Send {
     #[cfg(feature = "tracing")]
     let invitation = crate::sched::span::lend(invitation);
     invitation
 }
 
-struct LoopRef<'a> {
-    erased: &'a dyn AnyLoop,
-    board: &'a Board,
-    site: usize,
+pub(super) struct LoopRef<'a> {
+    pub(super) erased: &'a dyn AnyLoop,
+    pub(super) board: &'a Board,
+    pub(super) site: usize,
 }
 
 impl LoopRef<'_> {
     /// What an invitation does.
     #[inline]
-    fn help(&self) {
+    pub(super) fn help(&self) {
         if !self.board.is_finished() {
             self.enter();
         }
@@ -102,24 +93,29 @@ impl LoopRef<'_> {
     }
 }
 
-struct Stint<'a> {
-    shared: &'a LoopRef<'a>,
-    slot: &'a Slot,
+pub(super) struct Stint<'a> {
+    pub(super) shared: &'a LoopRef<'a>,
+    pub(super) slot: &'a Slot,
     hands: &'a mut dyn Hands,
     segment_start: u64,
     /// The slot's span starts where this ends.
-    claim: Claim<'a>,
-    pace: Pace,
+    pub(super) claim: Claim<'a>,
+    pub(super) pace: Pace,
     invitations: u32,
     /// The positions that it has run, and not skipped after a stop.
-    ran: u64,
+    pub(super) ran: u64,
     /// When the thread finished its first segment, and `ran` by then.
-    first_segment: Option<(Nanos, u64)>,
+    pub(super) first_segment: Option<(Nanos, u64)>,
 }
 
 impl<'a> Stint<'a> {
     #[inline]
-    fn new(shared: &'a LoopRef<'a>, slot: &'a Slot, hands: &'a mut dyn Hands, span: Span) -> Self {
+    pub(super) fn new(
+        shared: &'a LoopRef<'a>,
+        slot: &'a Slot,
+        hands: &'a mut dyn Hands,
+        span: Span,
+    ) -> Self {
         let segment_start = span.start;
         let claim = Claim { board: shared.board, span, alerts_seen: 0, block: 1 };
         Stint {
@@ -144,128 +140,15 @@ impl<'a> Stint<'a> {
         self.claim.span = segment.start..claimed;
     }
 
-    /// Begins the loop, with the rest on offer before the first item starts.
-    #[inline(always)]
-    fn lead(&mut self, seat: &Seat) {
-        let idle = &seat.scheduler().idle;
-        let share = pace::fair_share(self.shared.board.shape.len, idle.size());
-        if idle.counts().has_free_thread() {
-            return self.lead_from_memory(seat, share);
-        }
-        match if pace::fits_blocks(share) { memory::glance(self.shared.site) } else { Some(false) }
-        {
-            Some(in_blocks) => self.lead_alone(seat, share, UNTIMED_IF_ALONE, in_blocks),
-            None => self.lead_alone_timed(seat, share),
-        }
-    }
-
-    #[inline(never)]
-    fn lead_alone_timed(&mut self, seat: &Seat, share: u64) {
-        let (run, in_blocks) = Run::begin_alone(self.shared.site, self.shared.board.shape.len);
-        self.lead_alone(seat, share, UNTIMED_IF_ALONE, in_blocks);
-        run.end(self.first_segment, self.ran);
-    }
-
-    #[inline(never)]
-    fn lead_from_outside(&mut self) {
-        scheduler().visit(|seat| self.lead(seat));
-    }
-
-    #[inline(never)]
-    fn lead_from_memory(&mut self, seat: &Seat, share: u64) {
-        let (shared, len) = (self.shared, self.shared.board.shape.len);
-        let run = Run::begin(shared.site, len);
-        match run.cost() {
-            Some(cost) if len * cost <= LEAST_SHARED_TIME * 1000 => {
-                self.lead_alone(seat, share, len, true)
-            }
-            Some(cost) => {
-                pace::expect(shared.board, cost);
-                let work = || {
-                    seat.share_if_any();
-                    self.work();
-                };
-                offer(seat, work, || shared.help());
-            }
-            None => {
-                self.pace.restart(false);
-                offer(seat, || self.work(), || shared.help());
-            }
-        }
-        run.end(self.first_segment, self.ran);
-    }
-
-    /// For a loop that is unlikely to get help. Its second chunk has up to `most` positions.
-    ///
-    /// The first runs under an invitation of its own. If that stays private, as it does for most
-    /// nested loops, the second needs no lock.
-    #[inline(always)]
-    fn lead_alone(&mut self, seat: &Seat, share: u64, most: u64, in_blocks: bool) {
-        let (shared, size) = (self.shared, self.pace.alone(share, most, in_blocks));
-        let is_private = try_in_private(
-            seat,
-            self,
-            |stint| stint.guarded(Self::run_chunk),
-            |stint| stint.lead_on_in_public(size),
-            in_span(|| shared.help()),
-        );
-        if !is_private {
-            return;
-        }
-        if let Some(end) = self.end_of_second_chunk(size) {
-            // SAFETY: no other thread has seen the loop.
-            self.claim.span.end = unsafe { self.slot.claim_unlocked(end) };
-        }
-        offer(
-            seat,
-            #[inline(always)]
-            || {
-                self.guarded(
-                    #[inline(always)]
-                    |stint| stint.run_second_chunk(),
-                )
-            },
-            || shared.help(),
-        );
-    }
-
-    /// It mostly ends the loop, which spares the rest of `run_chunks`.
-    #[inline(always)]
-    fn run_second_chunk(&mut self) {
-        let (board, start) = (self.shared.board, self.claim.span.start);
-        if self.claim.span.end == board.shape.len && start < board.shape.len && board.needs(start) {
-            self.run_chunk();
-            self.ran = self.claim.span.start - start;
-        }
-        if self.claim.span.start == board.shape.len { board.finish() } else { self.work() }
-    }
-
-    #[cold]
-    fn lead_on_in_public(&mut self, size: u64) {
-        if !self.shared.board.has_helpers()
-            && let Some(end) = self.end_of_second_chunk(size)
-        {
-            self.claim.span.end = self.slot.claim_until(end);
-        }
-        self.work();
-    }
-
-    #[inline(always)]
-    fn end_of_second_chunk(&self, size: u64) -> Option<u64> {
-        let (board, start) = (self.shared.board, self.claim.span.start);
-        (board.needs(start) && start < board.shape.len)
-            .then(|| board.shape.end_of_chunk(start, size))
-    }
-
     /// Works until the board is empty.
     #[inline(never)]
-    fn work(&mut self) {
+    pub(super) fn work(&mut self) {
         self.guarded(Self::run_chunks);
     }
 
     /// Stops the loop at a panic, before that reaches a join, which would wait for its invitation.
     #[inline(always)]
-    fn guarded<R>(&mut self, step: impl FnOnce(&mut Self) -> R) -> R {
+    pub(super) fn guarded<R>(&mut self, step: impl FnOnce(&mut Self) -> R) -> R {
         unwind::with_cleanup(self, step, Self::stop)
     }
 
@@ -304,7 +187,7 @@ impl<'a> Stint<'a> {
     }
 
     #[inline(always)]
-    fn run_chunk(&mut self) {
+    pub(super) fn run_chunk(&mut self) {
         self.claim.block = self.pace.block;
         // SAFETY: these positions came from the board to this thread alone.
         unsafe { self.hands.run(&mut self.claim) }
