@@ -25,18 +25,31 @@ const PATIENCE_DIVISOR: u64 = 4;
 /// Each claim's time counts for one part in this many of the usual time.
 const SMOOTHING: u64 = 8;
 
-/// A moving average of nanoseconds, and 0 before the first.
+/// A long claim that takes this many times the usual is an outlier.
+const OUTLIER_FACTOR: u64 = 3;
+
 #[derive(Default)]
-pub(super) struct ClaimTime(Hint);
+pub(super) struct ClaimTime {
+    /// A moving average of nanoseconds, and 0 before the first.
+    usual: Hint,
+    has_outliers: Hint,
+}
 
 impl ClaimTime {
     pub(super) fn get(&self) -> Nanos {
-        self.0.get()
+        self.usual.get()
+    }
+
+    pub(super) fn has_outliers(&self) -> bool {
+        self.has_outliers.get() != 0
     }
 
     pub(super) fn record(&self, time: Nanos) {
         let usual = Some(self.get()).filter(|&usual| usual > 0).unwrap_or(time);
-        self.0.set((usual * (SMOOTHING - 1) + time) / SMOOTHING);
+        self.usual.set((usual * (SMOOTHING - 1) + time) / SMOOTHING);
+        if time >= LONG.max(OUTLIER_FACTOR * usual) {
+            self.has_outliers.set(1);
+        }
     }
 
     /// Gives the runners some time to finish `errand`, if they would miss the producer. `queued`

@@ -105,11 +105,12 @@ impl<'a, 's, T: Send, R: Send, F: Fn(T) -> R + Sync> Outlet<'a, 's, T, R, F> {
         self.pace.observe(self.delivered);
     }
 
-    /// Leaves slow items to the runners for a while, and says whether that brought `next`. In
-    /// order it would not pay, as a slow item fills the window whoever runs it.
+    /// Leaves slow items to the runners for a while, and says whether that brought `next`. Even
+    /// items need none of that, as the window holds a spare one for each thread. In order it would
+    /// not pay, as a slow item fills the window whoever runs it.
     fn hang_back(&self, next: &impl Errand) -> bool {
         let pipe = self.pipe;
-        if self.waits.is_none() || pipe.grain.get() > 1 {
+        if self.waits.is_none() || pipe.grain.get() > 1 || !pipe.grain.claim_time.has_outliers() {
             return false;
         }
         pipe.grain.claim_time.hang_back(self.feeder, next, &pipe.runners, pipe.claims());
