@@ -5,7 +5,7 @@ use std::{fmt, mem, panic};
 
 use super::claim_time::ClaimTime;
 use super::fed_scope;
-use super::supply::Supply;
+use super::supply::{Supply, is_producer};
 use crate::raw::bell::Bell;
 use crate::raw::context::Context;
 use crate::raw::job::Packed;
@@ -18,9 +18,14 @@ use crate::sys::clock::{self, Nanos};
 use crate::sys::{CachePadded, Hint, Mutex};
 use crate::{Scope, current_num_threads};
 
-/// Measuring a task moves a cache line or two, so of tasks this quick only one in so many is.
+/// Recording a time moves a cache line or two, so of tasks this quick only one in so many counts.
 const QUICK_TASK: Nanos = 20_000;
 const QUICK_SAMPLING: usize = 16;
+
+/// A task that is quicker than this is not worth moving to another core. While a runner gets such
+/// tasks, its delay before each claim doubles, between these bounds.
+const TINY_TASK: Nanos = 400;
+const DELAYS: (Nanos, Nanos) = (1_000, 16_000);
 
 /// Runs fallible tasks that may borrow, a limited number at a time.
 ///
@@ -110,6 +115,7 @@ impl Group {
                 runners: Runners::new(threads),
             }),
             claim_time: ClaimTime::default(),
+            delay: Hint::default(),
             has_failed: AtomicBool::new(false),
             is_closed: Hint::default(),
             errors: Mutex::default(),
@@ -158,6 +164,8 @@ struct State<'scope, E> {
     stops_at_error: bool,
     queue: CachePadded<Queue<'scope>>,
     claim_time: ClaimTime,
+    /// See `Supply::delay`.
+    delay: Hint,
     has_failed: AtomicBool,
     /// Non-zero once the body has returned.
     is_closed: Hint,
@@ -186,12 +194,21 @@ impl<E> State<'_, E> {
     }
 
     fn measured<R>(&self, index: usize, task: impl FnOnce() -> R) -> R {
-        if self.claim_time.get() < QUICK_TASK && !index.is_multiple_of(QUICK_SAMPLING) {
+        let is_sample = self.claim_time.get() >= QUICK_TASK || index.is_multiple_of(QUICK_SAMPLING);
+        if !is_sample && is_producer(&self.queue.runners) {
             return task();
         }
         let start = clock::now();
         let result = task();
-        self.claim_time.record(clock::now() - start);
+        let time = clock::now() - start;
+        if is_sample {
+            self.claim_time.record(time);
+        }
+        let last = self.delay.get();
+        let delay = if time < TINY_TASK { (2 * last).clamp(DELAYS.0, DELAYS.1) } else { 0 };
+        if delay != last {
+            self.delay.set(delay);
+        }
         result
     }
 
@@ -235,6 +252,10 @@ impl<'scope, E: Send> Supply for State<'scope, E> {
 
     fn is_closed(&self) -> bool {
         self.is_closed.get() != 0 || self.has_failed()
+    }
+
+    fn delay(&self) -> Nanos {
+        self.delay.get()
     }
 }
 

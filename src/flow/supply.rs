@@ -5,7 +5,7 @@
 use crate::Scope;
 use crate::raw::runners::Runners;
 use crate::sched::{Feeder, current};
-use crate::sys::clock::{self, Nanos};
+use crate::sys::clock::Nanos;
 
 /// How long a runner waits at an empty queue before it leaves: a few times what it costs to
 /// invite it back.
@@ -70,6 +70,11 @@ pub(super) trait Supply: Sync + Sized {
     }
 }
 
+#[inline]
+pub(super) fn is_producer(runners: &Runners) -> bool {
+    runners.producer.get() == current::seat_address() as u64
+}
+
 fn invitation<'s, S: Supply>(supply: &'s S) -> impl FnOnce(&Scope<'s>) + Send + 's {
     in_span::<S>(move |scope| {
         supply.runners().answer();
@@ -93,7 +98,7 @@ fn in_span<'s, S: Supply>(
 fn take_turn<'s, S: Supply>(supply: &'s S, scope: &Scope<'s>) {
     let runners = supply.runners();
     // The producer has its own loop to go back to.
-    let stays = runners.producer.get() != current::seat_address() as u64;
+    let stays = !is_producer(runners);
     if let Some(claim) = await_claim(supply, stays) {
         // Twice, so that the threads of a wide pool arrive in a tree and not in a chain.
         let _ = supply.invite(scope, 0) && supply.invite(scope, 0);
@@ -119,11 +124,12 @@ fn await_claim<S: Supply>(supply: &S, lingers: bool) -> Option<S::Claim> {
         return supply.claim();
     }
     let look = || {
+        let delay = supply.delay();
+        if delay > 0 {
+            current::scheduler()?.spin(delay, |_| supply.is_closed().then_some(()));
+        }
         // First, as the last work comes before the close.
         let is_closed = supply.is_closed();
-        if !is_closed {
-            clock::spin_for(supply.delay());
-        }
         supply.claim().map(Some).or(is_closed.then_some(None))
     };
     look().or_else(|| current::scheduler()?.spin(LINGER, |_| look()))?
