@@ -1,6 +1,7 @@
 //! A thread that takes the place of a sleeping waiter.
 
 use crate::harness::{Gate, Model, Pool, Task, join, scope};
+use crate::sched::current;
 use crate::sys::clock;
 
 /// Leaves this thread waiting for a stolen half, which blocks until `stranger` has run. Only this
@@ -41,5 +42,25 @@ fn worker_gets_a_deputy() {
         pool.spawn(move || wait_beside(&task, 7));
         drop(pool);
         stranger.assert_done();
+    });
+}
+
+/// The worker may come back at any moment, and then races with the deputy for the call.
+#[test]
+fn call_gets_a_deputy_or_its_worker() {
+    Model::bounded(2).check(|| {
+        let (pool, is_stuck, released) = (Pool::asleep(1, 1), Gate::default(), Gate::default());
+        let gates = (is_stuck.clone(), released.clone());
+        pool.spawn(move || {
+            let _stuck = current::stuck();
+            gates.0.open();
+            gates.1.wait();
+        });
+        is_stuck.wait();
+        let tasks = Task::many::<2>();
+        clock::allow_own_timeouts(2);
+        pool.run(|| _ = (tasks[0].run(), released.open()));
+        pool.run(|| tasks[1].run());
+        tasks.iter().for_each(Task::assert_done);
     });
 }
