@@ -144,6 +144,8 @@ fn closures_of_any_size_and_alignment_arrive_whole() {
     #[derive(Clone, Copy, PartialEq)]
     #[repr(align(256))]
     struct Nothing;
+    // The optimiser takes many minutes over any `catch_unwind` that passes a huge array through.
+    const LARGEST: usize = if cfg!(debug_assertions) { 70_000 } else { 3_000 };
     fn bytes<const N: usize>() -> [u8; N] {
         array::from_fn(|i| (i % 251) as u8)
     }
@@ -152,7 +154,7 @@ fn closures_of_any_size_and_alignment_arrive_whole() {
             ($($value:expr),*) => { $(check_capture(pool, $value);)* };
         }
         check!((), Nothing, u128::MAX - 1, Line(7), Page(9), bytes::<1>(), bytes::<17>());
-        check!(bytes::<24>(), bytes::<100>(), bytes::<1001>(), bytes::<70_000>());
+        check!(bytes::<24>(), bytes::<100>(), bytes::<1001>(), bytes::<LARGEST>());
     });
 }
 
