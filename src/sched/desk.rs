@@ -26,6 +26,24 @@ impl Tray {
     pub(super) fn steal(&self) -> Option<Job> {
         (!self.stealer.is_empty()).then(|| settle(|| self.stealer.steal()))?
     }
+
+    /// For the owner. A batch reserves room for all that it asks, but ends early if another thread
+    /// takes a job meanwhile. So the batches double, which keeps that room in step with the loot.
+    /// Returns about how many buffers the growing and later shrinking retire.
+    pub(super) fn take_half_of(&self, victim: &Tray) -> u64 {
+        /// Jobs that a new deque has room for.
+        const FIRST_BATCH: usize = 64;
+        let (mut wanted, mut batch) = (victim.stealer.len() / 2, FIRST_BATCH);
+        while wanted > 0 {
+            let (had, limit) = (self.owner.len(), batch.min(wanted));
+            settle(|| victim.stealer.steal_batch_with_limit(&self.owner, limit));
+            if self.owner.len() < had + limit {
+                break;
+            }
+            (wanted, batch) = (wanted - limit, 2 * batch);
+        }
+        2 * u64::from((batch / FIRST_BATCH).ilog2())
+    }
 }
 
 pub(crate) struct Desk {
@@ -136,15 +154,19 @@ impl Desk {
         self.peak.set(self.peak.get().max(self.local.owner.len()));
     }
 
-    /// Returns the memory of a burst, if that is over.
-    pub(super) fn shrink(&self) {
+    /// Returns the memory of a burst, if that is over. What cannot be freed yet is added to
+    /// `retired`.
+    pub(super) fn shrink(&self, retired: &Hint) {
+        /// More than growing and shrinking one deque retires.
+        const BUFFERS: u64 = 64;
         if self.peak.get() > SHRINK_ABOVE_JOBS && self.local.owner.is_empty() {
             // A deque halves its buffer only when its owner pops and something remains.
             for _ in 0..=self.peak.take().ilog2() {
                 (0..2).for_each(|_| self.local.owner.push(Job::new(|| ())));
                 while self.local.owner.pop().is_some() {}
             }
-            sys::free_retired_buffers();
+            sys::free_retired_buffers(BUFFERS);
+            retired.add(BUFFERS);
         }
     }
 }

@@ -3,17 +3,17 @@
 use std::time::Duration;
 
 use super::timeline::Activity;
-use super::tuning::{FIRST_NAP, LONGEST_NAP};
+use super::tuning::{FIRST_NAP, LONGEST_NAP, MOST_RETIRED};
 use super::{Spot, Worker};
 use crate::raw::bed::Rest;
 use crate::raw::counts::Work;
-use crate::sys::{clock, cpu};
+use crate::sys::{self, clock, cpu};
 
 impl Worker<'_> {
     /// Returns as a searcher again, or false if the worker is dismissed.
     pub(super) fn sleep(&self) -> bool {
         let (scheduler, bed) = (self.scheduler, &self.seat.bed);
-        self.desk.shrink();
+        self.desk.shrink(&scheduler.retired);
         let counts = scheduler.idle.lie_down(bed);
         // A resize since the last look found this worker in no bed, and so could not wake it.
         self.is_wanted();
@@ -36,6 +36,12 @@ impl Worker<'_> {
                 scheduler.wake(Work::Job);
             }
         } else if counts.awake() == 0 {
+            // Only now can no worker be in a steal, which would hold them all back.
+            let retired = scheduler.retired.get();
+            if retired > 0 {
+                scheduler.retired.set(0);
+                sys::free_retired_buffers(retired.min(MOST_RETIRED));
+            }
             scheduler.close_if_done();
         }
         match self.spot.get() {

@@ -89,6 +89,8 @@ pub(crate) struct Scheduler {
     pub(super) last_sharer: CachePadded<Hint>,
     /// Set for good before a job first goes on any worker's deque.
     pub(super) has_used_trays: AtomicBool,
+    /// About how many outgrown buffers of those deques may wait to be freed.
+    pub(super) retired: Hint,
     pub(super) waiters: Waiters,
     pub(super) deputies: Deputies,
     /// Held for a sweep, so that a halted seat has one rescuer.
@@ -121,6 +123,7 @@ impl Scheduler {
             feeder_cpu: Hint::default(),
             last_sharer: CachePadded::default(),
             has_used_trays: AtomicBool::new(false),
+            retired: Hint::default(),
             waiters: Waiters::default(),
             deputies: Deputies::default(),
             sweeping: Mutex::default(),

@@ -106,6 +106,10 @@ pub(super) const INLINE_DEPTH: usize = 16;
 /// Jobs in a local deque above which its buffer is worth shrinking before a sleep: 16 KiB.
 pub(super) const SHRINK_ABOVE_JOBS: usize = 512;
 
+/// The most outgrown buffers that the last worker to sleep tries to free: about a millisecond's
+/// worth. In a pool that has long been busy, most of those counted are gone already.
+pub(super) const MOST_RETIRED: u64 = 1 << 16;
+
 /// The time between two tidyings of a thread's allocator cache, in multiples of what the first
 /// took. That caps their cost at 0.5%.
 pub(super) const TIDYING_PERIOD: u64 = 200;

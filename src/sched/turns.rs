@@ -9,7 +9,7 @@ use super::tuning::{
 };
 use super::{Priority, Worker};
 use crate::raw::job::{Job, Standing};
-use crate::raw::shared::{End, Fork, Shared, settle};
+use crate::raw::shared::{End, Fork, Shared};
 use crate::sys::clock::{self, Nanos};
 
 /// The sources that `take_neglected` goes round. Forks are the last.
@@ -236,9 +236,9 @@ impl<'a> Worker<'a> {
             let pairs = [(&theirs.inbox, &desk.inbox), (&theirs.local, &desk.local)];
             pairs.into_iter().find_map(|(from, to)| {
                 let (oldest, had) = (from.steal()?, to.owner.len());
-                let more = from.stealer.len() / 2;
-                if more > 0 {
-                    settle(|| from.stealer.steal_batch_with_limit(&to.owner, more));
+                let retired = to.take_half_of(from);
+                if retired > 0 {
+                    self.scheduler.retired.add(retired);
                 }
                 self.seat.count_steal(Some(victim), 1 + to.owner.len().saturating_sub(had));
                 desk.note_peak();

@@ -40,11 +40,10 @@ pub(crate) fn load_after_seq_cst(word: &atomic::AtomicU64) -> u64 {
     word.load(atomic::Ordering::SeqCst)
 }
 
-/// Frees the buffers that this thread's deques have outgrown.
-pub(crate) fn free_retired_buffers() {
-    // Each flush advances one epoch and frees at most 8 buffers that are two epochs old. Growing
-    // and shrinking a deque retires fewer than 64.
-    for _ in 0..12 {
+/// Frees about so many buffers that deques have outgrown, unless another thread is in a steal.
+pub(crate) fn free_retired_buffers(buffers: u64) {
+    // Each flush advances one epoch and frees at most 8 buffers that are two epochs old.
+    for _ in 0..4 + buffers / 8 {
         crossbeam_epoch::pin().flush();
     }
 }

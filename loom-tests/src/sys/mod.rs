@@ -32,7 +32,7 @@ macro_rules! local {
 }
 pub(crate) use local;
 
-pub(crate) fn free_retired_buffers() {}
+pub(crate) fn free_retired_buffers(_: u64) {}
 
 pub(crate) mod heap {
     pub(crate) fn return_foreign_blocks() {}
