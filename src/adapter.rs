@@ -4,10 +4,10 @@ use std::any::Any;
 use std::ptr;
 use std::sync::Arc;
 
-use crate::fork::scope_on_workers;
 use crate::pool::{BuildError, Pinner, Placement, detached, pinning_from_env};
-use crate::raw::counts::MAX_THREADS;
-use crate::sched::{Priority, Scheduler, Seat, Settings, Worker, current};
+use crate::sched::fork::scope_on_workers;
+use crate::sched::idle::counts::MAX_THREADS;
+use crate::sched::{Priority, Registry, Seat, Settings, Worker, current};
 use crate::sys::{barrier, cpu};
 use crate::{Pinning, Scope};
 
@@ -28,13 +28,13 @@ pub fn active_index() -> Option<usize> {
 /// Calls `f` with the crew that the calling thread works for, and its index there.
 #[inline]
 pub fn with_current<R>(f: impl FnOnce(Option<(&Crew, usize)>) -> R) -> R {
-    f(current::home().and_then(|home| Some((Crew::of(home.scheduler()), home.role()?))))
+    f(current::home().and_then(|home| Some((Crew::of(home.registry()), home.role()?))))
 }
 
 /// Runs one pending task of the calling thread's crew, and says whether there was one.
 pub fn run_one(steals: bool) -> Option<bool> {
     let home = current::home().filter(|home| home.role().is_some())?;
-    Some(home.scheduler().install(|| home.yield_to_pool(steals)))
+    Some(home.registry().install(|| home.yield_to_pool(steals)))
 }
 
 /// Whether the calling thread has queued tasks that have not started.
@@ -58,7 +58,7 @@ pub fn spawn_on<'scope>(
 
 /// A scheduler whose threads someone else provides.
 #[repr(transparent)]
-pub struct Crew(Scheduler);
+pub struct Crew(Registry);
 
 /// Closes its crew when dropped. The workers leave once all work is done.
 pub struct Engine {
@@ -85,7 +85,7 @@ impl Engine {
         let mut settings = Settings::new(size, cpu::parallelism());
         settings.on_panic = Some(Arc::new(on_panic));
         settings.has_roles = true;
-        let crew = Arc::new(Crew(Scheduler::new(settings)));
+        let crew = Arc::new(Crew(Registry::new(settings)));
         let Ok(()) = crew.0.idle.hire(size, |_| Ok::<_, std::convert::Infallible>(()));
         let post = |index| Post {
             crew: Arc::clone(&crew),
@@ -118,9 +118,9 @@ impl Drop for Engine {
 
 impl Crew {
     #[inline]
-    fn of(scheduler: &Scheduler) -> &Crew {
+    fn of(registry: &Registry) -> &Crew {
         // SAFETY: `Crew` is a transparent wrapper.
-        unsafe { &*ptr::from_ref(scheduler).cast() }
+        unsafe { &*ptr::from_ref(registry).cast() }
     }
 
     /// The number of workers.

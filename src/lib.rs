@@ -29,26 +29,24 @@ pub mod adapter;
 #[cfg(doctest)]
 mod compile_fail;
 mod flow;
-mod fork;
 pub mod iter;
-#[cfg(feature = "indicatif")]
-mod meter;
 pub mod observe;
 mod pool;
 pub mod prelude;
-mod raw;
 mod sched;
 mod sys;
 mod task;
+mod trace;
+mod unwind;
 
 pub use flow::{Group, Spawner, Stream, stream};
-pub use fork::Scope;
 pub use pool::{
     Autoscale, BuildError, Builder, Observer, Pinning, Pool, ShutdownReport, State, Stats,
     WorkerState, WorkerStats, current_num_threads, join, observer, scope, spawn, stats,
     worker_index,
 };
 pub use sched::Priority;
+pub use sched::fork::Scope;
 pub use sys::cpu::unpinned;
 pub use task::{
     CancelToken, Cancelled, CircuitBreaker, Fallible, Fate, Histogram, Infallible, Judge, Panic,

@@ -10,14 +10,8 @@ compile_error!("run cargo inside loom-tests, with RUSTFLAGS unset: see .cargo/co
 #[path = "../../src/flow/mod.rs"]
 mod flow;
 #[allow(dead_code, unused_imports)]
-#[path = "../../src/fork/mod.rs"]
-mod fork;
-#[allow(dead_code, unused_imports)]
 #[path = "../../src/iter/mod.rs"]
 mod iter;
-#[allow(dead_code, unused_imports)]
-#[path = "../../src/raw/mod.rs"]
-mod raw;
 #[allow(dead_code, unused_imports)]
 #[path = "../../src/sched/mod.rs"]
 mod sched;
@@ -26,13 +20,19 @@ mod sys;
 #[allow(dead_code, unused_imports)]
 #[path = "../../src/task/mod.rs"]
 mod task;
+#[allow(dead_code, unused_imports)]
+#[path = "../../src/trace/mod.rs"]
+mod trace;
+#[allow(dead_code, unused_imports)]
+#[path = "../../src/unwind.rs"]
+mod unwind;
 
 mod harness;
 mod models;
 
 // What `flow` and `iter` take from the crate's root and from `pool`.
-use self::fork::Scope;
 use self::harness::{self as pool, current_num_threads, scope};
+use self::sched::fork::Scope;
 
 fn unpinned<R>(f: impl FnOnce() -> R) -> R {
     f()

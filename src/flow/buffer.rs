@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::raw::outbox::Outboxes;
-use crate::raw::window::Window;
+use crate::flow::outbox::Outboxes;
+use crate::flow::window::Window;
 use crate::sys::{CachePadded, Mutex};
 
 #[allow(clippy::large_enum_variant, reason = "a stream has one, on its stack")]

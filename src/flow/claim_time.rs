@@ -3,8 +3,8 @@
 //! While it runs one, nothing is produced, and the threads that finish go idle. The longer the
 //! claims and the more threads, the more that costs.
 
-use crate::raw::runners::Runners;
-use crate::sched::{Errand, Feeder};
+use crate::flow::helpers::Helpers;
+use crate::sched::{Condition, Producer};
 use crate::sys::Hint;
 use crate::sys::clock::Nanos;
 
@@ -14,7 +14,7 @@ use crate::sys::clock::Nanos;
 const LONG_FOR_TWO: Nanos = 250_000;
 const LONG: Nanos = 80_000;
 
-/// Runners from which the producer does better to wait for them, even if nobody takes its place.
+/// Helpers from which the producer does better to wait for them, even if nobody takes its place.
 /// Each would idle for a quarter to a half of a claim that it ran.
 const MANY_RUNNERS: usize = 4;
 
@@ -52,22 +52,22 @@ impl ClaimTime {
         }
     }
 
-    /// Gives the runners some time to finish `errand`, if they would miss the producer. `queued`
+    /// Gives the helpers some time to finish `condition`, if they would miss the producer. `queued`
     /// claims are waiting for them.
     pub(super) fn hang_back(
         &self,
-        feeder: &Feeder<'_>,
-        errand: &impl Errand,
-        runners: &Runners,
+        producer: &Producer<'_>,
+        condition: &impl Condition,
+        helpers: &Helpers,
         queued: usize,
     ) {
-        let (time, present) = (self.get(), runners.present());
-        let is_long = time >= if runners.threads > 2 { LONG } else { LONG_FOR_TWO };
+        let (time, present) = (self.get(), helpers.present());
+        let is_long = time >= if helpers.threads > 2 { LONG } else { LONG_FOR_TWO };
         let are_many = present >= MANY_RUNNERS && queued < 2 * present;
-        if is_long && (are_many || runners.threads > 1 && !Feeder::must_help()) {
-            feeder.stand_aside(errand, time / PATIENCE_DIVISOR);
+        if is_long && (are_many || helpers.threads > 1 && !Producer::must_help()) {
+            producer.stand_aside(condition, time / PATIENCE_DIVISOR);
         } else if are_many {
-            feeder.spin_for(errand, time);
+            producer.spin_for(condition, time);
         }
     }
 }

@@ -6,23 +6,23 @@ use std::{fmt, mem, panic};
 use super::claim_time::ClaimTime;
 use super::fed_scope;
 use super::supply::{Supply, is_producer};
-use crate::raw::bell::Bell;
-use crate::raw::context::Context;
-use crate::raw::job::Packed;
-use crate::raw::runners::Runners;
-use crate::raw::slots::Slots;
-use crate::raw::unwind::{self, or_on_panic};
-use crate::sched::{Errand, Feeder, current};
+use crate::flow::helpers::Helpers;
+use crate::flow::slots::Slots;
+use crate::sched::fork::context::Context;
+use crate::sched::idle::notify::Notify;
+use crate::sched::job::Packed;
+use crate::sched::{Condition, Producer, current};
 use crate::sys::atomic::{AtomicBool, Ordering};
 use crate::sys::clock::{self, Nanos};
 use crate::sys::{CachePadded, Hint, Mutex};
+use crate::unwind::{self, or_on_panic};
 use crate::{Scope, current_num_threads};
 
 /// Recording a time moves a cache line or two, so of tasks this quick only one in so many counts.
 const QUICK_TASK: Nanos = 20_000;
 const QUICK_SAMPLING: usize = 16;
 
-/// A task that is quicker than this is not worth moving to another core. While a runner gets such
+/// A task that is quicker than this is not worth moving to another core. While a helper gets such
 /// tasks, its delay before each claim doubles, between these bounds.
 const TINY_TASK: Nanos = 400;
 const DELAYS: (Nanos, Nanos) = (1_000, 16_000);
@@ -112,27 +112,27 @@ impl Group {
             stops_at_error,
             queue: CachePadded::new(Queue {
                 slots: Slots::new(limit),
-                runners: Runners::new(threads),
+                helpers: Helpers::new(threads),
             }),
             claim_time: ClaimTime::default(),
             delay: Hint::default(),
             has_failed: AtomicBool::new(false),
             is_closed: Hint::default(),
             errors: Mutex::default(),
-            bell: Bell::new(),
+            notify: Notify::new(),
         };
         // SAFETY: only the scope's tasks keep this reference, and they end before `state` does.
         // The spawner lends it to nobody.
         let shared: &'scope State<'scope, E> = unsafe { &*std::ptr::from_ref(&state) };
         let run = || {
-            fed_scope(state.runners(), |scope, feeder| {
+            fed_scope(state.helpers(), |scope, producer| {
                 let (context, spawned) = (current::context(), Cell::new(0));
-                let spawner = Spawner { state: shared, scope, feeder, context, spawned };
+                let spawner = Spawner { state: shared, scope, producer, context, spawned };
                 or_on_panic(|| body(&spawner), || state.fail());
                 state.is_closed.set(1);
                 // The scope's own end would start a task even if all threads have one.
                 spawner.help_until_done();
-                shared.announce(scope, feeder);
+                shared.announce(scope, producer);
             });
         };
         let (seat, mut context) = (current::seat(), current::child_context());
@@ -155,7 +155,7 @@ type Closure<'scope> = Packed<'scope, 6>;
 /// What changes with every task, in one cache line.
 struct Queue<'scope> {
     slots: Slots<Closure<'scope>>,
-    runners: Runners,
+    helpers: Helpers,
 }
 
 /// What the body and the tasks share.
@@ -170,7 +170,7 @@ struct State<'scope, E> {
     /// Non-zero once the body has returned.
     is_closed: Hint,
     errors: Mutex<Vec<(usize, E)>>,
-    bell: Bell,
+    notify: Notify,
 }
 
 impl<E> State<'_, E> {
@@ -179,12 +179,12 @@ impl<E> State<'_, E> {
         self.has_failed.load(Ordering::Acquire)
     }
 
-    /// The caller sees to it that the runners then drop the queued tasks.
+    /// The caller sees to it that the helpers then drop the queued tasks.
     fn fail(&self) {
         // Release: pairs with the Acquire in `has_failed`.
         self.has_failed.store(true, Ordering::Release);
         self.queue.slots.lift_limit();
-        self.bell.ring();
+        self.notify.ring();
     }
 
     fn perform(&self, index: usize, task: impl FnOnce() -> Result<(), E>) {
@@ -195,7 +195,7 @@ impl<E> State<'_, E> {
 
     fn measured<R>(&self, index: usize, task: impl FnOnce() -> R) -> R {
         let is_sample = self.claim_time.get() >= QUICK_TASK || index.is_multiple_of(QUICK_SAMPLING);
-        if !is_sample && is_producer(&self.queue.runners) {
+        if !is_sample && is_producer(&self.queue.helpers) {
             return task();
         }
         let start = clock::now();
@@ -230,8 +230,8 @@ impl<'scope, E: Send> Supply for State<'scope, E> {
     type Claim = (Closure<'scope>, usize);
     const CARRIES_SPAN: bool = false;
 
-    fn runners(&self) -> &Runners {
-        &self.queue.runners
+    fn helpers(&self) -> &Helpers {
+        &self.queue.helpers
     }
 
     fn claims(&self) -> usize {
@@ -244,9 +244,9 @@ impl<'scope, E: Send> Supply for State<'scope, E> {
 
     fn run<'s>(&'s self, (task, weight): Self::Claim, _: &Scope<'s>) {
         if !self.has_failed() {
-            self.runners().running(|| or_on_panic(|| task.run(), || self.fail()));
+            self.helpers().running(|| or_on_panic(|| task.run(), || self.fail()));
             self.queue.slots.release(weight);
-            self.bell.ring();
+            self.notify.ring();
         }
     }
 
@@ -261,9 +261,9 @@ impl<'scope, E: Send> Supply for State<'scope, E> {
 
 /// The wait for the newest task's slots, or after the body for all tasks to start. A failure ends
 /// it too.
-impl<E> Errand for State<'_, E> {
-    fn bell(&self) -> &Bell {
-        &self.bell
+impl<E> Condition for State<'_, E> {
+    fn notify(&self) -> &Notify {
+        &self.notify
     }
 
     fn is_done(&self) -> bool {
@@ -274,7 +274,7 @@ impl<E> Errand for State<'_, E> {
     }
 
     fn needs_help(&self) -> bool {
-        self.queue.runners.needs_help()
+        self.queue.helpers.needs_help()
     }
 }
 
@@ -288,7 +288,7 @@ impl<E> Errand for State<'_, E> {
 pub struct Spawner<'a, 'scope, E> {
     state: &'scope State<'scope, E>,
     scope: &'a Scope<'scope>,
-    feeder: &'a Feeder<'a>,
+    producer: &'a Producer<'a>,
     /// The group's own, whatever tokens the body has added since.
     context: &'a Context,
     spawned: Cell<usize>,
@@ -328,24 +328,24 @@ impl<'scope, E: Send> Spawner<'_, 'scope, E> {
         let index = self.spawned.replace(self.spawned.get().wrapping_add(1));
         let task = move || state.perform(index, task);
         #[cfg(feature = "tracing")]
-        let task = crate::sched::span::carry(task);
+        let task = crate::trace::span::carry(task);
         if !state.queue.slots.push(Closure::new(task), weight) {
             self.await_slots();
         }
-        state.announce(self.scope, self.feeder);
+        state.announce(self.scope, self.producer);
     }
 
     fn await_slots(&self) {
-        let Spawner { state, feeder, .. } = *self;
-        state.claim_time.hang_back(feeder, state, state.runners(), state.claims());
+        let Spawner { state, producer, .. } = *self;
+        state.claim_time.hang_back(producer, state, state.helpers(), state.claims());
         self.help_until_done();
     }
 
     fn help_until_done(&self) {
-        let Spawner { state, scope, feeder, .. } = *self;
+        let Spawner { state, scope, producer, .. } = *self;
         while !state.is_done() {
-            if !state.help(scope, feeder) {
-                feeder.assist(state);
+            if !state.help(scope, producer) {
+                producer.assist(state);
             }
         }
     }

@@ -4,7 +4,7 @@ use super::outlet::Outlet;
 use super::pipe::Pipe;
 use super::supply::Supply;
 use crate::Scope;
-use crate::sched::Feeder;
+use crate::sched::Producer;
 
 pub(super) struct Inlet<'a, 's, T, R, F> {
     pipe: &'s Pipe<T, R, F>,
@@ -19,17 +19,17 @@ impl<'a, 's, T: Send, R: Send, F: Fn(T) -> R + Sync> Inlet<'a, 's, T, R, F> {
         Inlet { pipe, scope, pulled: 0, vacated: 0 }
     }
 
-    /// Queues an item. `feeder` is `None` on any thread but the caller.
+    /// Queues an item. `producer` is `None` on any thread but the caller.
     ///
     /// # Safety
     /// The outlet has delivered at least `delivered` results, before this call.
     #[inline(always)]
-    pub(super) unsafe fn push(&mut self, item: T, delivered: u64, feeder: Option<&Feeder<'_>>) {
+    pub(super) unsafe fn push(&mut self, item: T, delivered: u64, producer: Option<&Producer<'_>>) {
         // SAFETY: there is one inlet, and the rest is the caller's promise.
         unsafe { self.pipe.buffer.push(self.pulled, item, delivered, &mut self.vacated) };
         self.pulled += 1;
-        match feeder {
-            Some(feeder) => self.pipe.announce(self.scope, feeder),
+        match producer {
+            Some(producer) => self.pipe.announce(self.scope, producer),
             None => _ = self.pipe.invite(self.scope, 0),
         }
     }
@@ -40,7 +40,7 @@ impl<'a, 's, T: Send, R: Send, F: Fn(T) -> R + Sync> Inlet<'a, 's, T, R, F> {
 
     /// Has the outlet look again at what it waits for.
     pub(super) fn ring(&self) {
-        self.pipe.bell.ring();
+        self.pipe.notify.ring();
     }
 
     /// Stops the stream for a panic of the source.
@@ -56,7 +56,7 @@ impl<'a, 's, T: Send, R: Send, F: Fn(T) -> R + Sync> Inlet<'a, 's, T, R, F> {
         mut outlet: Outlet<'_, '_, T, R, F>,
         mut sink: impl FnMut(R) -> Result<(), E>,
     ) -> Result<(), E> {
-        let feeder = outlet.feeder();
+        let producer = outlet.producer();
         while !outlet.is_stopped() {
             if outlet.deliver(&mut sink)? {
                 continue;
@@ -66,9 +66,9 @@ impl<'a, 's, T: Send, R: Send, F: Fn(T) -> R + Sync> Inlet<'a, 's, T, R, F> {
                 break;
             } else if is_dry || self.pulled >= outlet.allowance() {
                 outlet.wait(|| false);
-            } else if let Some(item) = feeder.maybe_blocking(|| source.next()) {
+            } else if let Some(item) = producer.maybe_blocking(|| source.next()) {
                 // SAFETY: the outlet is on this thread.
-                unsafe { self.push(item, outlet.delivered(), Some(feeder)) };
+                unsafe { self.push(item, outlet.delivered(), Some(producer)) };
             } else {
                 self.pipe.is_dry.set(1);
             }

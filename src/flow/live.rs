@@ -8,12 +8,12 @@ use std::sync::Arc;
 
 use super::inlet::Inlet;
 use super::outlet::Outlet;
-use crate::raw::context::Context;
-use crate::raw::unwind::{self, Payload, or_on_panic};
 use crate::sched::current;
+use crate::sched::fork::context::Context;
 use crate::sys::atomic::{AtomicU64, Ordering};
 use crate::sys::{Condvar, Mutex, thread};
 use crate::unpinned;
+use crate::unwind::{self, Payload, or_on_panic};
 
 /// While there is work, the reader hears of room in steps of a quarter window, as waking it
 /// takes microseconds. That is spread thin enough over this many items.
@@ -51,7 +51,7 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Feed<T> for Inlet<'_, '_, T, R, F> 
 pub(super) struct Intake<T> {
     state: Mutex<State<T>>,
     has_room: Condvar,
-    /// The number of items once the source has ended. Relaxed: the pipe's bell orders it.
+    /// The number of items once the source has ended. Relaxed: the pipe's notify orders it.
     total: AtomicU64,
 }
 
@@ -133,7 +133,7 @@ impl<T: Send> Intake<T> {
             let refill = if is_busy { (allowance - delivered) / REFILLS_PER_WINDOW } else { 1 };
             if delivered - told >= refill.clamp(1, LARGEST_REFILL) {
                 told = delivered;
-                outlet.feeder().reserve_cpu();
+                outlet.producer().reserve_cpu();
                 self.tell_reader(|state| (state.delivered, state.allowance) = (told, allowance));
             }
             if !was_ready {
@@ -170,16 +170,16 @@ pub(super) fn pump<I: Iterator<Item: Send>, R: Send, F: Fn(I::Item) -> R + Sync,
         has_room: Condvar::default(),
         total: AtomicU64::new(u64::MAX),
     });
-    let (feeder, mut outcome) = (outlet.feeder(), Ok(Ok(())));
-    feeder.reserve_cpu();
+    let (producer, mut outcome) = (outlet.producer(), Ok(Ok(())));
+    producer.reserve_cpu();
     let mut deliver = || {
-        outcome = feeder.working(|| unwind::catch(|| intake.deliver_all(&mut outlet, &mut sink)));
+        outcome = producer.working(|| unwind::catch(|| intake.deliver_all(&mut outlet, &mut sink)));
         // At once, as the wait for the reader may be long.
         outlet.stop();
         intake.cut_off();
     };
     or_on_panic(
-        || feeder.maybe_blocking(|| reader(source, &intake, &mut deliver)),
+        || producer.maybe_blocking(|| reader(source, &intake, &mut deliver)),
         || intake.cut_off(),
     );
     let source_panic = intake.state.lock().source_panic.take();
@@ -211,7 +211,7 @@ pub(super) fn scoped<I: Iterator<Item: Send> + Send>(
             current::enter(None, &context.0, || intake.read(source));
         };
         #[cfg(feature = "tracing")]
-        let read = crate::sched::span::carry(read);
+        let read = crate::trace::span::carry(read);
         unpinned(|| builder().spawn_scoped(threads, read)).expect(NO_THREAD);
         deliver();
     });
@@ -226,7 +226,7 @@ pub(super) fn detached<I: Iterator<Item: Send> + Send + 'static>(
     let intake = Arc::clone(intake);
     let read = move || intake.read(source);
     #[cfg(feature = "tracing")]
-    let read = crate::sched::span::carry(read);
+    let read = crate::trace::span::carry(read);
     unpinned(|| builder().spawn(read)).expect(NO_THREAD);
     deliver();
 }

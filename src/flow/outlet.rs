@@ -4,8 +4,8 @@ use super::pace::{GRAIN_SPAN, Pace};
 use super::pipe::{Pipe, Settings};
 use super::supply::Supply;
 use crate::Scope;
-use crate::raw::bell::Bell;
-use crate::sched::{Errand, Feeder};
+use crate::sched::idle::notify::Notify;
+use crate::sched::{Condition, Producer};
 
 /// Waits of an unordered stream between two looks at what the other threads hold. Its window
 /// never fills behind a slow item, so nothing else would free the rest of that item's claim.
@@ -14,27 +14,27 @@ const WAITS_PER_LOOK: u64 = 16;
 pub(super) struct Outlet<'a, 's, T, R, F> {
     pipe: &'s Pipe<T, R, F>,
     scope: &'a Scope<'s>,
-    feeder: &'a Feeder<'a>,
+    producer: &'a Producer<'a>,
     pace: Pace,
     delivered: u64,
     /// Counted only if the stream is unordered.
     waits: Option<u64>,
     #[cfg(feature = "indicatif")]
-    meter: crate::meter::Meter,
+    meter: crate::trace::meter::Meter,
 }
 
 impl<'a, 's, T: Send, R: Send, F: Fn(T) -> R + Sync> Outlet<'a, 's, T, R, F> {
     pub(super) fn new(
         pipe: &'s Pipe<T, R, F>,
         scope: &'a Scope<'s>,
-        feeder: &'a Feeder<'a>,
+        producer: &'a Producer<'a>,
         settings: Settings,
     ) -> Self {
         Outlet {
             pipe,
             scope,
-            feeder,
-            pace: Pace::new(settings.window, pipe.runners.threads),
+            producer,
+            pace: Pace::new(settings.window, pipe.helpers.threads),
             delivered: 0,
             waits: settings.is_unordered.then_some(0),
             #[cfg(feature = "indicatif")]
@@ -42,8 +42,8 @@ impl<'a, 's, T: Send, R: Send, F: Fn(T) -> R + Sync> Outlet<'a, 's, T, R, F> {
         }
     }
 
-    pub(super) fn feeder(&self) -> &'a Feeder<'a> {
-        self.feeder
+    pub(super) fn producer(&self) -> &'a Producer<'a> {
+        self.producer
     }
 
     pub(super) fn delivered(&self) -> u64 {
@@ -77,7 +77,7 @@ impl<'a, 's, T: Send, R: Send, F: Fn(T) -> R + Sync> Outlet<'a, 's, T, R, F> {
         let result = unsafe { self.pipe.buffer.take(self.delivered) };
         let Some(result) = result else { return Ok(false) };
         self.delivered += 1;
-        self.feeder.maybe_blocking(|| sink(result)).inspect_err(|_| self.stop())?;
+        self.producer.maybe_blocking(|| sink(result)).inspect_err(|_| self.stop())?;
         #[cfg(feature = "indicatif")]
         self.meter.count(None);
         if self.delivered >= self.pace.next_look {
@@ -92,28 +92,28 @@ impl<'a, 's, T: Send, R: Send, F: Fn(T) -> R + Sync> Outlet<'a, 's, T, R, F> {
         #[cfg(feature = "indicatif")]
         self.meter.flush();
         if self.pipe.grain.get() > 1 {
-            self.pipe.bell.lighten();
+            self.pipe.notify.lighten();
         }
         self.waits = self.waits.map(|waits| waits + 1);
         let is_look_due = self.waits.is_some_and(|waits| waits.is_multiple_of(WAITS_PER_LOOK));
-        let (pipe, feeder) = (self.pipe, self.feeder);
+        let (pipe, producer) = (self.pipe, self.producer);
         let next = NextResult { pipe, position: self.delivered, has_ended };
-        let has_helped = is_look_due && pipe.may_help() && feeder.relieve_others(GRAIN_SPAN);
-        if !has_helped && !self.hang_back(&next) && !pipe.help(self.scope, feeder) {
-            feeder.assist(&next);
+        let has_helped = is_look_due && pipe.may_help() && producer.relieve_others(GRAIN_SPAN);
+        if !has_helped && !self.hang_back(&next) && !pipe.help(self.scope, producer) {
+            producer.assist(&next);
         }
         self.pace.observe(self.delivered);
     }
 
-    /// Leaves slow items to the runners for a while, and says whether that brought `next`. Even
+    /// Leaves slow items to the helpers for a while, and says whether that brought `next`. Even
     /// items need none of that, as the window holds a spare one for each thread. In order it would
     /// not pay, as a slow item fills the window whoever runs it.
-    fn hang_back(&self, next: &impl Errand) -> bool {
+    fn hang_back(&self, next: &impl Condition) -> bool {
         let pipe = self.pipe;
         if self.waits.is_none() || pipe.grain.get() > 1 || !pipe.grain.claim_time.has_outliers() {
             return false;
         }
-        pipe.grain.claim_time.hang_back(self.feeder, next, &pipe.runners, pipe.claims());
+        pipe.grain.claim_time.hang_back(self.producer, next, &pipe.helpers, pipe.claims());
         next.is_done()
     }
 }
@@ -124,18 +124,18 @@ struct NextResult<'a, T, R, F, C> {
     has_ended: C,
 }
 
-impl<T, R, F, C: Fn() -> bool> Errand for NextResult<'_, T, R, F, C> {
-    fn bell(&self) -> &Bell {
-        &self.pipe.bell
+impl<T, R, F, C: Fn() -> bool> Condition for NextResult<'_, T, R, F, C> {
+    fn notify(&self) -> &Notify {
+        &self.pipe.notify
     }
 
     fn is_done(&self) -> bool {
-        // SAFETY: the outlet's thread runs its errand.
+        // SAFETY: the outlet's thread runs its condition.
         let is_ready = unsafe { self.pipe.buffer.is_ready(self.position) };
         is_ready || self.pipe.is_stopped() || (self.has_ended)()
     }
 
     fn needs_help(&self) -> bool {
-        self.pipe.runners.needs_help()
+        self.pipe.helpers.needs_help()
     }
 }

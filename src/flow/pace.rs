@@ -25,7 +25,7 @@ pub(super) const GRAIN_SPAN: Nanos = 40_000;
 /// The most items to claim at once: more would save under a nanosecond for each.
 const LARGEST_GRAIN: u64 = 256;
 
-/// The least time between two small claims of quick items. A runner that follows the source more
+/// The least time between two small claims of quick items. A helper that follows the source more
 /// closely takes each cache line from it while it is still being filled.
 const GATHERING_TIME: Nanos = 1_000;
 
@@ -98,7 +98,7 @@ impl Grain {
         1 << self.log2.get()
     }
 
-    /// How long a runner should wait if there are so many `items`, to let more gather.
+    /// How long a helper should wait if there are so many `items`, to let more gather.
     pub(super) fn delay(&self, items: u64) -> Nanos {
         if items < self.get() / 2 { GATHERING_TIME } else { 0 }
     }

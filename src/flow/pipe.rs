@@ -9,15 +9,15 @@ use super::inlet::Inlet;
 use super::outlet::Outlet;
 use super::pace::{Grain, smallest_window};
 use super::supply::Supply;
-use crate::raw::bell::Bell;
-use crate::raw::outbox::Outboxes;
-use crate::raw::runners::Runners;
-use crate::raw::unwind::{self, or_on_panic};
-use crate::raw::window::{Slot, Window};
+use crate::flow::helpers::Helpers;
+use crate::flow::outbox::Outboxes;
+use crate::flow::window::{Slot, Window};
 use crate::sched::current;
+use crate::sched::idle::notify::Notify;
 use crate::sys::atomic::{AtomicBool, Ordering};
 use crate::sys::clock::Nanos;
 use crate::sys::{CachePadded, Hint};
+use crate::unwind::{self, or_on_panic};
 use crate::{Scope, current_num_threads};
 
 #[derive(Debug, Default)]
@@ -25,7 +25,7 @@ pub(super) struct Settings {
     pub(super) window: Option<u64>,
     pub(super) is_unordered: bool,
     #[cfg(feature = "indicatif")]
-    pub(super) meter: crate::meter::Meter,
+    pub(super) meter: crate::trace::meter::Meter,
 }
 
 /// What the caller and the tasks share.
@@ -33,12 +33,12 @@ pub(super) struct Pipe<T, R, F> {
     f: F,
     pub(super) buffer: Buffer<T, R>,
     pub(super) grain: Grain,
-    /// No more items start. Relaxed throughout: the bell orders it for a sleeping caller.
+    /// No more items start. Relaxed throughout: the notify orders it for a sleeping caller.
     is_stopped: AtomicBool,
     /// Non-zero once the source has ended.
     pub(super) is_dry: Hint,
-    pub(super) runners: CachePadded<Runners>,
-    pub(super) bell: Bell,
+    pub(super) helpers: CachePadded<Helpers>,
+    pub(super) notify: Notify,
 }
 
 impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Pipe<T, R, F> {
@@ -55,14 +55,15 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Pipe<T, R, F> {
             grain: Grain::default(),
             is_stopped: AtomicBool::new(false),
             is_dry: Hint::default(),
-            runners: CachePadded::new(Runners::new(threads)),
-            bell: Bell::new(),
+            helpers: CachePadded::new(Helpers::new(threads)),
+            notify: Notify::new(),
         };
         let outcome = unwind::catch(|| {
-            fed_scope(pipe.runners(), |scope, feeder| {
+            fed_scope(pipe.helpers(), |scope, producer| {
                 let (inlet, outlet) =
-                    (Inlet::new(&pipe, scope), Outlet::new(&pipe, scope, feeder, settings));
-                let value = or_on_panic(|| feeder.working(|| drive(inlet, outlet)), || pipe.stop());
+                    (Inlet::new(&pipe, scope), Outlet::new(&pipe, scope, producer, settings));
+                let value =
+                    or_on_panic(|| producer.working(|| drive(inlet, outlet)), || pipe.stop());
                 pipe.stop();
                 value
             })
@@ -87,7 +88,7 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Pipe<T, R, F> {
             let run_and_publish = move |slot, is_sample| {
                 if run(slot, is_sample).is_some() {
                     slot.publish();
-                    self.bell.ring();
+                    self.notify.ring();
                 }
             };
             if end - start == 1 {
@@ -98,7 +99,7 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Pipe<T, R, F> {
             // end of that wait is on offer, as are the other items.
             let vote = move || {
                 head.vote();
-                self.bell.ring();
+                self.notify.ring();
             };
             scope.spawn(move |_| vote());
             for position in (start + 1..end).rev() {
@@ -121,7 +122,7 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Pipe<T, R, F> {
             if scope.lane().newest().is_none() {
                 outboxes.flag();
             }
-            self.bell.ring();
+            self.notify.ring();
         };
         for (index, item) in items.into_iter().enumerate().rev() {
             scope.spawn(move |scope| run(item, index == 0, scope));
@@ -142,7 +143,7 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Pipe<T, R, F> {
     fn sample(&self, call: impl FnOnce() -> R) -> R {
         // Quick items free their thread before it matters.
         match self.grain.get() {
-            1 => self.runners.running(|| self.grain.sample(call)),
+            1 => self.helpers.running(|| self.grain.sample(call)),
             _ => self.grain.sample(call),
         }
     }
@@ -152,8 +153,8 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Supply for Pipe<T, R, F> {
     type Claim = Claim<T>;
     const CARRIES_SPAN: bool = true;
 
-    fn runners(&self) -> &Runners {
-        &self.runners
+    fn helpers(&self) -> &Helpers {
+        &self.helpers
     }
 
     fn claims(&self) -> usize {
@@ -162,7 +163,7 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Supply for Pipe<T, R, F> {
     }
 
     fn claim(&self) -> Option<Claim<T>> {
-        let (grain, threads) = (self.grain.get(), self.runners.threads as u64);
+        let (grain, threads) = (self.grain.get(), self.helpers.threads as u64);
         (!self.is_stopped())
             .then(|| self.buffer.claim(|items| grain.min(items.div_ceil(threads))))?
     }
@@ -193,7 +194,7 @@ impl<T, R, F> Pipe<T, R, F> {
     #[cold]
     pub(super) fn stop(&self) {
         self.is_stopped.store(true, Ordering::Relaxed);
-        self.bell.ring();
+        self.notify.ring();
     }
 
     #[inline]

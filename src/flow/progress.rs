@@ -3,7 +3,7 @@
 use indicatif::ProgressBar;
 
 use super::Stream;
-use crate::meter::default_bar;
+use crate::trace::meter::default_bar;
 
 impl<I: Iterator, F> Stream<I, F> {
     /// Shows a bar on stderr, if that is a terminal, and clears it at the end. If the source does

@@ -1,27 +1,27 @@
-//! How threads take a stream's items or a group's tasks from its queue. See `raw::runners`.
+//! How threads take a stream's items or a group's tasks from its queue. See `raw::helpers`.
 //!
 //! An invitation is an ordinary task of the scope, so the scheduler strands none.
 
 use crate::Scope;
-use crate::raw::runners::Runners;
-use crate::sched::{Feeder, current};
+use crate::flow::helpers::Helpers;
+use crate::sched::{Producer, current};
 use crate::sys::clock::Nanos;
 
-/// How long a runner waits at an empty queue before it leaves: a few times what it costs to
+/// How long a helper waits at an empty queue before it leaves: a few times what it costs to
 /// invite it back.
 const LINGER: Nanos = 8_000;
 
-/// A queue that runners work on.
+/// A queue that helpers work on.
 pub(super) trait Supply: Sync + Sized {
     /// Work that one thread has taken out of the queue.
     type Claim;
 
-    /// Whether runners work in the producer's `tracing` span. If claims bring their own, a runner
+    /// Whether helpers work in the producer's `tracing` span. If claims bring their own, a helper
     /// must not keep one of those open.
     #[cfg_attr(not(feature = "tracing"), allow(dead_code))]
     const CARRIES_SPAN: bool;
 
-    fn runners(&self) -> &Runners;
+    fn helpers(&self) -> &Helpers;
 
     /// About how many claims there are. It is 0 only if there is none.
     fn claims(&self) -> usize;
@@ -31,17 +31,17 @@ pub(super) trait Supply: Sync + Sized {
     /// What it spawns has run or was shared before the thread claims again.
     fn run<'s>(&'s self, claim: Self::Claim, scope: &Scope<'s>);
 
-    /// Whether the producer has finished, so that a runner need not wait for more.
+    /// Whether the producer has finished, so that a helper need not wait for more.
     fn is_closed(&self) -> bool;
 
-    /// How long a runner should leave the queue alone before it claims.
+    /// How long a helper should leave the queue alone before it claims.
     fn delay(&self) -> Nanos {
         0
     }
 
-    /// Follows any change that may have added or left claims. See `Runners::issue`.
+    /// Follows any change that may have added or left claims. See `Helpers::issue`.
     fn invite<'s>(&'s self, scope: &Scope<'s>, spare: usize) -> bool {
-        let is_issued = self.runners().issue(self.claims(), spare);
+        let is_issued = self.helpers().issue(self.claims(), spare);
         if is_issued {
             scope.spawn_without_span(invitation(self));
         }
@@ -51,33 +51,33 @@ pub(super) trait Supply: Sync + Sized {
     /// `invite` for the producer, which mostly has an invitation in its own lane and needs no
     /// fence.
     #[inline(always)]
-    fn announce<'s>(&'s self, scope: &Scope<'s>, feeder: &Feeder<'_>) {
-        if !feeder.has_unseen_task() && self.invite(scope, 1) && self.runners().vacancies() > 0 {
-            feeder.offer();
+    fn announce<'s>(&'s self, scope: &Scope<'s>, producer: &Producer<'_>) {
+        if !producer.has_unseen_task() && self.invite(scope, 1) && self.helpers().vacancies() > 0 {
+            producer.offer();
         }
     }
 
     /// Whether the pool has room for the producer to run a claim.
     fn may_help(&self) -> bool {
-        Feeder::must_help() || self.runners().needs_help()
+        Producer::must_help() || self.helpers().needs_help()
     }
 
     /// Runs one claim on the producer's thread, if it may and there is one.
-    fn help<'s>(&'s self, scope: &Scope<'s>, feeder: &Feeder<'_>) -> bool {
+    fn help<'s>(&'s self, scope: &Scope<'s>, producer: &Producer<'_>) -> bool {
         let Some(claim) = self.may_help().then(|| self.claim()).flatten() else { return false };
-        feeder.as_task(|| _ = scope.nest(|scope| self.run(claim, scope)));
+        producer.as_task(|| _ = scope.nest(|scope| self.run(claim, scope)));
         true
     }
 }
 
 #[inline]
-pub(super) fn is_producer(runners: &Runners) -> bool {
-    runners.producer.get() == current::seat_address() as u64
+pub(super) fn is_producer(helpers: &Helpers) -> bool {
+    helpers.producer.get() == current::seat_address() as u64
 }
 
 fn invitation<'s, S: Supply>(supply: &'s S) -> impl FnOnce(&Scope<'s>) + Send + 's {
     in_span::<S>(move |scope| {
-        supply.runners().answer();
+        supply.helpers().answer();
         take_turn(supply, scope);
     })
 }
@@ -88,7 +88,7 @@ fn in_span<'s, S: Supply>(
 ) -> impl FnOnce(&Scope<'s>) + Send + 's {
     #[cfg(feature = "tracing")]
     let task = {
-        let span = crate::sched::span::Carried::new(S::CARRIES_SPAN);
+        let span = crate::trace::span::Carried::new(S::CARRIES_SPAN);
         move |scope: &Scope<'s>| span.run(|| task(scope))
     };
     task
@@ -96,26 +96,26 @@ fn in_span<'s, S: Supply>(
 
 /// Runs one claim. The next turn is a task of its own, so the thread's other duties come between.
 fn take_turn<'s, S: Supply>(supply: &'s S, scope: &Scope<'s>) {
-    let runners = supply.runners();
+    let helpers = supply.helpers();
     // The producer has its own loop to go back to.
-    let stays = !is_producer(runners);
+    let stays = !is_producer(helpers);
     if let Some(claim) = await_claim(supply, stays) {
         // Twice, so that the threads of a wide pool arrive in a tree and not in a chain.
         let _ = supply.invite(scope, 0) && supply.invite(scope, 0);
         let has_leftovers = scope.nest(|scope| supply.run(claim, scope));
         if has_leftovers {
-            // A runner that went on would never get to them. Its thread does, before an invitation.
-            runners.leave();
-            if runners.issue(supply.claims(), 0) {
+            // A helper that went on would never get to them. Its thread does, before an invitation.
+            helpers.leave();
+            if helpers.issue(supply.claims(), 0) {
                 scope.spawn_last(invitation(supply));
             }
             return;
         }
-        if stays && !runners.has_surplus() {
+        if stays && !helpers.has_surplus() {
             return scope.spawn_without_span(in_span::<S>(move |scope| take_turn(supply, scope)));
         }
     }
-    runners.leave();
+    helpers.leave();
     supply.invite(scope, 0);
 }
 
@@ -126,11 +126,11 @@ fn await_claim<S: Supply>(supply: &S, lingers: bool) -> Option<S::Claim> {
     let look = || {
         let delay = supply.delay();
         if delay > 0 {
-            current::scheduler()?.spin(delay, |_| supply.is_closed().then_some(()));
+            current::registry()?.spin(delay, |_| supply.is_closed().then_some(()));
         }
         // First, as the last work comes before the close.
         let is_closed = supply.is_closed();
         supply.claim().map(Some).or(is_closed.then_some(None))
     };
-    look().or_else(|| current::scheduler()?.spin(LINGER, |_| look()))?
+    look().or_else(|| current::registry()?.spin(LINGER, |_| look()))?
 }

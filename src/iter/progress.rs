@@ -5,7 +5,7 @@ use indicatif::ProgressBar;
 use super::adaptors::adaptor;
 use super::engine::{Span, Yield, positions_of_base};
 use super::{IndexedParallelIterator, ParallelIterator};
-use crate::meter::{Meter, default_bar};
+use crate::trace::meter::{Meter, default_bar};
 
 /// Progress bars for every parallel iterator. It is in the prelude.
 ///

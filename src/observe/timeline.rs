@@ -54,7 +54,7 @@ impl Recording {
             return Err(RecordError::NoCapacity);
         }
         let (service, start) = (pool.service().ok_or(RecordError::PoolGone)?, clock::now());
-        if !service.scheduler.start_recording(events) {
+        if !service.registry.start_recording(events) {
             return Err(RecordError::AlreadyRecording);
         }
         Ok(Recording { pool, service: Some(service), start })
@@ -63,9 +63,9 @@ impl Recording {
     /// Stops recording.
     pub fn finish(mut self) -> Timeline {
         let service = self.service.take().expect("a recording is finished once");
-        let (logs, mut callers) = (service.scheduler.stop_recording(), 0..);
+        let (logs, mut callers) = (service.registry.stop_recording(), 0..);
         let end = clock::now();
-        let rows = service.scheduler.seats.iter().zip(logs).map(|(seat, log)| {
+        let rows = service.registry.seats.iter().zip(logs).map(|(seat, log)| {
             let (kind, number) = match &seat.desk {
                 Some(desk) => (Kind::Worker, desk.index),
                 None => (Kind::Caller, callers.next().unwrap_or_default()),
@@ -79,7 +79,7 @@ impl Recording {
 impl Drop for Recording {
     fn drop(&mut self) {
         if let Some(service) = &self.service {
-            service.scheduler.stop_recording();
+            service.registry.stop_recording();
         }
     }
 }

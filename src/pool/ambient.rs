@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use super::threads::Threads;
 use super::{Observer, Stats, global};
-use crate::fork::{Scope, join_on, scope_on};
-use crate::raw::job::Job;
+use crate::sched::fork::{Scope, join_on, scope_on};
+use crate::sched::job::Job;
+use crate::sched::{Registry, Seat, current, public_index};
 #[cfg(feature = "tracing")]
-use crate::sched::span;
-use crate::sched::{Scheduler, Seat, current, public_index};
+use crate::trace::span;
 
 #[inline]
-pub(crate) fn scheduler<'call>() -> &'call Scheduler {
-    current::scheduler().unwrap_or_else(|| global::pool().scheduler())
+pub(crate) fn registry<'call>() -> &'call Registry {
+    current::registry().unwrap_or_else(|| global::pool().registry())
 }
 
 /// Runs `f` on a seat, for a thread that has none. Out of line, to keep the forks that run on
@@ -21,7 +21,7 @@ pub(crate) fn scheduler<'call>() -> &'call Scheduler {
 #[cold]
 #[inline(never)]
 fn take_seat_for<R>(f: impl FnOnce(&Seat) -> R) -> R {
-    scheduler().visit(f)
+    registry().visit(f)
 }
 
 /// Runs `a` and `b`, in parallel if a thread is free, and returns both results.
@@ -126,13 +126,13 @@ where
 /// ```
 #[inline]
 pub fn spawn(task: impl FnOnce() + Send + 'static) {
-    scheduler().spawn(detached(task));
+    registry().spawn(detached(task));
 }
 
 /// The number of threads in the current pool: at least 1.
 #[inline]
 pub fn current_num_threads() -> usize {
-    scheduler().idle.size()
+    registry().idle.size()
 }
 
 /// The index of the calling thread among the current pool's workers.
@@ -148,7 +148,7 @@ pub fn worker_index() -> Option<usize> {
 }
 
 fn threads() -> Option<Arc<Threads>> {
-    let host = scheduler().host().map(|host| -> Arc<dyn Any + Send + Sync> { host });
+    let host = registry().host().map(|host| -> Arc<dyn Any + Send + Sync> { host });
     host?.downcast().ok()
 }
 

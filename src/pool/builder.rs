@@ -9,7 +9,7 @@ use super::observer::Identity;
 use super::pinning::Placement;
 use super::threads::{Hook, Namer, ThreadSettings, Threads};
 use super::{Autoscale, BuildError, Pinning, Pool, env, global};
-use crate::raw::counts::MAX_THREADS;
+use crate::sched::idle::counts::MAX_THREADS;
 use crate::sched::{PanicHandler, Settings};
 use crate::sys::{Mutex, clock, cpu};
 use crate::task::{CircuitBreaker, Fate, Policy, Refusal, Service, TaskInfo, WhenFull};
@@ -295,7 +295,7 @@ pub(super) fn check_capacity(capacity: usize) -> Result<usize, BuildError> {
 #[test]
 fn only_an_elastic_pool_lets_workers_go_and_by_default_after_ten_seconds() {
     let expiry =
-        |builder: Builder| builder.threads(4).prepare().unwrap().scheduler().settings.expiry;
+        |builder: Builder| builder.threads(4).prepare().unwrap().registry().settings.expiry;
     assert_eq!(expiry(Pool::builder()), None);
     assert_eq!(expiry(Pool::builder().min_threads(1)), Some((1, 10_000_000_000)));
 }

@@ -2,7 +2,7 @@
 
 use std::{error, fmt, io};
 
-use crate::raw::counts::MAX_THREADS;
+use crate::sched::idle::counts::MAX_THREADS;
 
 /// Why a pool could not be built, resized or restarted. A failed build leaves no thread behind.
 #[derive(Debug)]

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::threads::{Reports, Threads};
 use super::{Autoscale, BuildError, Builder, Observer, Stats, ambient, autoscale, global};
-use crate::fork::Scope;
-use crate::sched::Scheduler;
+use crate::sched::Registry;
+use crate::sched::fork::Scope;
 
 /// A set of worker threads.
 ///
@@ -33,8 +33,8 @@ impl Pool {
     }
 
     #[inline]
-    pub(crate) fn scheduler(&self) -> &Scheduler {
-        self.threads.scheduler()
+    pub(crate) fn registry(&self) -> &Registry {
+        self.threads.registry()
     }
 
     /// Waits for the workers that `staff` started.
@@ -52,7 +52,7 @@ impl Pool {
     /// Runs `f` on the calling thread. Joins, scopes, loops and spawns inside use this pool.
     #[inline]
     pub fn install<R>(&self, f: impl FnOnce() -> R) -> R {
-        self.scheduler().install(f)
+        self.registry().install(f)
     }
 
     /// Like [`install`](Self::install), but `f` and all that it forks run only on workers, while
@@ -65,8 +65,8 @@ impl Pool {
     /// pools call each other in a cycle, a [deputy](crate::worker_index) for one of them runs it.
     pub fn run<R: Send>(&self, f: impl FnOnce() -> R + Send) -> R {
         #[cfg(feature = "tracing")]
-        let f = crate::sched::span::carry(f);
-        self.scheduler().run(f)
+        let f = crate::trace::span::carry(f);
+        self.registry().run(f)
     }
 
     /// [`join`](crate::join) in this pool.
@@ -90,12 +90,12 @@ impl Pool {
     /// [`spawn`](crate::spawn) in this pool.
     #[inline]
     pub fn spawn(&self, task: impl FnOnce() + Send + 'static) {
-        self.scheduler().spawn(ambient::detached(task));
+        self.registry().spawn(ambient::detached(task));
     }
 
     /// The number of threads.
     pub fn current_num_threads(&self) -> usize {
-        self.scheduler().idle.size()
+        self.registry().idle.size()
     }
 
     /// What the pool has done so far.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::builder::check_size;
 use super::threads::{Reports, Threads};
 use super::{BuildError, Pool};
-use crate::raw::idle::Phase;
+use crate::sched::idle::permits::Phase;
 use crate::sys::clock::{self, Nanos};
 use crate::task::block_on;
 
@@ -48,12 +48,12 @@ impl Threads {
     /// Returns before the new workers have run their start hooks.
     pub(super) fn resize(self: &Arc<Self>, size: usize) -> Result<Reports, BuildError> {
         self.name_workers(check_size(size)?)?;
-        let (idle, _control) = (&self.scheduler().idle, self.control.lock());
+        let (idle, _control) = (&self.registry().idle, self.control.lock());
         let before = idle.size();
         idle.resize(size);
         let reports = self.staff().inspect_err(|_| idle.resize(before))?;
         // An elastic pool starts threads for work that was queued before, too.
-        self.scheduler().wake_for_leftovers(idle.counts_after_publishing());
+        self.registry().wake_for_leftovers(idle.counts_after_publishing());
         Ok(reports)
     }
 
@@ -64,12 +64,12 @@ impl Threads {
         if abort {
             self.service.set_aborting(true);
         }
-        self.scheduler().begin_closing();
+        self.registry().begin_closing();
         drop(control);
         if abort {
             self.service.discard_queued();
         }
-        self.scheduler().close_if_done();
+        self.registry().close_if_done();
         let is_over = move || {
             let roster = self.roster.lock();
             roster.is_terminated || roster.life != life
@@ -88,7 +88,7 @@ impl Threads {
     /// Closes the pool, and joins its threads unless they may be waiting for the caller.
     pub(super) fn close_and_join(&self, abort: bool, deadline: Option<Nanos>) {
         let terminated = self.close(abort);
-        if !self.scheduler().may_await_caller() && block_on(terminated, deadline).is_some() {
+        if !self.registry().may_await_caller() && block_on(terminated, deadline).is_some() {
             self.join();
         }
     }
@@ -131,7 +131,7 @@ impl Pool {
     pub fn shutdown_async(&self) -> impl Future<Output = ShutdownReport> + Send {
         let terminated = self.threads.close(false);
         async move {
-            if !self.scheduler().may_await_caller() {
+            if !self.registry().may_await_caller() {
                 terminated.await;
             }
             self.report()
@@ -140,7 +140,7 @@ impl Pool {
 
     /// Reopens a terminated pool, with its settings and counters. A running pool stays as it is.
     pub fn restart(&self) -> Result<(), BuildError> {
-        let (threads, scheduler) = (&self.threads, self.scheduler());
+        let (threads, registry) = (&self.threads, self.registry());
         threads.join();
         let control = threads.control.lock();
         match self.state() {
@@ -152,8 +152,8 @@ impl Pool {
         (roster.is_terminated, roster.life) = (false, roster.life + 1);
         drop(roster);
         threads.service.set_aborting(false);
-        scheduler.idle.change_phase(Phase::Closed, Phase::Open);
-        scheduler.admission.reopen();
+        registry.idle.change_phase(Phase::Closed, Phase::Open);
+        registry.admission.reopen();
         let reports = threads.staff();
         drop(control);
         self.finish_start(reports).inspect_err(|_| threads.close_and_join(false, None))
@@ -163,7 +163,7 @@ impl Pool {
     pub fn state(&self) -> State {
         if self.threads.roster.lock().is_terminated {
             State::Terminated
-        } else if self.scheduler().admission.is_closed() {
+        } else if self.registry().admission.is_closed() {
             State::ShuttingDown
         } else {
             State::Running

@@ -14,7 +14,7 @@ mod stats;
 mod submit;
 mod threads;
 
-pub(crate) use self::ambient::scheduler;
+pub(crate) use self::ambient::registry;
 pub use self::ambient::{current_num_threads, join, observer, scope, spawn, stats, worker_index};
 pub use self::autoscale::Autoscale;
 pub use self::builder::Builder;

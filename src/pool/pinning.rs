@@ -3,8 +3,8 @@
 use std::cell::{Cell, RefCell};
 
 use super::BuildError;
-use crate::raw::counts::MAX_THREADS;
 use crate::sched::Spot;
+use crate::sched::idle::counts::MAX_THREADS;
 use crate::sys::cpu::{self, Mask, Pin};
 
 /// Whether workers are tied to CPUs. The calling thread never is.

@@ -4,8 +4,8 @@ use std::ops::Sub;
 use std::time::Duration;
 
 use super::threads::Threads;
-use crate::raw::bed::Rest;
-use crate::sched::{Entry, Scheduler, Seat};
+use crate::sched::idle::bed::Rest;
+use crate::sched::{Entry, Registry, Seat};
 use crate::sys::clock;
 use crate::task::Histogram;
 
@@ -127,8 +127,8 @@ pub enum WorkerState {
 }
 
 impl WorkerStats {
-    fn all(scheduler: &Scheduler) -> Vec<WorkerStats> {
-        let workers = scheduler.workers().map(|(seat, desk)| {
+    fn all(registry: &Registry) -> Vec<WorkerStats> {
+        let workers = registry.workers().map(|(seat, desk)| {
             let state = match seat.bed.rest() {
                 Rest::Woken if desk.is_busy() => WorkerState::Active,
                 Rest::Woken if desk.is_deputy() => WorkerState::Gone,
@@ -154,14 +154,14 @@ impl WorkerStats {
 
 impl Stats {
     pub(super) fn of(threads: &Threads) -> Stats {
-        let (service, scheduler) = (&threads.service, threads.scheduler());
-        let sum = |counter: fn(&Seat) -> u64| scheduler.seats.iter().map(counter).sum();
+        let (service, registry) = (&threads.service, threads.registry());
+        let sum = |counter: fn(&Seat) -> u64| registry.seats.iter().map(counter).sum();
         // Earliest stage first, so that a task which moves meanwhile can only make `queued` and
         // `running` too low, and never takes them past their bounds.
-        let bypassed = scheduler.total(Entry::Bypassed);
-        let entered = bypassed + scheduler.admission.entered();
-        let left = bypassed + scheduler.total(Entry::Left);
-        let failed = scheduler.total(Entry::Failed);
+        let bypassed = registry.total(Entry::Bypassed);
+        let entered = bypassed + registry.admission.entered();
+        let left = bypassed + registry.total(Entry::Left);
+        let failed = registry.total(Entry::Failed);
         let fates = [
             Entry::Completed,
             Entry::Panicked,
@@ -169,26 +169,26 @@ impl Stats {
             Entry::TimedOut,
             Entry::Discarded,
         ];
-        let fates = fates.map(|fate| scheduler.total(fate));
+        let fates = fates.map(|fate| registry.total(fate));
         let [completed, panicked, cancelled, timed_out, discarded] = fates;
         let ended = fates.iter().sum();
         let left = left.max(ended);
         let (submitted, running) = (entered.max(left), left - ended);
 
-        let workers = WorkerStats::all(scheduler);
-        let deputies = scheduler.workers().filter(|(_, desk)| desk.is_deputy() && desk.is_busy());
+        let workers = WorkerStats::all(registry);
+        let deputies = registry.workers().filter(|(_, desk)| desk.is_deputy() && desk.is_busy());
         let active = workers.iter().filter(|worker| worker.state == WorkerState::Active);
         Stats {
             name: threads.identity.name.to_string(),
             elapsed: Duration::from_nanos(clock::now() - threads.identity.built_at),
-            workers_alive: (scheduler.idle.workers() + deputies.count()) as u64,
+            workers_alive: (registry.idle.workers() + deputies.count()) as u64,
             workers_active: active.count() as u64,
-            workers_parked: scheduler.idle.sleepers() as u64,
+            workers_parked: registry.idle.sleepers() as u64,
             busy_time: workers.iter().map(|worker| worker.busy_time).sum(),
             workers,
             submitted,
             queued: submitted - left,
-            queue_capacity: scheduler.admission.capacity() as u64,
+            queue_capacity: registry.admission.capacity() as u64,
             running,
             completed,
             failed,
@@ -196,16 +196,16 @@ impl Stats {
             cancelled,
             timed_out,
             discarded,
-            rejected: scheduler.total(Entry::Rejected),
-            submitters_blocked: scheduler.admission.blocked() as u64,
+            rejected: registry.total(Entry::Rejected),
+            submitters_blocked: registry.admission.blocked() as u64,
             blocked_time: Duration::from_nanos(service.blocked_time.get()),
             queue_wait: service.queue_wait.snapshot(),
             run_time: service.run_time.snapshot(),
             steals: sum(|seat| seat.steals.get()),
             tasks_stolen: sum(|seat| seat.tasks_stolen.get()),
             parks: sum(|seat| seat.parks.get()),
-            wakes: scheduler.idle.wakes.get(),
-            barriers: scheduler.barriers.get(),
+            wakes: registry.idle.wakes.get(),
+            barriers: registry.barriers.get(),
         }
     }
 }

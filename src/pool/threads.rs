@@ -6,7 +6,7 @@ use std::sync::{Arc, mpsc};
 use super::BuildError;
 use super::observer::Identity;
 use super::pinning::{Pinner, Placement};
-use crate::sched::{Host, Scheduler, Worker, public_index};
+use crate::sched::{Host, Registry, Worker, public_index};
 use crate::sys::thread::{self, JoinHandle};
 use crate::sys::{Event, Mutex, barrier};
 use crate::task::Service;
@@ -67,13 +67,13 @@ impl Threads {
             terminated: Event::new(),
             control,
         });
-        threads.scheduler().host.get_or_init(|| Arc::<Threads>::downgrade(&threads));
+        threads.registry().host.get_or_init(|| Arc::<Threads>::downgrade(&threads));
         threads
     }
 
     #[inline]
-    pub(super) fn scheduler(&self) -> &Scheduler {
-        &self.service.scheduler
+    pub(super) fn registry(&self) -> &Registry {
+        &self.service.registry
     }
 
     /// Makes the names of the first `size` workers.
@@ -92,11 +92,11 @@ impl Threads {
     /// Starts the workers that the pool keeps. Each reports once it is pinned and has run its
     /// start hooks.
     pub(super) fn staff(self: &Arc<Self>) -> Result<Reports, BuildError> {
-        let scheduler = self.scheduler();
-        let wanted = scheduler.settings.expiry.map_or(usize::MAX, |(keep, _)| keep);
+        let registry = self.registry();
+        let wanted = registry.settings.expiry.map_or(usize::MAX, |(keep, _)| keep);
         let (report, reports) = mpsc::channel();
         self.roster.lock().reports = Some(report);
-        let hired = scheduler.idle.hire(wanted.min(scheduler.idle.size()), |index| {
+        let hired = registry.idle.hire(wanted.min(registry.idle.size()), |index| {
             Arc::clone(self)
                 .start_worker(index)
                 .map_err(|source| BuildError::ThreadStart { index, source })
@@ -109,7 +109,7 @@ impl Threads {
     fn work(&self, index: usize, report: Option<mpsc::Sender<Start>>) {
         let pinner = Pinner::new(&self.settings.placement, public_index(index));
         let settle = |size| pinner.settle(size);
-        let worker = Worker::new(self.scheduler(), index, &settle);
+        let worker = Worker::new(self.registry(), index, &settle);
         let run_hooks = |hooks: &[Hook]| {
             hooks.iter().for_each(|hook| worker.run_hook(|| hook(public_index(index))))
         };
@@ -135,7 +135,7 @@ impl Threads {
         }
         drop(roster);
         for hook in &self.service.policy.hooks.on_terminate {
-            self.scheduler().as_job(&|| false, || self.scheduler().guard(hook));
+            self.registry().as_job(&|| false, || self.registry().guard(hook));
         }
         let timer = self.service.timer.stop();
         let mut roster = self.roster.lock();

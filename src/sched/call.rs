@@ -6,13 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::tuning::{CYCLE_PATIENCE, SPIN_FOR_CALL};
-use super::{Scheduler, current};
-use crate::raw::bed::Bed;
-use crate::raw::frame::Join;
-use crate::raw::latch::Latch;
-use crate::raw::shared::{End, Fork};
+use super::{Registry, current};
+use crate::sched::fork::deque::{End, Fork};
+use crate::sched::fork::frame::Join;
+use crate::sched::fork::latch::Latch;
+use crate::sched::idle::bed::Bed;
 
-impl Scheduler {
+impl Registry {
     pub(crate) fn run<R: Send>(&self, f: impl FnOnce() -> R + Send) -> R {
         let mut context = current::child_context();
         context.pool = self.id();

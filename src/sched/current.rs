@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::ptr;
 
 use super::desk::Stuck;
-use super::{Scheduler, Seat};
-use crate::raw::context::{Context, Watch};
+use super::{Registry, Seat};
+use crate::sched::fork::context::{Context, Watch};
 use crate::sys;
 
 /// Invariant: each pointer is null or alive. Whoever sets one restores it before its target goes.
@@ -78,9 +78,9 @@ pub(crate) fn child_context() -> Context {
 
 /// The pool of the running task or `install`. `None` stands for the global pool.
 #[inline]
-pub(crate) fn scheduler<'call>() -> Option<&'call Scheduler> {
+pub(crate) fn registry<'call>() -> Option<&'call Registry> {
     // SAFETY: a context names only a scheduler that its creator keeps alive.
-    unsafe { context().pool.cast::<Scheduler>().as_ref() }
+    unsafe { context().pool.cast::<Registry>().as_ref() }
 }
 
 #[inline]
@@ -94,11 +94,11 @@ pub(super) fn set_last_seat(index: usize) {
 }
 
 /// Calls `never_unwinds`, unless `limit` such calls for this pool directly enclose this one.
-pub(super) fn nest(scheduler: &Scheduler, limit: usize, never_unwinds: impl FnOnce()) {
+pub(super) fn nest(registry: &Registry, limit: usize, never_unwinds: impl FnOnce()) {
     let outer = CURRENT.with(|current| current.nesting.get());
-    let depth = if outer.0 == scheduler.id() { outer.1 } else { 0 };
+    let depth = if outer.0 == registry.id() { outer.1 } else { 0 };
     if depth < limit {
-        CURRENT.with(|current| current.nesting.set((scheduler.id(), depth + 1)));
+        CURRENT.with(|current| current.nesting.set((registry.id(), depth + 1)));
         never_unwinds();
         CURRENT.with(|current| current.nesting.set(outer));
     }
@@ -150,7 +150,7 @@ pub(crate) fn watching<R>(
 
 /// Runs `f` as the worker that holds `seat`.
 pub(super) fn as_worker<R>(seat: &Seat, f: impl FnOnce() -> R) -> R {
-    at_home(seat, || enter(Some(seat), &seat.scheduler().root_context(), f))
+    at_home(seat, || enter(Some(seat), &seat.registry().root_context(), f))
 }
 
 /// Like `as_worker`, for the rest of the thread's life.
@@ -158,7 +158,7 @@ pub(super) fn as_worker<R>(seat: &Seat, f: impl FnOnce() -> R) -> R {
 pub(super) fn become_worker(seat: &'static Seat) {
     CURRENT.with(|current| {
         current.seat.set(seat);
-        current.context.set(Box::leak(Box::new(seat.scheduler().root_context())));
+        current.context.set(Box::leak(Box::new(seat.registry().root_context())));
         current.home.set(seat);
     });
 }

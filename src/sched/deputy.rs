@@ -7,9 +7,9 @@
 use std::collections::BTreeMap;
 
 use super::search::steal_fork;
-use super::{Scheduler, Worker};
-use crate::raw::counts::{MAX_THREADS, Work};
-use crate::raw::shared::Shared;
+use super::{Registry, Worker};
+use crate::sched::fork::deque::Deque;
+use crate::sched::idle::counts::{MAX_THREADS, Work};
 use crate::sys::{Mutex, clock};
 
 /// The index under which users know the worker or deputy with this one.
@@ -39,7 +39,7 @@ impl Deputies {
     }
 }
 
-impl Scheduler {
+impl Registry {
     /// For a thread that has long slept beside pending forks. It gets one deputy at a time.
     pub(super) fn relieve_waiter(&self, index: usize) {
         let (mut charges, charge) = (self.deputies.0.lock(), Charge::Forks(index));
@@ -89,28 +89,28 @@ impl Scheduler {
 impl Worker<'_> {
     /// A deputy's whole work.
     pub(super) fn deputise(&self) {
-        let (scheduler, index) = (self.scheduler, self.desk.index);
-        let charge = scheduler.deputies.0.lock()[&index];
+        let (registry, index) = (self.registry, self.desk.index);
+        let charge = registry.deputies.0.lock()[&index];
         self.desk.begin_work(clock::now());
         match charge {
             Charge::Call => self.take_call().into_iter().for_each(|call| self.perform(call)),
-            Charge::Forks(principal) => self.run_forks_until(|| !scheduler.is_stuck(principal)),
+            Charge::Forks(principal) => self.run_forks_until(|| !registry.is_stuck(principal)),
         }
         self.desk.end_work(clock::now());
         self.seat.private.signal.arm();
-        scheduler.deputies.0.lock().remove(&index);
-        if charge == Charge::Call && !scheduler.calls.is_empty() {
-            scheduler.relieve_stuck_workers();
+        registry.deputies.0.lock().remove(&index);
+        if charge == Charge::Call && !registry.calls.is_empty() {
+            registry.relieve_stuck_workers();
         }
         // It may leave jobs behind, or have been all that kept a closing pool open.
-        scheduler.wake_for_leftovers(scheduler.idle.counts_after_publishing());
-        scheduler.close_if_done();
+        registry.wake_for_leftovers(registry.idle.counts_after_publishing());
+        registry.close_if_done();
     }
 
     fn run_forks_until(&self, is_over: impl Fn() -> bool) {
         let seats = || self.seat.others().chain([self.seat]);
         while !is_over()
-            && let Some(taken) = steal_fork(seats(), Shared::steal)
+            && let Some(taken) = steal_fork(seats(), Deque::steal)
         {
             self.seat.execute(taken, &is_over);
         }

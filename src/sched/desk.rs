@@ -4,10 +4,10 @@ use std::cell::Cell;
 
 use super::ledger::Ledger;
 use super::tuning::SHRINK_ABOVE_JOBS;
-use super::{Scheduler, Seat, current};
-use crate::raw::counts::MAX_THREADS;
-use crate::raw::job::Job;
-use crate::raw::shared::settle;
+use super::{Registry, Seat, current};
+use crate::sched::fork::deque::settle;
+use crate::sched::idle::counts::MAX_THREADS;
+use crate::sched::job::Job;
 use crate::sys::atomic::{AtomicBool, Ordering, fence};
 use crate::sys::deque::{self, Stealer};
 use crate::sys::{self, CachePadded, Hint, Mutex};
@@ -171,7 +171,7 @@ impl Desk {
     }
 }
 
-impl Scheduler {
+impl Registry {
     /// Every worker that the pool has had.
     pub(crate) fn workers(&self) -> impl Iterator<Item = (&Seat, &Desk)> {
         self.seats.iter().filter_map(|seat| Some((seat, seat.desk.as_deref()?)))

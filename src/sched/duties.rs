@@ -11,12 +11,12 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::search::steal_fork;
-use super::{Scheduler, Seat, current};
-use crate::raw::bed::Bed;
-use crate::raw::counts::Counts;
-use crate::raw::job::Job;
-use crate::raw::latch::Latch;
-use crate::raw::shared::{End, Shared};
+use super::{Registry, Seat, current};
+use crate::sched::fork::deque::{Deque, End};
+use crate::sched::fork::latch::Latch;
+use crate::sched::idle::bed::Bed;
+use crate::sched::idle::counts::Counts;
+use crate::sched::job::Job;
 use crate::sys::Mutex;
 use crate::sys::atomic::{AtomicBool, Ordering};
 
@@ -47,21 +47,21 @@ impl Mailbox {
 }
 
 /// Returns a borrowed index.
-struct Loan<'a>(&'a Scheduler, Arc<Bed>);
+struct Loan<'a>(&'a Registry, Arc<Bed>);
 
 impl Drop for Loan<'_> {
     fn drop(&mut self) {
-        let Loan(scheduler, bed) = self;
-        let counts = scheduler.idle.return_bed(bed);
-        if scheduler.mailboxes[bed.worker].has_jobs() {
-            scheduler.idle.wake_worker(bed.worker);
+        let Loan(registry, bed) = self;
+        let counts = registry.idle.return_bed(bed);
+        if registry.mailboxes[bed.worker].has_jobs() {
+            registry.idle.wake_worker(bed.worker);
         }
         // Whoever published meanwhile may have found no sleeper to wake.
-        scheduler.wake_for_leftovers(counts);
+        registry.wake_for_leftovers(counts);
     }
 }
 
-impl Scheduler {
+impl Registry {
     /// Runs `f` on the calling thread under a sleeping worker's index, if there is one.
     pub(crate) fn with_borrowed_index<F: FnOnce() -> R, R>(&self, f: F) -> Result<R, F> {
         let Some(bed) = current::home().is_none().then(|| self.idle.lend_bed()).flatten() else {
@@ -126,7 +126,7 @@ impl Seat {
 
     #[inline]
     fn mailbox(&self) -> Option<&Mailbox> {
-        self.scheduler().mailboxes.get(self.role()?)
+        self.registry().mailboxes.get(self.role()?)
     }
 
     #[inline]
@@ -143,14 +143,14 @@ impl Seat {
     /// someone else's work instead. Within one pool a waiter's work is always under way, so this
     /// takes a wait for another pool or thread.
     pub(super) fn must_give_way(&self, latch: &Latch) -> bool {
-        let scheduler = self.scheduler();
-        let all_sleep = || scheduler.waiters.mark_parked(latch) >= scheduler.idle.size();
+        let registry = self.registry();
+        let all_sleep = || registry.waiters.mark_parked(latch) >= registry.idle.size();
         self.role().is_some()
             && all_sleep()
-            && !scheduler.has_mail()
+            && !registry.has_mail()
             // Again, as the mail may be gone because one of those sleepers has got up to run it.
             && all_sleep()
-            && (scheduler.has_jobs() || scheduler.has_shared_forks())
+            && (registry.has_jobs() || registry.has_shared_forks())
     }
 
     /// Runs the mail for this thread's index, and one queued job or fork if it `gives_way`.
@@ -165,7 +165,7 @@ impl Seat {
             let _ = gives_way
                 && (self.run_queued_job(true) || self.run_own_fork() || self.run_stolen_fork());
         } else if let Some((lender, _)) =
-            self.scheduler().workers().find(|(_, desk)| desk.index == role)
+            self.registry().workers().find(|(_, desk)| desk.index == role)
         {
             *mailbox.borrower.lock() = Some((Arc::clone(&self.bed), gives_way));
             lender.bed.parker.unpark();
@@ -217,18 +217,18 @@ impl Seat {
     }
 
     fn run_job(&self, job: Job) {
-        let scheduler = self.scheduler();
-        scheduler.as_job(&|| false, || scheduler.guard(|| job.run()));
+        let registry = self.registry();
+        registry.as_job(&|| false, || registry.guard(|| job.run()));
     }
 
     /// A borrower has no deque, so the injector counts as its own.
     fn run_queued_job(&self, steals: bool) -> bool {
-        let (scheduler, desk) = (self.scheduler(), self.desk.as_deref());
+        let (registry, desk) = (self.registry(), self.desk.as_deref());
         let own =
             || desk.and_then(|desk| desk.local.owner.pop().or_else(|| desk.inbox.owner.pop()));
-        let injected = || scheduler.lines.iter().find_map(|line| line.take(None));
+        let injected = || registry.lines.iter().find_map(|line| line.take(None));
         let stolen = || {
-            scheduler
+            registry
                 .workers()
                 .find_map(|(_, desk)| desk.inbox.steal().or_else(|| desk.local.steal()))
         };
@@ -238,7 +238,7 @@ impl Seat {
         if let Some(job) = job {
             self.run_job(job);
         } else if let Some(call) =
-            desk.filter(|_| steals).and_then(|_| scheduler.calls.take_if(End::Oldest, |_| true))
+            desk.filter(|_| steals).and_then(|_| registry.calls.take_if(End::Oldest, |_| true))
         {
             self.execute(call.into(), || false);
         } else {
@@ -254,6 +254,6 @@ impl Seat {
     }
 
     fn run_stolen_fork(&self) -> bool {
-        steal_fork(self.others(), Shared::steal).map(|taken| self.execute(taken, || true)).is_some()
+        steal_fork(self.others(), Deque::steal).map(|taken| self.execute(taken, || true)).is_some()
     }
 }

@@ -3,25 +3,25 @@
 use super::search::Taken;
 use super::timeline::Activity;
 use super::{Seat, current};
-use crate::raw::batch::{Batch, Kind};
-use crate::raw::context::Context;
-use crate::raw::frame::JoinHead;
-use crate::raw::lane::Lane;
-use crate::raw::latch::Latch;
-use crate::raw::shared::Fork;
-use crate::raw::unwind;
+use crate::sched::fork::batch::{Batch, Kind};
+use crate::sched::fork::context::Context;
+use crate::sched::fork::deque::Fork;
+use crate::sched::fork::frame::JoinHead;
+use crate::sched::fork::latch::Latch;
+use crate::sched::fork::scope_frame::ScopeFrame;
+use crate::unwind;
 
 impl Seat {
     /// Runs a join's half, or half of a batch with its private offspring. Between tasks, `pause`
     /// may have the rest shared instead.
     pub(super) fn execute(&self, taken: Taken<'_>, pause: impl Fn() -> bool) {
         let _running = self.doing(Activity::Run);
-        let scheduler = self.scheduler();
+        let registry = self.registry();
         let latch: *const Latch = taken.fork.latch();
         // SAFETY: this thread holds the fork's count until `finish`.
         let context = unsafe { self.context_for(&*latch) };
         // A waiter may have armed this seat and seen it answer, back when it ran something else.
-        scheduler.wake_waiters(scheduler.idle.counts(), &context);
+        registry.wake_waiters(registry.idle.counts(), &context);
         current::enter(Some(self), &context, || match taken.fork {
             Fork::Join(head) => {
                 self.count_steal(taken.victim, 1);
@@ -30,7 +30,7 @@ impl Seat {
             }
             Fork::Batch(batch) => {
                 let batch = self.keep_half(batch, taken.victim);
-                let lane = self.new_lane(batch.tally);
+                let lane = self.new_lane(batch.scope_latch);
                 // SAFETY: the lane is new, and `drain` takes it off the stack.
                 unsafe {
                     self.private.push_lane(&lane, Some(batch));
@@ -39,7 +39,7 @@ impl Seat {
             }
         });
         // SAFETY: the fork's count, given up once.
-        unsafe { scheduler.finish(latch) };
+        unsafe { registry.finish(latch) };
     }
 
     /// # Safety
@@ -48,7 +48,7 @@ impl Seat {
     pub(super) unsafe fn context_for(&self, latch: &Latch) -> Context {
         // SAFETY: the caller's promise.
         let mut context = unsafe { Context::for_task(latch) };
-        context.pool = self.scheduler().id();
+        context.pool = self.registry().id();
         context
     }
 
@@ -62,7 +62,7 @@ impl Seat {
                 // SAFETY: this is the owner.
                 None => unsafe { self.shared.push(std::iter::once(rest)) },
             }
-            self.scheduler().announce_forks(current::context());
+            self.registry().announce_forks(current::context());
         }
         half
     }
@@ -81,7 +81,7 @@ impl Seat {
     /// # Safety
     /// The lane was opened on this seat, and all younger frames have ended.
     #[inline(always)]
-    pub(crate) unsafe fn drain(&self, lane: &Lane, pause: impl Fn() -> bool) {
+    pub(crate) unsafe fn drain(&self, lane: &ScopeFrame, pause: impl Fn() -> bool) {
         let run_all = || {
             while let Some(end) = lane.newest() {
                 // SAFETY: the owner's newest record ends there.
@@ -93,7 +93,7 @@ impl Seat {
         };
         while let Err(payload) = unwind::catch(run_all) {
             // SAFETY: a scope runs for as long as one of its lanes is drained.
-            unsafe { (*lane.tally).record_panic(payload) };
+            unsafe { (*lane.scope_latch).record_panic(payload) };
         }
         if lane.is_on_stack() {
             // SAFETY: the caller's promise.

@@ -1,6 +1,6 @@
 //! Notices when tasks are submitted so fast that the pool's habits would cost more than they do.
 
-use super::Scheduler;
+use super::Registry;
 use crate::sys::clock::Nanos;
 use crate::sys::{Hint, cpu};
 
@@ -31,7 +31,7 @@ impl Flood {
     }
 }
 
-impl Scheduler {
+impl Registry {
     /// Ends the doze of every worker that keeps out of a submitter's way.
     pub(crate) fn rouse_dozers(&self) {
         let dozers = self.workers().filter(|(_, desk)| desk.dozes.get() != 0);

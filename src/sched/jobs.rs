@@ -2,10 +2,10 @@
 
 use super::desk::Desk;
 use super::tuning::INLINE_DEPTH;
-use super::{Scheduler, current};
-use crate::raw::counts::{Counts, Work};
-use crate::raw::job::{Job, Standing};
-use crate::raw::line::Line;
+use super::{Registry, current};
+use crate::sched::idle::counts::{Counts, Work};
+use crate::sched::injector::Injector;
+use crate::sched::job::{Job, Standing};
 use crate::sys::atomic::Ordering;
 
 /// Which queued task starts first.
@@ -28,9 +28,9 @@ impl Priority {
     pub(crate) const RISING: [Priority; 3] = [Priority::Low, Priority::Normal, Priority::High];
 }
 
-impl Scheduler {
+impl Registry {
     #[inline]
-    pub(super) fn line(&self, priority: Priority) -> &Line {
+    pub(super) fn line(&self, priority: Priority) -> &Injector {
         &self.lines[priority as usize]
     }
 

@@ -3,11 +3,11 @@
 use std::ptr;
 
 use super::{Seat, current};
-use crate::raw::batch::{Batch, Kind, Record, Word};
-use crate::raw::job::Job;
-use crate::raw::lane::Lane;
-use crate::raw::private::Step;
-use crate::raw::shared::Fork;
+use crate::sched::fork::batch::{Batch, Kind, Record, Word};
+use crate::sched::fork::deque::Fork;
+use crate::sched::fork::private::Step;
+use crate::sched::fork::scope_frame::ScopeFrame;
+use crate::sched::job::Job;
 
 impl Seat {
     /// Adds a task to the scope of `lane`, from any thread.
@@ -15,7 +15,7 @@ impl Seat {
     /// # Safety
     /// What the task borrows outlives the scope.
     #[inline(always)]
-    pub(crate) unsafe fn spawn<F: FnOnce(&Lane) + Send>(lane: &Lane, task: F) {
+    pub(crate) unsafe fn spawn<F: FnOnce(&ScopeFrame) + Send>(lane: &ScopeFrame, task: F) {
         let kind = Seat::kind::<F>();
         let owner = current::seat().filter(|&seat| ptr::addr_eq(seat, lane.owner));
         if let Some(seat) = owner
@@ -33,43 +33,53 @@ impl Seat {
     }
 
     #[inline(always)]
-    fn kind<F: FnOnce(&Lane)>() -> &'static Kind {
+    fn kind<F: FnOnce(&ScopeFrame)>() -> &'static Kind {
         const { &Kind { words: Kind::words_for::<F>(), run: Seat::run_newest::<F> } }
     }
 
     /// Like `spawn`, but as a fork of its own, at the old end of the shared queue.
-    pub(crate) unsafe fn spawn_oldest<F: FnOnce(&Lane) + Send>(lane: &Lane, task: F) {
+    pub(crate) unsafe fn spawn_oldest<F: FnOnce(&ScopeFrame) + Send>(lane: &ScopeFrame, task: F) {
         // SAFETY: the caller's promise. The borrowed lane keeps its scope running.
         unsafe {
             let (seat, fork) = Seat::lone_fork(lane, task);
             seat.shared.shelve_oldest(fork);
-            seat.scheduler().announce_fork_of(&(*lane.tally).latch);
+            seat.registry().announce_fork_of(&(*lane.scope_latch).latch);
         }
     }
 
     /// The lane's seat, and a batch of one task. The contract is that of `spawn`.
-    unsafe fn lone_fork<F: FnOnce(&Lane) + Send>(lane: &Lane, task: F) -> (&Seat, Fork) {
+    unsafe fn lone_fork<F: FnOnce(&ScopeFrame) + Send>(
+        lane: &ScopeFrame,
+        task: F,
+    ) -> (&Seat, Fork) {
         let record = Record::new(task, Seat::kind::<F>());
         // SAFETY: as in `spawn_shared`.
         unsafe {
-            (&*lane.owner.cast::<Seat>(), Fork::Batch(Batch::copied(lane.tally, record.words())))
+            (
+                &*lane.owner.cast::<Seat>(),
+                Fork::Batch(Batch::copied(lane.scope_latch, record.words())),
+            )
         }
     }
 
     /// Like `spawn`, for the thread of one worker of a pool that has roles.
     #[cfg_attr(not(feature = "adapter"), allow(dead_code))]
-    pub(crate) unsafe fn spawn_on<F: FnOnce(&Lane) + Send>(lane: &Lane, worker: usize, task: F) {
+    pub(crate) unsafe fn spawn_on<F: FnOnce(&ScopeFrame) + Send>(
+        lane: &ScopeFrame,
+        worker: usize,
+        task: F,
+    ) {
         // SAFETY: the caller's promise.
         let (seat, fork) = unsafe { Seat::lone_fork(lane, task) };
         let run = move || {
             current::home().expect("a worker reads the mail").execute(fork.into(), || false)
         };
-        seat.scheduler().post(worker, Job::new(run));
+        seat.registry().post(worker, Job::new(run));
     }
 
     #[cold]
     #[inline(never)]
-    fn make_room(&self, lane: &Lane, words: usize) -> Option<*mut Word> {
+    fn make_room(&self, lane: &ScopeFrame, words: usize) -> Option<*mut Word> {
         // SAFETY: this is the owner.
         unsafe { self.private.make_room(lane, words) }.then(|| lane.room_for(words))?
     }
@@ -77,21 +87,21 @@ impl Seat {
     /// Adds a task that cannot go into the lane, as that is another thread's or out of reach.
     #[cold]
     #[inline(never)]
-    unsafe fn spawn_shared(lane: &Lane, record: &[Word]) {
+    unsafe fn spawn_shared(lane: &ScopeFrame, record: &[Word]) {
         // SAFETY: `new_lane` made the owner from a seat. The borrowed lane keeps its scope running.
         unsafe {
             let lanes_seat = &*lane.owner.cast::<Seat>();
-            let scheduler = lanes_seat.scheduler();
-            let seat = current::seat().filter(|seat| seat.is_in(scheduler)).unwrap_or(lanes_seat);
-            if seat.shared.shelve_task(lane.tally, record) {
-                scheduler.announce_fork_of(&(*lane.tally).latch);
-                scheduler.rouse_if_all_wait(scheduler.idle.counts());
+            let registry = lanes_seat.registry();
+            let seat = current::seat().filter(|seat| seat.is_in(registry)).unwrap_or(lanes_seat);
+            if seat.shared.shelve_task(lane.scope_latch, record) {
+                registry.announce_fork_of(&(*lane.scope_latch).latch);
+                registry.rouse_if_all_wait(registry.idle.counts());
             }
         }
     }
 
     /// `Kind::run` for closures of type `F`.
-    unsafe fn run_newest<F: FnOnce(&Lane)>(lane: &Lane, end: *mut Word) {
+    unsafe fn run_newest<F: FnOnce(&ScopeFrame)>(lane: &ScopeFrame, end: *mut Word) {
         // SAFETY: the owner calls this with its newest record, which holds an `F`. Only the owner
         // writes records, so the early read is no race. The copy is used only if the pop holds.
         unsafe {

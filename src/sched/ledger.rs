@@ -1,7 +1,7 @@
 //! Counts submitted tasks. Each worker has counters of its own, and a reader sums them.
 
-use super::Scheduler;
-use crate::raw::admission::Total;
+use super::Registry;
+use crate::task::admission::Total;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Entry {
@@ -22,7 +22,7 @@ pub(crate) enum Entry {
 #[derive(Default)]
 pub(super) struct Ledger([Total; Entry::Rejected as usize + 1]);
 
-impl Scheduler {
+impl Registry {
     #[inline]
     pub(crate) fn count(&self, entry: Entry) {
         match self.home().and_then(|home| home.desk.as_deref()) {

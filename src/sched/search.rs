@@ -7,9 +7,9 @@ use super::tuning::{
     ASK_DELAY, CRUMB, LONGEST_RETICENCE, LOW_EAGERNESS, PATIENT_ASK_DELAY, PAUSES_PER_LOOK,
     RESCUE_COST, RESCUE_DELAY,
 };
-use super::{Scheduler, Seat};
-use crate::raw::shared::{Fork, Shared};
-use crate::raw::signal::Signal;
+use super::{Registry, Seat};
+use crate::sched::fork::deque::{Deque, Fork};
+use crate::sched::fork::signal::Signal;
 use crate::sys::clock::{self, Nanos};
 use crate::sys::{self, thread};
 
@@ -31,7 +31,7 @@ impl From<Fork> for Taken<'_> {
 
 pub(super) fn steal_fork<'a>(
     victims: impl Iterator<Item = &'a Seat>,
-    take: impl Fn(&Shared) -> Option<Fork>,
+    take: impl Fn(&Deque) -> Option<Fork>,
 ) -> Option<Taken<'a>> {
     let mut victims = victims.filter(|victim| !victim.shared.is_empty());
     victims.find_map(|victim| Some(Taken { fork: take(&victim.shared)?, victim: Some(victim) }))
@@ -40,13 +40,13 @@ pub(super) fn steal_fork<'a>(
 impl Seat {
     /// The other seats. Each thread starts after its own, which spreads the thieves.
     pub(super) fn others(&self) -> impl Iterator<Item = &Seat> {
-        self.scheduler().seats.iter_from(self.index + 1).filter(move |&seat| !ptr::eq(seat, self))
+        self.registry().seats.iter_from(self.index + 1).filter(move |&seat| !ptr::eq(seat, self))
     }
 
     /// Tries the seat that a wake-up was most likely for, which saves a scan of a wide pool.
     pub(super) fn steal_from_last_sharer(&self) -> Option<Taken<'_>> {
-        let scheduler = self.scheduler();
-        let victim = scheduler.seats.get(scheduler.last_sharer.get() as usize)?;
+        let registry = self.registry();
+        let victim = registry.seats.get(registry.last_sharer.get() as usize)?;
         let fork = (!ptr::eq(victim, self) && !victim.shared.is_empty())
             .then(|| victim.shared.steal())??;
         Some(Taken { fork, victim: Some(victim) })
@@ -61,7 +61,7 @@ impl Seat {
     pub(super) fn spin<T>(&self, budget: Nanos, mut look: impl FnMut() -> Option<T>) -> Option<T> {
         let _searching = self.doing(Activity::Search);
         let mut press_at = None;
-        self.scheduler().spin(budget, |now| {
+        self.registry().spin(budget, |now| {
             look().or_else(|| {
                 if now >= *press_at.get_or_insert(now + self.reticence.get()) {
                     press_at = Some(now + ASK_DELAY);
@@ -118,12 +118,12 @@ impl Seat {
             }
         }
         if overdue {
-            self.scheduler().sweep();
+            self.registry().sweep();
         }
     }
 }
 
-impl Scheduler {
+impl Registry {
     /// Calls `look`, with the time, until it finds something or `budget` is spent.
     pub(crate) fn spin<T>(
         &self,

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use super::desk::Desk;
 use super::tuning::{MOST_HASTY_VISITS, SHARE_COST, SLOW_PATH_COST, TIDYING_PERIOD};
-use super::{Scheduler, current};
-use crate::raw::batch::Tally;
-use crate::raw::bed::Bed;
-use crate::raw::frame::Frame;
-use crate::raw::lane::Lane;
-use crate::raw::place::Place;
-use crate::raw::private::{Private, Step};
-use crate::raw::shared::Shared;
+use super::{Registry, current};
+use crate::sched::fork::batch::ScopeLatch;
+use crate::sched::fork::deque::Deque;
+use crate::sched::fork::frame::Frame;
+use crate::sched::fork::private::{Private, Step};
+use crate::sched::fork::scope_frame::ScopeFrame;
+use crate::sched::idle::bed::Bed;
+use crate::sched::idle::place::Place;
 use crate::sys::{CachePadded, Hint, clock, heap};
 
 /// A worker keeps its seat. A caller holds one for the length of its outermost join or scope.
@@ -38,8 +38,8 @@ pub(crate) struct Seat {
     pub(super) reticence: Hint,
     /// When `tidy_heap` is due again.
     next_tidying: Hint,
-    scheduler: *const Scheduler,
-    pub(super) shared: CachePadded<Shared>,
+    registry: *const Registry,
+    pub(super) shared: CachePadded<Deque>,
     pub(super) notes: CachePadded<Notes>,
     pub(crate) index: usize,
     pub(crate) bed: Arc<Bed>,
@@ -85,9 +85,9 @@ unsafe impl Send for Seat {}
 unsafe impl Sync for Seat {}
 
 impl Seat {
-    pub(super) fn new(scheduler: &Scheduler, index: usize, desk: Option<Box<Desk>>) -> Seat {
+    pub(super) fn new(registry: &Registry, index: usize, desk: Option<Box<Desk>>) -> Seat {
         let role = Hint::default();
-        if let Some(desk) = desk.as_ref().filter(|_| scheduler.settings.has_roles) {
+        if let Some(desk) = desk.as_ref().filter(|_| registry.settings.has_roles) {
             role.set(desk.index as u64 + 1);
         }
         Seat {
@@ -100,8 +100,8 @@ impl Seat {
             role,
             reticence: Hint::default(),
             next_tidying: Hint::default(),
-            scheduler,
-            shared: CachePadded::new(Shared::new()),
+            registry,
+            shared: CachePadded::new(Deque::new()),
             notes: CachePadded::default(),
             index,
             bed: Arc::new(Bed::new(desk.as_ref().map_or(0, |desk| desk.index))),
@@ -115,14 +115,14 @@ impl Seat {
     }
 
     #[inline]
-    pub(crate) fn scheduler(&self) -> &Scheduler {
+    pub(crate) fn registry(&self) -> &Registry {
         // SAFETY: the scheduler owns its seats, and does not move.
-        unsafe { &*self.scheduler }
+        unsafe { &*self.registry }
     }
 
     #[inline]
-    pub(crate) fn is_in(&self, scheduler: &Scheduler) -> bool {
-        ptr::eq(self.scheduler, scheduler)
+    pub(crate) fn is_in(&self, registry: &Registry) -> bool {
+        ptr::eq(self.registry, registry)
     }
 
     #[inline(always)]
@@ -199,8 +199,8 @@ impl Seat {
         // SAFETY: this is the owner, and `step` is passed straight from where it was made.
         let answer = unsafe { self.private.answer(step, &self.shared) };
         if answer.published {
-            self.scheduler().last_sharer.set(self.index as u64);
-            self.scheduler().announce_forks(current::context());
+            self.registry().last_sharer.set(self.index as u64);
+            self.registry().announce_forks(current::context());
             if self.notes.was_robbed.get() != 0 {
                 self.notes.was_robbed.set(0);
                 self.tidy_heap();
@@ -211,9 +211,9 @@ impl Seat {
 
     /// For a thread whose memory has been changing hands. See `sys::heap`.
     fn tidy_heap(&self) {
-        let (scheduler, now) = (self.scheduler(), clock::now());
+        let (registry, now) = (self.registry(), clock::now());
         // Threads that outnumber the CPUs mostly block, and come to share arenas anyway.
-        if now >= self.next_tidying.get() && scheduler.idle.size() <= scheduler.settings.cpus {
+        if now >= self.next_tidying.get() && registry.idle.size() <= registry.settings.cpus {
             heap::return_foreign_blocks();
             self.next_tidying.set(now + TIDYING_PERIOD * (clock::now() - now));
         }
@@ -228,14 +228,14 @@ impl Seat {
 
     /// A lane for `open_lane`.
     #[inline(always)]
-    pub(crate) fn new_lane(&self, tally: *const Tally) -> Lane {
-        Lane::new(ptr::from_ref(self).cast(), self.top(), tally)
+    pub(crate) fn new_lane(&self, scope_latch: *const ScopeLatch) -> ScopeFrame {
+        ScopeFrame::new(ptr::from_ref(self).cast(), self.top(), scope_latch)
     }
 
     /// # Safety
     /// The lane has just come from `new_lane`, and stays in place until `drain` has returned.
     #[inline(always)]
-    pub(crate) unsafe fn open_lane(&self, lane: &Lane) {
+    pub(crate) unsafe fn open_lane(&self, lane: &ScopeFrame) {
         // SAFETY: the caller's promise.
         unsafe { self.private.push_lane(lane, None) }
     }
@@ -258,7 +258,7 @@ impl Seat {
     #[cold]
     pub(super) fn take_place_back(&self) {
         if self.place.take_back() {
-            self.scheduler().idle.add_caller();
+            self.registry().idle.add_caller();
         }
     }
 }

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::Scheduler;
-use crate::raw::bed::Bed;
-use crate::raw::context::Context;
-use crate::raw::counts::{Counts, Work};
-use crate::raw::latch::Latch;
+use super::Registry;
+use crate::sched::fork::context::Context;
+use crate::sched::fork::latch::Latch;
+use crate::sched::idle::bed::Bed;
+use crate::sched::idle::counts::{Counts, Work};
 use crate::sys::Mutex;
 
 /// The threads that may be asleep on a latch, by its address.
@@ -80,7 +80,7 @@ impl Waiters {
     }
 }
 
-impl Scheduler {
+impl Registry {
     /// Follows the sharing of forks that were made in or above `context`.
     pub(super) fn announce_forks(&self, context: &Context) {
         let counts = self.idle.counts_after_publishing();

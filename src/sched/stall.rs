@@ -12,8 +12,8 @@ use super::tuning::{DEPUTY_DELAY, STALL_LIMIT};
 impl Seat {
     /// Sleeps until the bed is unparked.
     pub(super) fn park_as_waiter(&self) {
-        let scheduler = self.scheduler();
-        let (idle, mut nap, mut has_lent) = (&scheduler.idle, STALL_LIMIT, false);
+        let registry = self.registry();
+        let (idle, mut nap, mut has_lent) = (&registry.idle, STALL_LIMIT, false);
         while !self.bed.parker.park(Some(Duration::from_nanos(nap))) {
             nap = (2 * nap).min(DEPUTY_DELAY);
             if !self.are_forks_stuck() {
@@ -23,11 +23,11 @@ impl Seat {
                 if !has_lent && !self.place.is_lent() {
                     has_lent = true;
                     idle.remove_caller();
-                    scheduler.wake_for_leftovers(idle.counts_after_publishing());
+                    registry.wake_for_leftovers(idle.counts_after_publishing());
                 }
             } else if let Some(desk) = self.desk.as_ref().filter(|_| nap == DEPUTY_DELAY) {
                 // A caller needs none: every worker is up, and so runs a task or gets here too.
-                scheduler.relieve_waiter(desk.index);
+                registry.relieve_waiter(desk.index);
             }
         }
         if has_lent {
@@ -36,12 +36,12 @@ impl Seat {
     }
 
     fn are_forks_stuck(&self) -> bool {
-        let (scheduler, counts) = (self.scheduler(), self.scheduler().idle.counts());
+        let (registry, counts) = (self.registry(), self.registry().idle.counts());
         // In rayon's place, waiters give way instead: see `duties`.
-        if scheduler.settings.has_roles || counts.searching() > 0 || counts.has_room() {
+        if registry.settings.has_roles || counts.searching() > 0 || counts.has_room() {
             return false;
         }
-        scheduler.sweep();
-        scheduler.has_shared_forks()
+        registry.sweep();
+        registry.has_shared_forks()
     }
 }

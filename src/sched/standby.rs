@@ -1,10 +1,10 @@
 //! The standby's watch over the callers that keep workers asleep.
 
-use super::Scheduler;
+use super::Registry;
 use super::tuning::STALL_LIMIT;
 use crate::sys::clock::Nanos;
 
-impl Scheduler {
+impl Registry {
     /// Stops counting each caller that has not worked since the last look.
     ///
     /// A lone caller in a long leaf keeps its place, or a pool of one would use two CPUs. Several

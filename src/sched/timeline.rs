@@ -24,7 +24,7 @@ mod recording {
     use std::collections::VecDeque;
 
     use super::Activity;
-    use crate::sched::{Scheduler, Seat};
+    use crate::sched::{Registry, Seat};
     use crate::sys::clock::{self, Nanos};
     use crate::sys::{Hint, Mutex};
 
@@ -104,14 +104,14 @@ mod recording {
 
         #[inline]
         fn is_recorded(&self) -> bool {
-            self.scheduler().timeline.capacity.get() > 0
+            self.registry().timeline.capacity.get() > 0
         }
 
         #[cold]
         fn record(&self, event: impl FnOnce(&Track) -> Event) {
             let mut log = self.track.log.lock();
             // Read under the lock, so that nothing is added to a log after it was collected.
-            let capacity = self.scheduler().timeline.capacity.get() as usize;
+            let capacity = self.registry().timeline.capacity.get() as usize;
             if capacity == 0 {
                 return;
             }
@@ -127,7 +127,7 @@ mod recording {
         }
     }
 
-    impl Scheduler {
+    impl Registry {
         /// False if a recording is under way. `capacity` is at least 1.
         pub(crate) fn start_recording(&self, capacity: usize) -> bool {
             let _control = self.timeline.control.lock();

@@ -8,8 +8,8 @@ use super::tuning::{
     BATCH_GAP, FAIRNESS_PERIOD, FORK_LOOK_GAP, LARGEST_BATCH, NEIGHBOURS, OVERTAKES, SHORT_JOB,
 };
 use super::{Priority, Worker};
-use crate::raw::job::{Job, Standing};
-use crate::raw::shared::{End, Fork, Shared};
+use crate::sched::fork::deque::{Deque, End, Fork};
+use crate::sched::job::{Job, Standing};
 use crate::sys::clock::{self, Nanos};
 
 /// The sources that `take_neglected` goes round. Forks are the last.
@@ -57,21 +57,21 @@ impl<'a> Worker<'a> {
     /// Runs jobs straight from the inbox, for as long as no other source could have the next turn.
     #[inline]
     pub(super) fn run_batch(&self) {
-        let (scheduler, desk) = (self.scheduler, self.desk);
+        let (registry, desk) = (self.registry, self.desk);
         loop {
             let turn = self.turns.tasks.get().wrapping_add(1);
             let has_rival = turn.is_multiple_of(FAIRNESS_PERIOD)
-                || scheduler.has_queued(Priority::High)
-                || scheduler.has_queued(Priority::Low)
+                || registry.has_queued(Priority::High)
+                || registry.has_queued(Priority::Low)
                 || !(desk.local.owner.is_empty()
                     && self.seat.shared.is_empty()
-                    && scheduler.calls.is_empty());
+                    && registry.calls.is_empty());
             if has_rival || desk.inbox.owner.is_empty() || !self.is_wanted() {
                 return;
             }
             self.turns.tasks.set(turn);
             desk.leads.set(1);
-            scheduler.guard(|| Job::run_if_any(desk.inbox.owner.pop()));
+            registry.guard(|| Job::run_if_any(desk.inbox.owner.pop()));
         }
     }
 
@@ -80,9 +80,9 @@ impl<'a> Worker<'a> {
     pub(super) fn has_turn_due(&self) -> bool {
         let turn = self.turns.tasks.get().wrapping_add(1);
         let is_due = !self.desk.inbox.owner.is_empty()
-            || self.scheduler.has_outside_work()
+            || self.registry.has_outside_work()
             || (turn.is_multiple_of(FAIRNESS_PERIOD)
-                && (self.scheduler.has_jobs() || self.are_forks_due(turn)));
+                && (self.registry.has_jobs() || self.are_forks_due(turn)));
         if !is_due {
             self.turns.tasks.set(turn);
         }
@@ -101,7 +101,7 @@ impl<'a> Worker<'a> {
 
     #[inline]
     fn by_priority(&self, take_normal: impl Fn() -> Option<Found<'a>>) -> Option<Found<'a>> {
-        let is_waiting = |priority| self.scheduler.has_queued(priority);
+        let is_waiting = |priority| self.registry.has_queued(priority);
         if let Some(job) = self.seat.take_mail() {
             Some(Found::Job(job))
         } else if is_waiting(Priority::High) || is_waiting(Priority::Low) {
@@ -116,22 +116,22 @@ impl<'a> Worker<'a> {
         let Turns { highs, lows_overtaken, .. } = &self.turns;
         // What is left of a cancelled task must not use up its priority's turn.
         let take = |priority| {
-            let mut jobs = std::iter::from_fn(|| self.scheduler.line(priority).take(None));
+            let mut jobs = std::iter::from_fn(|| self.registry.line(priority).take(None));
             jobs.find(|job| job.standing() != Standing::Spent).map(Found::Job)
         };
         let take_low = || take(Priority::Low).inspect(|_| lows_overtaken.set(0));
-        let has_high = self.scheduler.has_queued(Priority::High);
+        let has_high = self.registry.has_queued(Priority::High);
         let streak = highs.replace(0);
         if has_high
             && streak < OVERTAKES
             && let Some(high) = take(Priority::High)
         {
-            highs.set(if self.scheduler.has_queued(Priority::High) { streak + 1 } else { 0 });
+            highs.set(if self.registry.has_queued(Priority::High) { streak + 1 } else { 0 });
             return Some(high);
         }
         // The turns that a flood of high tasks gives up go to the other two alternately.
         let overtaken = lows_overtaken.get() + if has_high { OVERTAKES } else { 1 };
-        lows_overtaken.set(if self.scheduler.has_queued(Priority::Low) { overtaken } else { 0 });
+        lows_overtaken.set(if self.registry.has_queued(Priority::Low) { overtaken } else { 0 });
         let due = (overtaken > OVERTAKES).then(take_low).flatten();
         due.or_else(take_normal).or_else(take_low).or_else(|| take(Priority::High))
     }
@@ -143,14 +143,14 @@ impl<'a> Worker<'a> {
             0 => self.desk.local.steal().map(Found::Job),
             1 => self.take_injected().map(Found::Job),
             // An idle worker would come for what others hold, or is kept from it on purpose.
-            _ if self.scheduler.idle.counts().has_idle_workers() => None,
+            _ if self.registry.idle.counts().has_idle_workers() => None,
             2 => self.steal_jobs(EVERYONE).map(Found::Job),
             _ => {
                 // From another seat each time, as one may never run out.
-                let first = round as usize / SOURCES as usize % self.scheduler.seats.len();
+                let first = round as usize / SOURCES as usize % self.registry.seats.len();
                 let victims = self.seat.others().skip(first).chain(self.seat.others().take(first));
                 self.seat.press_others(clock::now());
-                steal_fork(victims, Shared::steal).map(Found::Fork)
+                steal_fork(victims, Deque::steal).map(Found::Fork)
             }
         }
     }
@@ -168,7 +168,7 @@ impl<'a> Worker<'a> {
 
     #[inline]
     fn take_nearest(&self, reach: usize) -> Option<Found<'a>> {
-        let (seat, may_fork) = (self.seat, || !self.scheduler.idle.counts().is_crowded());
+        let (seat, may_fork) = (self.seat, || !self.registry.idle.counts().is_crowded());
         if !seat.shared.is_empty()
             && may_fork()
             // SAFETY: this is the owner.
@@ -199,7 +199,7 @@ impl<'a> Worker<'a> {
 
     #[inline]
     pub(super) fn take_call(&self) -> Option<Found<'a>> {
-        let calls = &self.scheduler.calls;
+        let calls = &self.registry.calls;
         (!calls.is_empty()).then(|| calls.take_if(End::Oldest, |_| true))?.map(Found::Call)
     }
 
@@ -209,7 +209,7 @@ impl<'a> Worker<'a> {
     }
 
     fn refill_inbox(&self) -> Option<Job> {
-        let (line, inbox) = (self.scheduler.line(Priority::Normal), &self.desk.inbox);
+        let (line, inbox) = (self.registry.line(Priority::Normal), &self.desk.inbox);
         let (size, taken_at) = self.turns.batch.get();
         if (2..LARGEST_BATCH / 2).contains(&size) && self.turns.is_batch_new.take() {
             clock::spin_until(taken_at + BATCH_GAP);
@@ -219,8 +219,8 @@ impl<'a> Worker<'a> {
         }
         let now = clock::now();
         let were_short = now - taken_at < SHORT_JOB * size as Nanos;
-        let more = if were_short && self.scheduler.settings.batches { 2 * size } else { 0 };
-        self.scheduler.use_trays();
+        let more = if were_short && self.registry.settings.batches { 2 * size } else { 0 };
+        self.registry.use_trays();
         let job = line.take(Some((&inbox.owner, more.min(LARGEST_BATCH - 1))))?;
         self.turns.batch.set((1 + inbox.owner.len(), now));
         self.turns.is_batch_new.set(true);
@@ -230,7 +230,7 @@ impl<'a> Worker<'a> {
 
     /// Takes half of another worker's jobs, and returns the oldest.
     fn steal_jobs(&self, reach: usize) -> Option<Job> {
-        let desk = self.scheduler.trays_in_use().then_some(self.desk)?;
+        let desk = self.registry.trays_in_use().then_some(self.desk)?;
         self.seat.others().take(reach).find_map(|victim| {
             let theirs: &Desk = victim.desk.as_deref()?;
             let pairs = [(&theirs.inbox, &desk.inbox), (&theirs.local, &desk.local)];
@@ -238,7 +238,7 @@ impl<'a> Worker<'a> {
                 let (oldest, had) = (from.steal()?, to.owner.len());
                 let retired = to.take_half_of(from);
                 if retired > 0 {
-                    self.scheduler.retired.add(retired);
+                    self.registry.retired.add(retired);
                 }
                 self.seat.count_steal(Some(victim), 1 + to.owner.len().saturating_sub(had));
                 desk.note_peak();
@@ -251,7 +251,7 @@ impl<'a> Worker<'a> {
     /// A batch is invisible while it moves, so a worker may have gone to sleep meanwhile.
     fn announce_moved(&self, tray: &Tray) {
         if !tray.owner.is_empty() {
-            self.scheduler.announce_job();
+            self.registry.announce_job();
         }
     }
 }

@@ -4,9 +4,9 @@ use std::ptr;
 
 use super::current::{self, Restore};
 use super::timeline::Activity;
-use super::{Scheduler, Seat};
-use crate::raw::context::Context;
-use crate::raw::counts::Work;
+use super::{Registry, Seat};
+use crate::sched::fork::context::Context;
+use crate::sched::idle::counts::Work;
 
 /// Gives up a caller's seat.
 struct Leave<'a>(&'a Seat);
@@ -16,12 +16,12 @@ impl Drop for Leave<'_> {
     fn drop(&mut self) {
         if self.0.place.vacate() {
             // If that makes room for pending forks, the standby sees it.
-            self.0.scheduler().idle.remove_caller();
+            self.0.registry().idle.remove_caller();
         }
     }
 }
 
-impl Scheduler {
+impl Registry {
     /// Runs `f` with this as the pool of the free functions.
     #[inline]
     pub(crate) fn install<R>(&self, f: impl FnOnce() -> R) -> R {

@@ -7,9 +7,9 @@ use super::search::{Taken, steal_fork};
 use super::timeline::Activity;
 use super::tuning::{SPIN_AFTER_WAKE, SPIN_AFTER_WORK};
 use super::{Seat, current};
-use crate::raw::context::Context;
-use crate::raw::latch::Latch;
-use crate::raw::shared::{End, Fork};
+use crate::sched::fork::context::Context;
+use crate::sched::fork::deque::{End, Fork};
+use crate::sched::fork::latch::Latch;
 
 #[derive(PartialEq)]
 pub(crate) enum Waited {
@@ -108,14 +108,14 @@ impl Seat {
         unsafe {
             (*latch).add();
             self.shared.shelve_newest(std::iter::once(fork));
-            self.scheduler().announce_fork_of(&*latch);
-            self.scheduler().finish(latch);
+            self.registry().announce_fork_of(&*latch);
+            self.registry().finish(latch);
         }
     }
 
     pub(super) fn steal_under(&self, latch: &Latch) -> Option<Taken<'_>> {
         let wanted = |fork: &Fork| self.may_run(fork, latch);
-        let calls = &self.scheduler().calls;
+        let calls = &self.registry().calls;
         steal_fork(self.others(), |shared| shared.take_if(End::Oldest, wanted)).or_else(|| {
             let may_take = self.desk.is_some() && !calls.is_empty();
             may_take.then(|| calls.take_if(End::Oldest, wanted))?.map(Taken::from)
@@ -130,10 +130,10 @@ impl Seat {
         is_over: impl FnOnce() -> bool,
     ) -> Option<(&Seat, Taken<'_>)> {
         let _searching = self.doing(Activity::Search);
-        for scheduler in self.posts().map(Seat::scheduler) {
-            scheduler.waiters.insert(latch, &self.bed, true);
-            scheduler.idle.add_waiter();
-            scheduler.sweep();
+        for registry in self.posts().map(Seat::registry) {
+            registry.waiters.insert(latch, &self.bed, true);
+            registry.idle.add_waiter();
+            registry.sweep();
         }
         latch.expect_wake();
         let found = self.find_anywhere(latch);
@@ -149,9 +149,9 @@ impl Seat {
             }
         }
         latch.cancel_wake();
-        for scheduler in self.posts().map(Seat::scheduler) {
-            scheduler.idle.remove_waiter();
-            scheduler.waiters.remove(latch);
+        for registry in self.posts().map(Seat::registry) {
+            registry.idle.remove_waiter();
+            registry.waiters.remove(latch);
         }
         if gives_way {
             self.do_duties(true);

@@ -10,7 +10,7 @@ use super::tuning::{
     SPIN_AFTER_WORK, SPIN_IF_SURPLUS,
 };
 use super::turns::{Found, Turns};
-use super::{Scheduler, Seat, current};
+use super::{Registry, Seat, current};
 use crate::sys::clock::{self, Nanos};
 use crate::sys::{self, MutexGuard, cpu};
 
@@ -25,7 +25,7 @@ pub(crate) enum Spot {
 }
 
 pub(crate) struct Worker<'a> {
-    pub(super) scheduler: &'a Scheduler,
+    pub(super) registry: &'a Registry,
     pub(super) seat: &'a Seat,
     pub(super) desk: &'a Desk,
     pub(super) turns: Turns,
@@ -42,18 +42,18 @@ pub(crate) struct Worker<'a> {
 impl<'a> Worker<'a> {
     /// For the thread that was hired with this index.
     pub(crate) fn new(
-        scheduler: &'a Scheduler,
+        registry: &'a Registry,
         index: usize,
         settle: &'a dyn Fn(usize) -> Spot,
     ) -> Worker<'a> {
         let vacated =
-            scheduler.workers().find(|(_, desk)| desk.index == index).map(|(seat, _)| seat);
-        let new_seat = |at| Seat::new(scheduler, at, Some(Box::new(Desk::new(index))));
-        let seat = vacated.unwrap_or_else(|| scheduler.seats.push(new_seat));
+            registry.workers().find(|(_, desk)| desk.index == index).map(|(seat, _)| seat);
+        let new_seat = |at| Seat::new(registry, at, Some(Box::new(Desk::new(index))));
+        let seat = vacated.unwrap_or_else(|| registry.seats.push(new_seat));
         let desk = seat.desk.as_deref().expect("a worker's seat has a desk");
         let (turns, spot, size, was_woken) = Default::default();
         let worker = Worker {
-            scheduler,
+            registry,
             seat,
             desk,
             turns,
@@ -69,7 +69,7 @@ impl<'a> Worker<'a> {
 
     /// Runs `f` as this worker, and reports its panic.
     pub(crate) fn run_hook(&self, f: impl FnOnce()) {
-        current::as_worker(self.seat, || self.scheduler.guard(f));
+        current::as_worker(self.seat, || self.registry.guard(f));
     }
 
     /// Works until it is dismissed.
@@ -77,15 +77,15 @@ impl<'a> Worker<'a> {
         if self.desk.is_deputy() {
             return current::as_worker(self.seat, || self.deputise());
         }
-        self.scheduler.idle.arrive(&self.seat.bed);
+        self.registry.idle.arrive(&self.seat.bed);
         let _searching = self.seat.doing(Activity::Search);
         current::as_worker(self.seat, || {
             let mut budget = SPIN_AFTER_WAKE;
             while let Some(first) = self.search(budget) {
                 // Publishers woke nobody while this worker searched.
-                self.scheduler.wake_for_leftovers(self.scheduler.idle.stop_searching());
+                self.registry.wake_for_leftovers(self.registry.idle.stop_searching());
                 if self.was_woken.take() && matches!(first, Found::Fork(_)) {
-                    self.scheduler.fan_out();
+                    self.registry.fan_out();
                 }
                 let began_at = clock::now();
                 let victim =
@@ -103,7 +103,7 @@ impl<'a> Worker<'a> {
                 if let Some(victim) = victim {
                     self.seat.weigh_loot(victim, now - began_at);
                 }
-                self.scheduler.idle.start_searching();
+                self.registry.idle.start_searching();
                 budget = SPIN_AFTER_WORK;
             }
         });
@@ -112,7 +112,7 @@ impl<'a> Worker<'a> {
     /// Follows a change of the pool's size, and says whether this worker is within it.
     #[inline]
     pub(super) fn is_wanted(&self) -> bool {
-        let size = self.scheduler.idle.size();
+        let size = self.registry.idle.size();
         if self.size.replace(size) != size {
             self.spot.set((self.settle)(size));
             self.desk.note_cpu();
@@ -126,14 +126,14 @@ impl<'a> Worker<'a> {
 
     #[inline]
     pub(super) fn perform(&self, found: Found<'_>) {
-        let scheduler = self.scheduler;
+        let registry = self.registry;
         let _running = self.seat.doing(Activity::Run);
         self.desk.leads.set(u64::from(!matches!(found, Found::Fork(_))));
         match found {
-            Found::Job(job) => scheduler.guard(|| job.run()),
+            Found::Job(job) => registry.guard(|| job.run()),
             Found::Call(call) => self.seat.execute(call.into(), || false),
             Found::Fork(taken) => self.seat.execute(taken, || {
-                let counts = scheduler.idle.counts();
+                let counts = registry.idle.counts();
                 counts.is_crowded() || (!counts.has_idle_workers() && self.has_turn_due())
             }),
         }
@@ -151,13 +151,13 @@ impl<'a> Worker<'a> {
             }
             self.was_woken.set(true);
             // The call that woke this worker has often ended by now, and left nobody to wait for.
-            let counts = self.scheduler.idle.counts();
+            let counts = self.registry.idle.counts();
             budget = if counts.awake() + counts.callers() > 1 { SPIN_AFTER_WAKE } else { 0 };
         }
     }
 
     fn spin(&self, budget: Nanos) -> Option<Found<'a>> {
-        let (idle, flood) = (&self.scheduler.idle, &self.scheduler.flood);
+        let (idle, flood) = (&self.registry.idle, &self.registry.flood);
         let is_flooded = || budget > 0 && flood.is_on(clock::now());
         // Spinning on a submitter's CPU would stop the flood, and each sleep would cost the
         // submitter a wake-up. So this worker dozes, still counted as a searcher.
@@ -171,7 +171,7 @@ impl<'a> Worker<'a> {
         }
         // Past the wanted number, searchers slow the threads that work. They stay only for a
         // moment, in case an outside thread is about to hand the workers its next call.
-        let (counts, size, cpus) = (idle.counts(), idle.size(), self.scheduler.settings.cpus);
+        let (counts, size, cpus) = (idle.counts(), idle.size(), self.registry.settings.cpus);
         let wanted = if size > cpus { SEARCHERS_PER_SHARED_CPU * cpus } else { size.div_ceil(2) };
         let budget = match counts.searching() {
             searching if searching <= wanted + usize::from(is_flooded()) => budget,
@@ -186,8 +186,8 @@ impl<'a> Worker<'a> {
     /// Spins for `budget`, and then on for as long as calls come so densely that the next would
     /// only wake it again.
     fn keep_looking(&self, mut budget: Nanos) -> Option<Found<'a>> {
-        let (scheduler, idle) = (self.scheduler, &self.scheduler.idle);
-        let visits = || scheduler.seats.iter().map(|seat| seat.visit.get()).sum::<u64>();
+        let (registry, idle) = (self.registry, &self.registry.idle);
+        let visits = || registry.seats.iter().map(|seat| seat.visit.get()).sum::<u64>();
         let mut gap = 0;
         loop {
             let look = || {
@@ -195,14 +195,14 @@ impl<'a> Worker<'a> {
                 if idle.counts().is_crowded() || !self.is_wanted() {
                     return Some(None);
                 }
-                self.look().map(Some).or_else(|| scheduler.take_loan_request().then_some(None))
+                self.look().map(Some).or_else(|| registry.take_loan_request().then_some(None))
             };
             let before = visits();
             if let Some(found) = self.seat.spin(budget, look) {
                 return found;
             }
             let is_dense = (visits() - before) * DENSE_CALL_GAP >= budget;
-            if !is_dense || idle.counts().searching() > 1 || scheduler.admission.is_closed() {
+            if !is_dense || idle.counts().searching() > 1 || registry.admission.is_closed() {
                 return None;
             }
             // Each look takes cache lines from the caller.

@@ -5,11 +5,11 @@ use std::task::Poll;
 
 use super::cell::Extras;
 use super::{Refusal, Service, TaskError, block_on};
-use crate::raw::admission::{Blocked, Denied};
-use crate::raw::job::Standing;
+use crate::sched::job::Standing;
 use crate::sched::{Entry, Priority, current};
 use crate::sys::clock::{self, Nanos};
 use crate::sys::thread;
+use crate::task::admission::{Blocked, Denied};
 
 /// How often a task that is blocked on its own pool checks that some worker can still drain the
 /// queue. Workers that block on the queue check at once, so this only covers those that get stuck
@@ -43,13 +43,13 @@ impl Service {
     /// Asks the hooks and the breaker.
     #[cold]
     pub(super) fn screen(&self, extras: &mut Extras) -> Result<(), Refusal> {
-        if self.scheduler.admission.is_closed() && !self.admits_as_insider() {
+        if self.registry.admission.is_closed() && !self.admits_as_insider() {
             return Err(Refusal::Closed);
         }
         for hook in &self.policy.hooks.on_submit {
             // A hook that panics loses no task.
             let mut allows = true;
-            self.scheduler.guard(|| allows = hook(&extras.info));
+            self.registry.guard(|| allows = hook(&extras.info));
             if !allows {
                 return Err(Refusal::Vetoed);
             }
@@ -63,10 +63,10 @@ impl Service {
     /// Books a refusal.
     #[cold]
     pub(super) fn refuse(&self, extras: &Extras, refusal: Refusal) -> Refusal {
-        self.scheduler.count(Entry::Rejected);
+        self.registry.count(Entry::Rejected);
         self.tell_breaker(extras, None);
         for hook in &self.policy.hooks.on_reject {
-            self.scheduler.guard(|| hook(&extras.info, refusal));
+            self.registry.guard(|| hook(&extras.info, refusal));
         }
         refusal
     }
@@ -74,13 +74,13 @@ impl Service {
     /// Whether the calling thread may still submit while the pool drains.
     #[cold]
     fn admits_as_insider(&self) -> bool {
-        self.scheduler.is_inside() && !self.is_aborting()
+        self.registry.is_inside() && !self.is_aborting()
     }
 
     #[inline]
     pub(super) fn enter(&self, bounded: bool) -> Result<Admitted, Refusal> {
-        let left = || self.scheduler.total(Entry::Left);
-        match self.scheduler.admission.enter(|| self.admits_as_insider(), bounded, left) {
+        let left = || self.registry.total(Entry::Left);
+        match self.registry.admission.enter(|| self.admits_as_insider(), bounded, left) {
             Ok(number) => Ok(Admitted::Queued(number)),
             Err(Denied::Full) => Err(Refusal::Full),
             Err(Denied::Closed) => Err(Refusal::Closed),
@@ -102,11 +102,10 @@ impl Service {
     }
 
     fn displace(&self, priority: Priority) -> Result<Admitted, Refusal> {
-        let scheduler = &self.scheduler;
+        let registry = &self.registry;
         loop {
-            let drop_one = |&line: &Priority| {
-                scheduler.drop_jobs(line, 1, |job| job != Standing::Detached) > 0
-            };
+            let drop_one =
+                |&line: &Priority| registry.drop_jobs(line, 1, |job| job != Standing::Detached) > 0;
             let dropped = Priority::RISING.iter().filter(|&&line| line <= priority).any(drop_one);
             match self.enter(true) {
                 Err(Refusal::Full) if dropped => {}
@@ -115,7 +114,7 @@ impl Service {
                 Err(Refusal::Full)
                     if !Priority::RISING
                         .iter()
-                        .any(|&line| line > priority && scheduler.has_queued(line)) =>
+                        .any(|&line| line > priority && registry.has_queued(line)) =>
                 {
                     thread::yield_now();
                 }
@@ -131,8 +130,8 @@ impl Service {
         extras: &Extras,
         give_up: Option<Nanos>,
     ) -> Result<Admitted, Refusal> {
-        let (scheduler, waiting) = (&self.scheduler, Waiting::begin(self, extras)?);
-        let (is_nested, _stuck) = (scheduler.is_inside(), current::stuck());
+        let (registry, waiting) = (&self.registry, Waiting::begin(self, extras)?);
+        let (is_nested, _stuck) = (registry.is_inside(), current::stuck());
         if !is_nested {
             self.let_flood_drain([give_up, extras.deadline].into_iter().flatten().min());
             // Listening costs a heavy fence during a flood, and there is most likely room by now.
@@ -142,7 +141,7 @@ impl Service {
         }
         loop {
             let room = waiting.counted.listen();
-            let none_can_drain = is_nested && scheduler.is_jammed();
+            let none_can_drain = is_nested && registry.is_jammed();
             if let Poll::Ready(decided) = waiting.attempt(!none_can_drain) {
                 return decided;
             }
@@ -156,7 +155,7 @@ impl Service {
 
     /// Like `wait_for_room`, for an executor.
     pub(super) async fn await_room(self: &Arc<Self>, extras: &Extras) -> Result<Admitted, Refusal> {
-        if self.scheduler.is_inside() {
+        if self.registry.is_inside() {
             // The executor holds a worker, which must count as stuck or nesting would deadlock.
             return self.wait_for_room(extras, None);
         }
@@ -195,7 +194,7 @@ struct Waiting<'a> {
 impl<'a> Waiting<'a> {
     fn begin(service: &'a Arc<Service>, extras: &'a Extras) -> Result<Waiting<'a>, Refusal> {
         let limit = service.policy.max_blocked.unwrap_or(usize::MAX);
-        let counted = service.scheduler.admission.block(limit).ok_or(Refusal::Full)?;
+        let counted = service.registry.admission.block(limit).ok_or(Refusal::Full)?;
         let waiting =
             Waiting { service, extras, since: Box::new(clock::now()), alarm: None, counted };
         if let Some(token) = &extras.token {
@@ -210,7 +209,7 @@ impl<'a> Waiting<'a> {
 
     fn interrupter(&self) -> Box<dyn FnOnce() + Send> {
         let service = Arc::clone(self.service);
-        Box::new(move || _ = service.scheduler.admission.room.notify(usize::MAX))
+        Box::new(move || _ = service.registry.admission.room.notify(usize::MAX))
     }
 
     fn set_alarm(&mut self) {

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use super::breaker::Permit;
 use super::sampler::Sample;
 use super::{CancelToken, Fate, Judge, Panic, Service, TaskError, TaskInfo};
-use crate::raw::slab::{Carver, Slab};
-use crate::raw::ticket::Ticket;
-use crate::raw::unwind;
-use crate::sched::Scheduler;
+use crate::sched::Registry;
 use crate::sys::clock::Nanos;
 use crate::sys::{Event, SharedCell};
+use crate::task::slab::{Carver, Slab};
+use crate::task::state::TaskState;
+use crate::unwind;
 
 /// What most tasks do not have.
 #[derive(Default)]
@@ -26,7 +26,7 @@ pub(super) struct Extras {
 }
 
 pub(super) struct Header {
-    pub(super) ticket: Ticket,
+    pub(super) ticket: TaskState,
     pub(super) resolved: Event,
     pub(super) extras: Option<Box<Extras>>,
     /// From `Arc::as_ptr`. Alive for as long as the task has an entry in the queue.
@@ -38,7 +38,7 @@ pub(super) struct Header {
 
 struct Vtable {
     /// Runs the closure, or drops it in favour of the error, and stores the outcome.
-    conclude: unsafe fn(NonNull<Header>, &Scheduler, Option<TaskError>) -> Fate,
+    conclude: unsafe fn(NonNull<Header>, &Registry, Option<TaskError>) -> Fate,
     /// Moves the outcome to an `Option<Result<T, TaskError>>`.
     take: unsafe fn(NonNull<Header>, *mut ()),
     free: unsafe fn(NonNull<Header>),
@@ -68,7 +68,7 @@ impl<F: FnOnce() -> T, T> Cell<F, T> {
 
     unsafe fn conclude<J: Judge<T>>(
         header: NonNull<Header>,
-        scheduler: &Scheduler,
+        registry: &Registry,
         error: Option<TaskError>,
     ) -> Fate {
         // SAFETY: a `Claim` calls this, once.
@@ -77,10 +77,10 @@ impl<F: FnOnce() -> T, T> Cell<F, T> {
         };
         let outcome = match error {
             None => unwind::catch(task).map_err(|payload| {
-                TaskError::Panicked(Panic::new(payload, scheduler.settings.on_panic.clone()))
+                TaskError::Panicked(Panic::new(payload, registry.settings.on_panic.clone()))
             }),
             Some(error) => {
-                scheduler.guard(|| drop(task));
+                registry.guard(|| drop(task));
                 Err(error)
             }
         };
@@ -173,8 +173,14 @@ impl TaskRef {
             Some((cell, slab)) => (cell, Some(slab)),
             None => (NonNull::from(Box::leak(Box::<Cell<F, T>>::new_uninit())).cast(), None),
         };
-        let header =
-            Header { ticket: Ticket::new(), resolved: Event::new(), extras, service, vtable, slab };
+        let header = Header {
+            ticket: TaskState::new(),
+            resolved: Event::new(),
+            extras,
+            service,
+            vtable,
+            slab,
+        };
         // SAFETY: the memory is new, and fits a cell.
         unsafe {
             cell.write(Cell::<F, T> { header, stage: SharedCell::new(Stage::Pending(task)) })
@@ -195,8 +201,8 @@ impl TaskRef {
     }
 
     /// Whether an unclaimed task belongs to this pool.
-    pub(super) fn is_in(&self, scheduler: &Scheduler) -> bool {
-        std::ptr::addr_eq(self.header().service, scheduler)
+    pub(super) fn is_in(&self, registry: &Registry) -> bool {
+        std::ptr::addr_eq(self.header().service, registry)
     }
 
     /// Calls `resolve` if this takes the task out of its queue's hands.
@@ -245,7 +251,7 @@ impl<'a> Claim<'a> {
     pub(super) fn conclude(self, error: Option<TaskError>) -> Concluded<'a> {
         let conclude = self.task.header().vtable.conclude;
         // SAFETY: the claim gives this thread the stage, and is used up.
-        let fate = unsafe { conclude(self.task.0, &self.service.scheduler, error) };
+        let fate = unsafe { conclude(self.task.0, &self.service.registry, error) };
         Concluded { fate, handle: self.is_watched.then(|| self.task.header()) }
     }
 }
@@ -280,7 +286,7 @@ impl Drop for TaskRef {
     fn drop(&mut self) {
         // SAFETY: this is one reference, and only the last frees the cell.
         unsafe {
-            if Ticket::release(&raw const (*self.0.as_ptr()).ticket) {
+            if TaskState::release(&raw const (*self.0.as_ptr()).ticket) {
                 (self.0.as_ref().vtable.free)(self.0);
             }
         }

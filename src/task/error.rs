@@ -5,8 +5,8 @@ use std::sync::{Mutex, PoisonError};
 use std::{error, fmt, panic};
 
 use super::Fate;
-use crate::raw::unwind::{self, Payload};
 use crate::sched::PanicHandler;
+use crate::unwind::{self, Payload};
 
 /// Why a task was refused. Each variant hands the closure back.
 #[non_exhaustive]

@@ -2,8 +2,8 @@
 
 use super::cell::{Claim, Concluded, Extras, Queued, TaskRef};
 use super::{Fate, Service, TaskError, TaskInfo};
-use crate::raw::job::{Runnable, Standing};
 use crate::sched::Entry;
+use crate::sched::job::{Runnable, Standing};
 use crate::sys::clock;
 
 impl Runnable for Queued {
@@ -104,13 +104,13 @@ impl Claim<'_> {
         if let Some(error) = Claim::interruption(self.task, self.service) {
             return self.revoke(error);
         }
-        self.service.scheduler.free_place();
+        self.service.registry.free_place();
         self.run();
     }
 
     /// Runs a task that never had a place in the queue.
     pub(super) fn bypass(self) {
-        self.service.scheduler.count(Entry::Bypassed);
+        self.service.registry.count(Entry::Bypassed);
         match Claim::interruption(self.task, self.service) {
             Some(error) => {
                 self.service.count_fate(error.fate());
@@ -125,7 +125,7 @@ impl Claim<'_> {
         let (task, service) = (self.task, self.service);
         let extras = task.header().extras.as_deref();
         let is_cancelled = || Claim::interruption(task, service).is_some();
-        service.scheduler.as_job(
+        service.registry.as_job(
             &is_cancelled,
             #[inline(always)]
             || {
@@ -146,10 +146,10 @@ impl Claim<'_> {
         let service = self.service;
         // The fate first, so that a shutdown which finds the queue empty reports it.
         service.count_fate(error.fate());
-        service.scheduler.free_place();
+        service.registry.free_place();
         self.drop_unstarted(error);
-        if service.scheduler.admission.is_closed() {
-            service.scheduler.close_if_done();
+        if service.registry.admission.is_closed() {
+            service.registry.close_if_done();
         }
     }
 
@@ -167,9 +167,9 @@ impl<'a> Claim<'a> {
     #[inline(never)]
     fn run_observed(self, extras: &Extras) -> Concluded<'a> {
         let (service, info): (_, &TaskInfo) = (self.service, &extras.info);
-        let (scheduler, hooks) = (&service.scheduler, &service.policy.hooks);
+        let (registry, hooks) = (&service.registry, &service.policy.hooks);
         self.task.unwatch(service, extras);
-        hooks.before_task.iter().for_each(|hook| scheduler.guard(|| hook(info)));
+        hooks.before_task.iter().for_each(|hook| registry.guard(|| hook(info)));
         let timing = extras.sample.map(|sample| (sample, clock::now()));
         if let Some((sample, started_at)) = timing {
             service.queue_wait.record(started_at - sample.accepted_at, sample.weight);
@@ -178,7 +178,7 @@ impl<'a> Claim<'a> {
         if let Some((sample, started_at)) = timing {
             service.run_time.record(clock::now() - started_at, sample.weight);
         }
-        hooks.after_task.iter().for_each(|hook| scheduler.guard(|| hook(info, concluded.fate)));
+        hooks.after_task.iter().for_each(|hook| registry.guard(|| hook(info, concluded.fate)));
         service.tell_breaker(extras, Some(concluded.fate));
         service.count_fate(concluded.fate);
         concluded
@@ -188,7 +188,7 @@ impl<'a> Claim<'a> {
 impl Service {
     #[inline]
     fn count_fate(&self, fate: Fate) {
-        self.scheduler.count(match fate {
+        self.registry.count(match fate {
             Fate::Completed | Fate::Failed => Entry::Completed,
             Fate::Panicked => Entry::Panicked,
             Fate::Cancelled => Entry::Cancelled,
@@ -196,7 +196,7 @@ impl Service {
             Fate::Discarded => Entry::Discarded,
         });
         if fate == Fate::Failed {
-            self.scheduler.count(Entry::Failed);
+            self.registry.count(Entry::Failed);
         }
     }
 }

@@ -50,7 +50,7 @@ impl<T> Task<T> {
     /// On one of the pool's own workers, it runs the task itself if that has not started, so that
     /// tasks can wait for each other on a pool of any size.
     pub fn join(mut self) -> Result<T, TaskError> {
-        if current::home().is_some_and(|home| self.task.is_in(home.scheduler())) {
+        if current::home().is_some_and(|home| self.task.is_in(home.registry())) {
             self.task.preempt(|claim| {
                 claim.service.spent.add(1);
                 claim.start();

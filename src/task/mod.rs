@@ -1,5 +1,6 @@
 //! Owned work: submitted tasks, and the tokens that cancel work of any kind.
 
+pub(crate) mod admission;
 mod admit;
 mod block;
 mod breaker;
@@ -12,6 +13,8 @@ mod hooks;
 mod pacing;
 mod sampler;
 mod service;
+pub(crate) mod slab;
+pub(crate) mod state;
 mod submission;
 mod timer;
 mod token;

@@ -23,9 +23,9 @@ impl Service {
     /// Returns when there is room, when the flood has stalled, or at `deadline`.
     pub(super) fn let_flood_drain(&self, deadline: Option<Nanos>) {
         let Some(mut pace) = self.sampler.pace() else { return };
-        let (scheduler, deadline) = (&self.scheduler, deadline.unwrap_or(Nanos::MAX));
-        let capacity = scheduler.admission.capacity() as u64;
-        let room = || capacity.saturating_sub(scheduler.queued());
+        let (registry, deadline) = (&self.registry, deadline.unwrap_or(Nanos::MAX));
+        let capacity = registry.admission.capacity() as u64;
+        let room = || capacity.saturating_sub(registry.queued());
         let has_tiny_tasks = pace * PLACES_PER_SPIN <= 2 * SPIN;
         if has_tiny_tasks && self.has_spinner.get() == 0 {
             self.has_spinner.set(1);
@@ -37,22 +37,22 @@ impl Service {
             }
             // The tasks are slower than their submitting. This CPU will about double their rate.
             pace = pace.max(SPIN.checked_div(2 * places).unwrap_or(0));
-            scheduler.rouse_dozers();
+            registry.rouse_dozers();
         }
         for _ in 0..MOST_NAPS {
             // Between them, the submitters come back about when the queue is half empty.
             let nap = pace
                 .saturating_mul(capacity / 2)
-                .saturating_mul(scheduler.admission.blocked() as u64);
+                .saturating_mul(registry.admission.blocked() as u64);
             if nap < SHORTEST_NAP {
                 return;
             }
-            let entered = scheduler.admission.entered();
+            let entered = registry.admission.entered();
             block_on(
                 std::future::pending::<()>(),
                 Some(deadline.min(clock::now() + nap.min(LONGEST_NAP))),
             );
-            if room() > 0 || scheduler.admission.entered() == entered || clock::now() >= deadline {
+            if room() > 0 || registry.admission.entered() == entered || clock::now() >= deadline {
                 return;
             }
         }

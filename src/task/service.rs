@@ -7,8 +7,8 @@ use super::hooks::Hooks;
 use super::sampler::Sampler;
 use super::timer::Timer;
 use super::{CircuitBreaker, Fate, WhenFull};
-use crate::raw::job::Standing;
-use crate::sched::{Priority, Scheduler, Settings};
+use crate::sched::job::Standing;
+use crate::sched::{Priority, Registry, Settings};
 use crate::sys::atomic::{AtomicBool, Ordering};
 use crate::sys::{CachePadded, Hint, Mutex, clock};
 
@@ -23,7 +23,7 @@ pub(crate) struct Policy {
 #[repr(C)]
 pub(crate) struct Service {
     /// First, so that a task can tell its pool by the address.
-    pub(crate) scheduler: Scheduler,
+    pub(crate) registry: Registry,
     pub(crate) policy: Policy,
     /// Whether a submission must pass hooks or the breaker.
     pub(super) screens_tasks: bool,
@@ -49,7 +49,7 @@ impl Service {
         settings.batches = policy.when_full != WhenFull::DropOldest;
         let hooks = &policy.hooks;
         Service {
-            scheduler: Scheduler::new(settings),
+            registry: Registry::new(settings),
             screens_tasks: !hooks.on_submit.is_empty() || policy.breaker.is_some(),
             observes_tasks: !hooks.before_task.is_empty() || !hooks.after_task.is_empty(),
             aborting: AtomicBool::new(false),
@@ -81,13 +81,13 @@ impl Service {
     }
 
     pub(crate) fn discard_queued(&self) {
-        self.scheduler.recall_batches();
+        self.registry.recall_batches();
         self.drop_all(|standing| standing != Standing::Detached);
     }
 
     fn drop_all(&self, picks: fn(Standing) -> bool) {
         for priority in Priority::RISING {
-            self.scheduler.drop_jobs(priority, usize::MAX, picks);
+            self.registry.drop_jobs(priority, usize::MAX, picks);
         }
     }
 
@@ -98,7 +98,7 @@ impl Service {
         /// The fewest that are worth a pass: about 100 KiB.
         const WORTH_A_PASS: u64 = 1024;
         let spent = self.spent.get();
-        if spent >= WORTH_A_PASS && spent >= self.scheduler.queued() {
+        if spent >= WORTH_A_PASS && spent >= self.registry.queued() {
             self.spent.set(0);
             self.drop_all(|standing| standing == Standing::Spent);
         }

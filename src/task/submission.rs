@@ -8,8 +8,8 @@ use std::time::Duration;
 use super::admit::Admitted;
 use super::cell::{Extras, TaskRef};
 use super::{CancelToken, Refusal, Service, SubmitError, Task, TaskInfo};
-use crate::raw::job::Job;
 use crate::sched::Priority;
+use crate::sched::job::Job;
 use crate::sys::clock;
 
 /// Says which of a task's values are failures. See [`Submission::fallible`].
@@ -248,12 +248,12 @@ impl Request<'_> {
         if let Some(sample) = number.and_then(|number| service.sampler.sample(number)) {
             extras.get_or_insert_default().sample = Some(sample);
             if sample.weight > 1 {
-                service.scheduler.flood.report(sample.accepted_at);
-                service.scheduler.admission.lighten();
+                service.registry.flood.report(sample.accepted_at);
+                service.registry.admission.lighten();
             }
         }
         #[cfg(feature = "tracing")]
-        let task = crate::sched::span::carry(task);
+        let task = crate::trace::span::carry(task);
         // SAFETY: the entry is queued or claimed below, while the service is borrowed.
         let (handle, mut entry) = unsafe {
             TaskRef::pair::<_, T, J>(service, extras, service.sampler.is_flooded(), task)
@@ -265,8 +265,8 @@ impl Request<'_> {
                 priority = extras.info.priority;
                 handle.watch(service, extras);
             }
-            starts_soon = service.scheduler.idle.counts().has_idle_workers();
-            service.scheduler.inject(Job::in_place(entry), priority);
+            starts_soon = service.registry.idle.counts().has_idle_workers();
+            service.registry.inject(Job::in_place(entry), priority);
         } else {
             entry.claim(|claim| claim.bypass());
         }

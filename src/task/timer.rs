@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::raw::unwind;
 use crate::sys::clock::{self, Nanos};
 use crate::sys::thread::{self, JoinHandle};
 use crate::sys::{Condvar, Mutex, cpu};
+use crate::unwind;
 
 /// A deadline, and an address that the alarm's owner holds.
 pub(crate) type Key = (Nanos, usize);

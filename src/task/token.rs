@@ -5,11 +5,11 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 use std::{error, fmt};
 
-use crate::raw::unwind;
 use crate::sched::current;
 use crate::sys::Mutex;
 use crate::sys::atomic::{AtomicBool, Ordering};
 use crate::sys::clock::{self, Nanos};
+use crate::unwind;
 
 /// The error of [`checkpoint`]: the running work should stop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,6 +4,6 @@ mod pool;
 mod runner;
 mod task;
 
-pub(crate) use self::pool::{Pool, current_num_threads, join, scheduler, scope, spawn};
+pub(crate) use self::pool::{Pool, current_num_threads, join, registry, scope, spawn};
 pub(crate) use self::runner::{Model, race, unexplored};
 pub(crate) use self::task::{Gate, Task, fail_on_purpose};

@@ -8,9 +8,9 @@ use loom::sync::atomic::{Ordering, fence};
 use loom::thread::{self, JoinHandle};
 
 use super::{Gate, unexplored};
-use crate::fork::{Scope, join_on, scope_on};
-use crate::raw::job::Job;
-use crate::sched::{Host, Scheduler, Seat, Settings, Spot, Worker, current, public_index};
+use crate::sched::fork::{Scope, join_on, scope_on};
+use crate::sched::job::Job;
+use crate::sched::{Host, Registry, Seat, Settings, Spot, Worker, current, public_index};
 use crate::task::{Policy, Service, Submission};
 
 /// Dropping it closes the scheduler and joins the workers. Loom allows five threads in all.
@@ -31,7 +31,7 @@ impl Host for Crew {
             return Err(io::ErrorKind::OutOfMemory.into());
         }
         let crew = Arc::clone(&self);
-        let work = move || Worker::new(&crew.service.scheduler, index, &|_| Spot::Anywhere).run();
+        let work = move || Worker::new(&crew.service.registry, index, &|_| Spot::Anywhere).run();
         let thread = thread::spawn(work);
         self.threads.lock().unwrap().push(thread);
         Ok(())
@@ -100,7 +100,7 @@ impl Pool {
     }
 
     pub(crate) fn spawn(&self, task: impl FnOnce() + Send + 'static) {
-        Scheduler::spawn(self, Job::new(task));
+        Registry::spawn(self, Job::new(task));
     }
 
     pub(crate) fn task(&self) -> Submission<'_> {
@@ -125,10 +125,10 @@ impl Pool {
 }
 
 impl Deref for Pool {
-    type Target = Scheduler;
+    type Target = Registry;
 
-    fn deref(&self) -> &Scheduler {
-        &self.0.service.scheduler
+    fn deref(&self) -> &Registry {
+        &self.0.service.registry
     }
 }
 
@@ -138,18 +138,18 @@ impl Drop for Pool {
     }
 }
 
-pub(crate) fn scheduler<'call>() -> &'call Scheduler {
-    current::scheduler().expect("called in a task or in `install`")
+pub(crate) fn registry<'call>() -> &'call Registry {
+    current::registry().expect("called in a task or in `install`")
 }
 
 pub(crate) fn current_num_threads() -> usize {
-    scheduler().idle.size()
+    registry().idle.size()
 }
 
 fn on_seat<R>(f: impl FnOnce(&Seat) -> R) -> R {
     match current::seat() {
         Some(seat) => f(seat),
-        None => scheduler().visit(f),
+        None => registry().visit(f),
     }
 }
 
@@ -165,5 +165,5 @@ pub(crate) fn scope<'scope, R>(body: impl FnOnce(&Scope<'scope>) -> R) -> R {
 
 /// `leafcutter::spawn`, likewise.
 pub(crate) fn spawn(task: impl FnOnce() + Send + 'static) {
-    scheduler().spawn(Job::new(task));
+    registry().spawn(Job::new(task));
 }

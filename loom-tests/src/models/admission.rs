@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use crate::harness::{Model, race};
-use crate::raw::admission::{Admission, Denied, Total};
+use crate::task::admission::{Admission, Denied, Total};
 use crate::task::block_on;
 
 struct Queue {

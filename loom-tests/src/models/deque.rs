@@ -1,7 +1,7 @@
 //! crossbeam-deque's own source, used as the scheduler uses it.
 
 use crate::harness::{Model, Task, race, unexplored};
-use crate::raw::shared::settle;
+use crate::sched::fork::deque::settle;
 use crate::sys::deque::{self, Injector, Stealer, Worker};
 
 /// Makes each task just before it is queued, so that only the queue can publish it.

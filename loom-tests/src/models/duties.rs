@@ -1,8 +1,8 @@
 //! A pool that stands in for rayon: jobs for one worker, and callers that borrow a worker's index.
 
 use crate::harness::{Gate, Model, Pool, race};
-use crate::raw::job::Job;
 use crate::sched::Settings;
+use crate::sched::job::Job;
 use crate::task::Policy;
 
 fn pool_with_roles() -> Pool {

@@ -2,18 +2,18 @@
 
 use std::sync::Arc;
 
+use crate::flow::helpers::Helpers;
+use crate::flow::outbox::Outboxes;
+use crate::flow::slots::Slots;
+use crate::flow::window::Window;
 use crate::flow::{Group, stream};
 use crate::harness::{Gate, Model, Pool, Task, fail_on_purpose, race, scope};
-use crate::raw::bed::Bed;
-use crate::raw::bell::Bell;
-use crate::raw::outbox::Outboxes;
-use crate::raw::runners::Runners;
-use crate::raw::slots::Slots;
-use crate::raw::unwind;
-use crate::raw::window::Window;
-use crate::sched::{Errand, Feeder};
+use crate::sched::idle::bed::Bed;
+use crate::sched::idle::notify::Notify;
+use crate::sched::{Condition, Producer};
 use crate::sys::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use crate::sys::barrier::{self, Mode};
+use crate::unwind;
 
 fn run(task: Task) -> Task {
     task.run();
@@ -107,15 +107,15 @@ fn outboxes_give_each_result_once() {
 #[test]
 fn runners_have_an_invitation_for_work_that_no_runner_sees() {
     Model::unbounded().check(|| {
-        let (runners, queued, is_covered) =
-            (Runners::new(2), AtomicBool::new(false), AtomicU64::new(0));
-        assert!(runners.issue(1, 0));
+        let (helpers, queued, is_covered) =
+            (Helpers::new(2), AtomicBool::new(false), AtomicU64::new(0));
+        assert!(helpers.issue(1, 0));
         let produce = || {
             queued.store(true, Relaxed);
-            is_covered.fetch_add(runners.issue(1, 0).into(), Relaxed);
+            is_covered.fetch_add(helpers.issue(1, 0).into(), Relaxed);
         };
         let answer = || {
-            runners.answer();
+            helpers.answer();
             is_covered.fetch_add(queued.load(Relaxed).into(), Relaxed);
         };
         race(&[&produce, &answer]);
@@ -151,16 +151,16 @@ fn slots_pass_to_the_waiting_task_once() {
 #[test]
 fn bell_wakes_its_listener() {
     Model::unbounded().barriers(&[Mode::Fenced, Mode::Paired, Mode::Late]).check(|| {
-        let (bell, bed, changed) = (Bell::new(), Arc::new(Bed::new(0)), AtomicBool::new(false));
+        let (notify, bed, changed) = (Notify::new(), Arc::new(Bed::new(0)), AtomicBool::new(false));
         let listen = || {
             while !changed.load(Relaxed) {
-                bell.lighten();
-                bell.listen(&bed, || (!changed.load(Relaxed)).then(|| bed.parker.park(None)));
+                notify.lighten();
+                notify.listen(&bed, || (!changed.load(Relaxed)).then(|| bed.parker.park(None)));
             }
         };
         let ring = || {
             changed.store(true, Relaxed);
-            bell.ring();
+            notify.ring();
         };
         race(&[&listen, &ring]);
     });
@@ -169,16 +169,16 @@ fn bell_wakes_its_listener() {
 #[test]
 fn bell_against_a_late_heavy_fence() {
     Model::bounded(3).barriers(&[Mode::Late]).check(|| {
-        let (bell, bed, rings) = (Bell::new(), Arc::new(Bed::new(0)), AtomicU64::new(0));
+        let (notify, bed, rings) = (Notify::new(), Arc::new(Bed::new(0)), AtomicU64::new(0));
         let listen = || {
             while rings.load(Relaxed) < 2 {
-                bell.lighten();
-                bell.listen(&bed, || (rings.load(Relaxed) < 2).then(|| bed.parker.park(None)));
+                notify.lighten();
+                notify.listen(&bed, || (rings.load(Relaxed) < 2).then(|| bed.parker.park(None)));
             }
         };
         let ring = || {
             rings.fetch_add(1, Relaxed);
-            bell.ring();
+            notify.ring();
         };
         race(&[&listen, &|| (ring(), barrier::register(), ring()).0]);
     });
@@ -196,10 +196,10 @@ fn unseen_task_sees_what_was_written_before() {
         pool.install(|| {
             scope(|scope| {
                 // SAFETY: this is the body.
-                let feeder = unsafe { Feeder::new(scope.lane(), false) };
+                let producer = unsafe { Producer::new(scope.lane(), false) };
                 for count in 1..=3 {
                     opened.store(count, Relaxed);
-                    if !feeder.has_unseen_task() {
+                    if !producer.has_unseen_task() {
                         scope.spawn(look);
                     }
                 }
@@ -366,10 +366,10 @@ fn group_error_ends_the_wait_for_a_slot() {
     });
 }
 
-struct Flag(Bell, AtomicBool);
+struct Flag(Notify, AtomicBool);
 
-impl Errand for Flag {
-    fn bell(&self) -> &Bell {
+impl Condition for Flag {
+    fn notify(&self) -> &Notify {
         &self.0
     }
 
@@ -382,17 +382,17 @@ impl Errand for Flag {
 fn feeder_that_stands_aside_gets_a_worker_in_its_place() {
     Model::bounded(2).check(|| {
         let (pool, task) = (Pool::asleep(1, 1), Task::new());
-        let flag = Flag(Bell::new(), AtomicBool::new(false));
+        let flag = Flag(Notify::new(), AtomicBool::new(false));
         pool.install(|| {
             scope(|scope| {
                 // SAFETY: this is the body.
-                let feeder = unsafe { Feeder::new(scope.lane(), false) };
+                let producer = unsafe { Producer::new(scope.lane(), false) };
                 scope.spawn(|_| {
                     task.run();
                     flag.1.store(true, Relaxed);
                     flag.0.ring();
                 });
-                feeder.stand_aside(&flag, 1);
+                producer.stand_aside(&flag, 1);
                 assert!(flag.is_done());
             });
         });

@@ -3,30 +3,30 @@
 use std::ptr;
 
 use crate::harness::{Gate, Model, Pool, Task, fail_on_purpose, race, scope};
-use crate::raw::batch::Tally;
-use crate::raw::latch::Latch;
+use crate::sched::fork::batch::ScopeLatch;
+use crate::sched::fork::latch::Latch;
 use crate::sys::Parker;
 
-/// The waiter frees the tally the moment that it sees the latch open.
+/// The waiter frees the scope_latch the moment that it sees the latch open.
 #[test]
 fn finish_against_the_waiter_freeing_its_frame() {
     Model::bounded(3).check(|| {
-        let tally = Box::into_raw(Box::new(Tally::new(Latch::new(ptr::null()))));
+        let scope_latch = Box::into_raw(Box::new(ScopeLatch::new(Latch::new(ptr::null()))));
         let (parker, tasks) = (Parker::default(), Task::many::<2>());
-        tasks.iter().for_each(|_| unsafe { (*tally).latch.add() });
+        tasks.iter().for_each(|_| unsafe { (*scope_latch).latch.add() });
         let work = |task: &Task| unsafe {
             task.run();
-            (*tally).record_panic(Box::new(task.clone()));
-            if Latch::finish(&raw const (*tally).latch) {
+            (*scope_latch).record_panic(Box::new(task.clone()));
+            if Latch::finish(&raw const (*scope_latch).latch) {
                 parker.unpark();
             }
         };
         let wait = || unsafe {
-            (*tally).latch.expect_wake();
-            while !(*tally).latch.is_open() {
+            (*scope_latch).latch.expect_wake();
+            while !(*scope_latch).latch.is_open() {
                 parker.park(None);
             }
-            assert!(Box::from_raw(tally).take_panic().is_some());
+            assert!(Box::from_raw(scope_latch).take_panic().is_some());
             tasks.iter().for_each(Task::assert_done);
         };
         race(&[&wait, &|| work(&tasks[0]), &|| work(&tasks[1])]);
@@ -57,7 +57,7 @@ fn scope_counts_what_a_stolen_task_spawns() {
 fn scope_outlasts_a_panic() {
     Model::bounded(1).check(|| {
         let (pool, task) = (Pool::asleep(2, 1), Task::new());
-        let outcome = crate::raw::unwind::catch(|| {
+        let outcome = crate::unwind::catch(|| {
             pool.install(|| {
                 scope(|s| {
                     s.spawn(|_| fail_on_purpose());

@@ -1,14 +1,14 @@
 //! The queue of jobs from outside, from which jobs can be picked out.
 
 use crate::harness::{Gate, Model, Pool, Task, race};
-use crate::raw::job::Job;
-use crate::raw::line::Line;
 use crate::sched::Priority;
+use crate::sched::injector::Injector;
+use crate::sched::job::Job;
 
 #[test]
 fn sift_keeps_the_order() {
     Model::bounded(3).check(|| {
-        let (line, tasks) = (Line::new(), Task::many::<3>());
+        let (line, tasks) = (Injector::new(), Task::many::<3>());
         let push = |at: usize| {
             let (before, run) = (tasks[..at].to_vec(), tasks[at].runner());
             line.push(Job::new(move || {

@@ -2,7 +2,7 @@
 
 use crate::harness::{Gate, Model, Pool, Task, fail_on_purpose, join};
 use crate::iter::{IntoParallelIterator, IntoParallelRefIterator, ParallelIterator};
-use crate::raw::unwind;
+use crate::unwind;
 
 /// Runs a loop that begins while the only worker is busy, and so expects no help. It opens the
 /// gate to free that worker.

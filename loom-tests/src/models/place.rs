@@ -3,8 +3,8 @@
 use loom::cell::Cell;
 
 use crate::harness::{Gate, Model, Pool, Task, join, race, scope};
-use crate::raw::idle::Idle;
-use crate::raw::place::Place;
+use crate::sched::idle::permits::Idle;
+use crate::sched::idle::place::Place;
 use crate::sys::clock;
 
 #[test]

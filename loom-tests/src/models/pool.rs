@@ -1,9 +1,9 @@
 //! A whole small pool from start to drop: the real worker loop, `join` and `scope`.
 
 use crate::harness::{Model, Pool, Task, join, race, scope};
-use crate::raw::private::Private;
-use crate::raw::signal::Signal;
 use crate::sched::current;
+use crate::sched::fork::private::Private;
+use crate::sched::fork::signal::Signal;
 use crate::sys::barrier::Mode;
 
 fn in_pool<const N: usize>(pool: Pool, program: impl FnOnce(&[Task; N])) {

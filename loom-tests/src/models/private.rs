@@ -7,13 +7,13 @@ use std::ptr;
 use loom::thread::yield_now;
 
 use crate::harness::{Model, Task, race};
-use crate::raw::batch::{Batch, Kind, Record, Tally};
-use crate::raw::frame::{Join, JoinHead};
-use crate::raw::lane::Lane;
-use crate::raw::latch::Latch;
-use crate::raw::private::{Private, Step};
-use crate::raw::shared::{Fork, Shared};
-use crate::raw::signal::Signal;
+use crate::sched::fork::batch::{Batch, Kind, Record, ScopeLatch};
+use crate::sched::fork::deque::{Deque, Fork};
+use crate::sched::fork::frame::{Join, JoinHead};
+use crate::sched::fork::latch::Latch;
+use crate::sched::fork::private::{Private, Step};
+use crate::sched::fork::scope_frame::ScopeFrame;
+use crate::sched::fork::signal::Signal;
 use crate::sys::barrier::{self, Mode};
 
 const BARRIERS: &[Mode] = &[Mode::SeqCst, Mode::Fenced, Mode::Paired];
@@ -24,12 +24,12 @@ const KIND: &Kind = &Kind { words: Kind::words_for::<Padded>(), run: |_, _| unre
 
 struct Stack {
     private: Private,
-    shared: Shared,
+    shared: Deque,
 }
 
 impl Stack {
     fn unarmed() -> Stack {
-        let stack = Stack { private: Private::new(), shared: Shared::new() };
+        let stack = Stack { private: Private::new(), shared: Deque::new() };
         stack.private.signal.disarm();
         stack
     }
@@ -68,8 +68,8 @@ impl Stack {
 
     /// Spawns `tasks`, of which the last `late` only after the first pop.
     fn scope(&self, tasks: usize, late: usize) {
-        let tally = Tally::new(Latch::new(ptr::null()));
-        let lane = Lane::new(&self.private, self.private.top(), &tally);
+        let scope_latch = ScopeLatch::new(Latch::new(ptr::null()));
+        let lane = ScopeFrame::new(&self.private, self.private.top(), &scope_latch);
         unsafe { self.private.push_lane(&lane, None) };
         let mut spawned: Vec<Task> = (late..tasks).map(|_| self.spawn(&lane)).collect();
         self.run_newest(&lane);
@@ -79,13 +79,13 @@ impl Stack {
             unsafe { self.private.set_top(lane.frame.older()) };
             self.check_signal(Step::PoppedFrame(lane.as_frame()));
         }
-        if !tally.latch.is_open() {
-            self.wait(&tally.latch);
+        if !scope_latch.latch.is_open() {
+            self.wait(&scope_latch.latch);
         }
         spawned.iter().for_each(Task::assert_done);
     }
 
-    fn spawn(&self, lane: &Lane) -> Task {
+    fn spawn(&self, lane: &ScopeFrame) -> Task {
         unsafe {
             assert!(self.private.make_room(lane, KIND.words));
             let (at, task) = (lane.room_for(KIND.words).unwrap(), Task::new());
@@ -95,7 +95,7 @@ impl Stack {
         }
     }
 
-    fn run_newest(&self, lane: &Lane) -> bool {
+    fn run_newest(&self, lane: &ScopeFrame) -> bool {
         let Some(end) = lane.newest() else { return false };
         unsafe {
             let start = end.sub(KIND.words);
@@ -151,7 +151,7 @@ impl Stack {
 
 fn run_batch(batch: Batch) {
     let private = Private::new();
-    let lane = Lane::new(&private, ptr::null(), batch.tally);
+    let lane = ScopeFrame::new(&private, ptr::null(), batch.scope_latch);
     unsafe {
         private.push_lane(&lane, Some(batch));
         while let Some(end) = lane.newest() {

@@ -3,8 +3,8 @@
 use std::ptr;
 
 use crate::harness::{Model, Task, race};
-use crate::raw::frame::{Join, JoinHead};
-use crate::raw::shared::{End, Fork, Shared};
+use crate::sched::fork::deque::{Deque, End, Fork};
+use crate::sched::fork::frame::{Join, JoinHead};
 
 fn run(fork: Fork) {
     let Fork::Join(head) = fork else { unreachable!("only joins are queued") };
@@ -12,8 +12,8 @@ fn run(fork: Fork) {
 }
 
 /// The waiter moves the older fork to the shelf to reach its own, and `other` must still find it.
-fn waiter_against(other: fn(&Shared) -> Option<Fork>) {
-    let (shared, tasks) = (Shared::new(), Task::many::<2>());
+fn waiter_against(other: fn(&Deque) -> Option<Fork>) {
+    let (shared, tasks) = (Deque::new(), Task::many::<2>());
     let joins = tasks.each_ref().map(|task| Join::new(task.runner(), ptr::null(), ptr::null()));
     unsafe { shared.push(joins.iter().map(|join| Fork::of_join(join.head()))) };
     let is_awaited = |fork: &Fork| matches!(fork, Fork::Join(head) if *head == joins[1].head());
@@ -25,7 +25,7 @@ fn waiter_against(other: fn(&Shared) -> Option<Fork>) {
 
 #[test]
 fn waiter_hides_nothing_from_a_thief() {
-    Model::unbounded().check(|| waiter_against(Shared::steal));
+    Model::unbounded().check(|| waiter_against(Deque::steal));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The memory of tasks that come in a flood.
 
 use crate::harness::{Model, race};
-use crate::raw::slab::Carver;
+use crate::task::slab::Carver;
 
 /// Freeing the slab drops its count, which loom checks against the other threads' releases.
 #[test]

@@ -1,7 +1,7 @@
 //! The table of seats.
 
 use crate::harness::{Model, Task, race};
-use crate::raw::table::Table;
+use crate::sched::table::Table;
 
 #[test]
 fn reader_against_growth() {

@@ -3,20 +3,20 @@
 use loom::cell::Cell;
 
 use crate::harness::{Model, Task, race};
-use crate::raw::ticket::Ticket;
+use crate::task::state::TaskState;
 
 /// A ticket on the heap, and something for its last holder to read.
-struct Counted(*mut (Ticket, [Task; 2]));
+struct Counted(*mut (TaskState, [Task; 2]));
 
 impl Counted {
     fn new() -> Counted {
-        Counted(Box::into_raw(Box::new((Ticket::new(), Task::many()))))
+        Counted(Box::into_raw(Box::new((TaskState::new(), Task::many()))))
     }
 
     fn use_and_release(&self, holder: usize) -> bool {
         unsafe {
             (*self.0).1[holder].run();
-            let is_last = Ticket::release(&raw const (*self.0).0);
+            let is_last = TaskState::release(&raw const (*self.0).0);
             if is_last {
                 Box::from_raw(self.0).1.iter().for_each(Task::assert_done);
             }
@@ -41,11 +41,11 @@ fn last_reference_frees() {
 #[test]
 fn sole_reference_sees_what_the_handle_did() {
     Model::unbounded().check(|| {
-        let (ticket, task) = (Ticket::new(), Task::new());
+        let (ticket, task) = (TaskState::new(), Task::new());
         let queue = || _ = ticket.is_untouched_and_sole().then(|| task.assert_done());
         let handle = || {
             task.run();
-            assert!(!unsafe { Ticket::release(&ticket) });
+            assert!(!unsafe { TaskState::release(&ticket) });
         };
         race(&[&queue, &handle]);
     });
@@ -55,7 +55,7 @@ fn sole_reference_sees_what_the_handle_did() {
 #[test]
 fn one_claim_wins_and_the_pool_outlives_the_pin() {
     Model::unbounded().check(|| {
-        let (ticket, task, pool_lives) = (Ticket::new(), Task::new(), Cell::new(true));
+        let (ticket, task, pool_lives) = (TaskState::new(), Task::new(), Cell::new(true));
         let queue = || {
             ticket.claim().then(|| task.run());
             pool_lives.set(false);
@@ -70,7 +70,7 @@ fn one_claim_wins_and_the_pool_outlives_the_pin() {
 #[test]
 fn resolve_against_listening() {
     Model::unbounded().check(|| {
-        let (ticket, [outcome, listener]) = (Ticket::new(), Task::many());
+        let (ticket, [outcome, listener]) = (TaskState::new(), Task::many());
         let resolve = || {
             outcome.run();
             ticket.resolve().then(|| listener.assert_done());
@@ -87,7 +87,7 @@ fn resolve_against_listening() {
 #[test]
 fn cancel_request_shows_what_came_before() {
     Model::unbounded().check(|| {
-        let (ticket, reason) = (Ticket::new(), Task::new());
+        let (ticket, reason) = (TaskState::new(), Task::new());
         let cancel = || {
             reason.run();
             ticket.request_cancel();

@@ -4,8 +4,8 @@
 //! that misses a change runs items that it could have skipped or shared.
 
 use super::{Shape, Span};
-use crate::pool::scheduler;
-use crate::raw::table::Table;
+use crate::pool::registry;
+use crate::sched::table::Table;
 use crate::sys::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sys::atomic::{AtomicBool, AtomicU64};
 use crate::sys::clock::Nanos;
@@ -167,7 +167,7 @@ impl Board {
 
     fn spin(&self, patience: Nanos, look: impl Fn() -> Option<Span>) -> Option<Span> {
         let look = |_| if self.is_finished() { Some(None) } else { look().map(Some) };
-        look(0).or_else(|| scheduler().spin(patience, look))?
+        look(0).or_else(|| registry().spin(patience, look))?
     }
 
     pub(super) fn stop_at(&self, position: u64) {

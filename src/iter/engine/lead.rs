@@ -4,8 +4,8 @@ use super::board::Board;
 use super::memory::{self, Run};
 use super::pace::{self, LEAST_SHARED_TIME, UNTIMED_IF_ALONE};
 use super::stint::{AnyLoop, Hands, LoopRef, Stint, in_span, offer};
-use crate::fork::try_in_private;
-use crate::pool::scheduler;
+use crate::pool::registry;
+use crate::sched::fork::try_in_private;
 use crate::sched::{Seat, current};
 
 /// Runs a loop to its end, from the chunk that the board has claimed. If no other thread takes
@@ -23,7 +23,7 @@ impl Stint<'_> {
     /// Begins the loop, with the rest on offer before the first item starts.
     #[inline(always)]
     fn lead(&mut self, seat: &Seat) {
-        let idle = &seat.scheduler().idle;
+        let idle = &seat.registry().idle;
         let share = pace::fair_share(self.shared.board.shape.len, idle.size());
         if idle.counts().has_free_thread() {
             return self.lead_from_memory(seat, share);
@@ -44,7 +44,7 @@ impl Stint<'_> {
 
     #[inline(never)]
     fn lead_from_outside(&mut self) {
-        scheduler().visit(|seat| self.lead(seat));
+        registry().visit(|seat| self.lead(seat));
     }
 
     #[inline(never)]

@@ -3,10 +3,10 @@
 use super::board::{Board, Slot};
 use super::pace::Pace;
 use super::{Claim, Span};
-use crate::fork::join_on;
-use crate::raw::unwind;
+use crate::sched::fork::join_on;
 use crate::sched::{Seat, current};
 use crate::sys::clock::{self, Nanos};
+use crate::unwind;
 
 /// The most invitations that one thread offers in a loop. Each holds a stack frame until the thread
 /// leaves. They come as the last chunks are halved, so a loop seldom needs ten.
@@ -58,7 +58,7 @@ pub(super) fn offer<R>(
 #[inline(always)]
 pub(super) fn in_span(invitation: impl FnOnce() + Send) -> impl FnOnce() + Send {
     #[cfg(feature = "tracing")]
-    let invitation = crate::sched::span::lend(invitation);
+    let invitation = crate::trace::span::lend(invitation);
     invitation
 }
 

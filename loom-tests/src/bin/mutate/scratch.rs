@@ -10,7 +10,7 @@ use crate::Result;
 use crate::sites::{self, Mutant};
 
 /// The folders of `src` whose orderings are weakened.
-const PROTOCOLS: [&str; 5] = ["raw", "sched", "fork", "task", "flow"];
+const PROTOCOLS: [&str; 4] = ["sched", "task", "flow", "iter"];
 
 pub struct Scratch {
     /// The copy of `loom-tests`.

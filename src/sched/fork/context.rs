@@ -2,7 +2,7 @@
 
 use std::ptr;
 
-use super::latch::Latch;
+use crate::sched::fork::latch::Latch;
 
 /// Lives on the stack of a thread that runs a taken task or has changed something inherited.
 ///

@@ -187,7 +187,7 @@ impl<T, R> Window<T, R> {
     /// How many items nobody has claimed. It may count some that just were.
     #[inline]
     pub(crate) fn unclaimed_items(&self) -> u64 {
-        // Relaxed: the runners' fences order it, and `claim_items` decides.
+        // Relaxed: the helpers' fences order it, and `claim_items` decides.
         self.opened.load(Ordering::Relaxed).saturating_sub(self.unclaimed.load(Ordering::Relaxed))
     }
 

@@ -8,9 +8,9 @@ use std::cell::{Cell, UnsafeCell};
 use std::mem::MaybeUninit;
 use std::ptr;
 
-use super::batch::{Batch, Record, Tally, Word};
-use super::frame::Frame;
-use super::private::Private;
+use crate::sched::fork::batch::{Batch, Record, ScopeLatch, Word};
+use crate::sched::fork::frame::Frame;
+use crate::sched::fork::private::Private;
 use crate::sys::atomic::{AtomicPtr, Ordering};
 
 /// Words kept in the lane itself: a dozen typical tasks, so that most scopes never allocate.
@@ -22,11 +22,11 @@ const HAND_OVER_WORDS: usize = 8 << 10;
 
 /// Must not move between `open` and its drop.
 #[repr(C)]
-pub(crate) struct Lane {
+pub(crate) struct ScopeFrame {
     pub(crate) frame: Frame,
     /// The stack of the one thread that may push here.
     pub(crate) owner: *const Private,
-    pub(crate) tally: *const Tally,
+    pub(crate) scope_latch: *const ScopeLatch,
     /// The records are `bottom..top`. Only the owner writes `top`.
     top: AtomicPtr<Word>,
     /// Written under the stack's lock while the lane is on the stack.
@@ -38,14 +38,18 @@ pub(crate) struct Lane {
     inline: UnsafeCell<MaybeUninit<[Word; INLINE_WORDS]>>,
 }
 
-impl Lane {
+impl ScopeFrame {
     /// An empty lane that is off the stack, and is ready to go on top of `older`.
     #[inline(always)]
-    pub(crate) fn new(owner: *const Private, older: *const Frame, tally: *const Tally) -> Lane {
-        Lane {
+    pub(crate) fn new(
+        owner: *const Private,
+        older: *const Frame,
+        scope_latch: *const ScopeLatch,
+    ) -> ScopeFrame {
+        ScopeFrame {
             frame: Frame::for_lane(older),
             owner,
-            tally,
+            scope_latch,
             top: AtomicPtr::new(ptr::null_mut()),
             bottom: AtomicPtr::new(ptr::null_mut()),
             limit: Cell::new(ptr::null_mut()),
@@ -219,7 +223,7 @@ impl Lane {
             // Relaxed: ordered by the lock.
             let bottom = self.bottom.load(Ordering::Relaxed);
             self.bottom.store(bottom.add(records.len()), Ordering::Relaxed);
-            Some(Batch::copied(self.tally, records))
+            Some(Batch::copied(self.scope_latch, records))
         }
     }
 
@@ -233,7 +237,7 @@ impl Lane {
             if self.records().len() < HAND_OVER_WORDS {
                 return self.copy_out();
             }
-            self.take_buffer().map(|(buffer, start)| Batch::new(self.tally, buffer, start))
+            self.take_buffer().map(|(buffer, start)| Batch::new(self.scope_latch, buffer, start))
         }
     }
 }

@@ -3,12 +3,12 @@
 /// The most workers in a pool. Each field of the word holds twice as many.
 pub(crate) const MAX_THREADS: usize = 4096;
 
-pub(super) const SEARCHING: u64 = 1;
-pub(super) const AWAKE: u64 = 1 << 13;
-pub(super) const STANDBY: u64 = 1 << 26;
-pub(super) const WAITER: u64 = 1 << 27;
+pub(crate) const SEARCHING: u64 = 1;
+pub(crate) const AWAKE: u64 = 1 << 13;
+pub(crate) const STANDBY: u64 = 1 << 26;
+pub(crate) const WAITER: u64 = 1 << 27;
 /// Topmost, as a lent caller can be uncounted just before it is counted.
-pub(super) const CALLER: u64 = 1 << 45;
+pub(crate) const CALLER: u64 = 1 << 45;
 
 /// Searchers up to which wake-ups fan out. Each generation takes about 30 µs, so this reaches
 /// 256 threads in a millisecond, and wakes at most this many for nothing.
@@ -17,8 +17,8 @@ const MOST_WAKING: usize = 8;
 /// One consistent reading of the pool's threads.
 #[derive(Clone, Copy)]
 pub(crate) struct Counts {
-    pub(super) bits: u64,
-    pub(super) size: usize,
+    pub(crate) bits: u64,
+    pub(crate) size: usize,
 }
 
 impl Counts {

@@ -12,17 +12,17 @@ use super::jobs::Priority;
 use super::ledger::Ledger;
 use super::seat::Seat;
 use super::sleepers::Waiters;
-use crate::raw::admission::Admission;
-use crate::raw::context::Context;
-use crate::raw::counts::Work;
-use crate::raw::idle::{Idle, Phase};
-use crate::raw::line::Line;
-use crate::raw::shared::Shared;
-use crate::raw::table::Table;
-use crate::raw::unwind::{self, Payload};
+use crate::sched::fork::context::Context;
+use crate::sched::fork::deque::Deque;
+use crate::sched::idle::counts::Work;
+use crate::sched::idle::permits::{Idle, Phase};
+use crate::sched::injector::Injector;
+use crate::sched::table::Table;
 use crate::sys::atomic::AtomicBool;
 use crate::sys::clock::Nanos;
 use crate::sys::{CachePadded, Hint, Mutex, cpu};
+use crate::task::admission::Admission;
+use crate::unwind::{self, Payload};
 
 pub(crate) type PanicHandler = Arc<dyn Fn(Payload) + Send + Sync>;
 
@@ -68,14 +68,14 @@ impl Settings {
 }
 
 /// Must not move once it has a seat.
-pub(crate) struct Scheduler {
+pub(crate) struct Registry {
     pub(crate) idle: Idle,
     pub(crate) seats: Table<Seat>,
     pub(crate) admission: Admission,
     /// Jobs from outside, and submitted tasks, by `Priority`.
-    pub(super) lines: [Line; Priority::RISING.len()],
+    pub(super) lines: [Injector; Priority::RISING.len()],
     /// The closures of `Pool::run`. It has no owner, so only its shelf is used.
-    pub(super) calls: CachePadded<Shared>,
+    pub(super) calls: CachePadded<Deque>,
     /// The counts of threads that are not workers.
     pub(super) ledger: CachePadded<Ledger>,
     pub(crate) flood: CachePadded<Flood>,
@@ -103,16 +103,16 @@ pub(crate) struct Scheduler {
 }
 
 // SAFETY: `calls` has no owner, and its other methods are for any thread.
-unsafe impl Sync for Scheduler {}
+unsafe impl Sync for Registry {}
 
-impl Scheduler {
-    pub(crate) fn new(settings: Settings) -> Scheduler {
-        Scheduler {
+impl Registry {
+    pub(crate) fn new(settings: Settings) -> Registry {
+        Registry {
             idle: Idle::new(settings.size),
             seats: Table::new(),
             admission: Admission::new(settings.queue_capacity),
-            lines: std::array::from_fn(|_| Line::new()),
-            calls: CachePadded::new(Shared::new()),
+            lines: std::array::from_fn(|_| Injector::new()),
+            calls: CachePadded::new(Deque::new()),
             ledger: CachePadded::default(),
             flood: CachePadded::default(),
             mailboxes: (0..settings.size)

@@ -6,10 +6,10 @@
 use std::mem::MaybeUninit;
 use std::ptr;
 
-use super::lane::Lane;
-use super::latch::Latch;
-use super::unwind::{self, Payload};
+use crate::sched::fork::latch::Latch;
+use crate::sched::fork::scope_frame::ScopeFrame;
 use crate::sys::atomic::{AtomicPtr, Ordering};
+use crate::unwind::{self, Payload};
 
 pub(crate) type Word = MaybeUninit<*const ()>;
 
@@ -22,7 +22,7 @@ pub(crate) struct Kind {
     /// The length of a record.
     pub(crate) words: usize,
     /// Pops and runs the record that ends at the given address, the top of the lane.
-    pub(crate) run: unsafe fn(&Lane, *mut Word),
+    pub(crate) run: unsafe fn(&ScopeFrame, *mut Word),
 }
 
 impl Kind {
@@ -40,16 +40,16 @@ impl Kind {
 }
 
 /// What all tasks of a scope report to. It lives in the frame of the `scope` call.
-pub(crate) struct Tally {
+pub(crate) struct ScopeLatch {
     /// Counts the scope's batches, queued or being run.
     pub(crate) latch: Latch,
     first_panic: AtomicPtr<Payload>,
 }
 
-impl Tally {
+impl ScopeLatch {
     #[inline(always)]
-    pub(crate) fn new(latch: Latch) -> Tally {
-        Tally { latch, first_panic: AtomicPtr::new(ptr::null_mut()) }
+    pub(crate) fn new(latch: Latch) -> ScopeLatch {
+        ScopeLatch { latch, first_panic: AtomicPtr::new(ptr::null_mut()) }
     }
 
     #[cold]
@@ -76,7 +76,7 @@ impl Tally {
 
 /// At least one record, oldest first, and one count of their scope's latch.
 pub(crate) struct Batch {
-    pub(crate) tally: *const Tally,
+    pub(crate) scope_latch: *const ScopeLatch,
     /// The records are `words[start..]`.
     pub(super) words: Vec<Word>,
     pub(super) start: usize,
@@ -87,24 +87,28 @@ pub(crate) struct Batch {
 impl Batch {
     /// # Safety
     /// `words[start..]` are whole records of the scope, which is still running.
-    pub(crate) unsafe fn new(tally: *const Tally, words: Vec<Word>, start: usize) -> Batch {
+    pub(crate) unsafe fn new(
+        scope_latch: *const ScopeLatch,
+        words: Vec<Word>,
+        start: usize,
+    ) -> Batch {
         // SAFETY: the caller's promise.
-        unsafe { (*tally).latch.add() };
-        Batch { tally, words, start, tasks: 0 }
+        unsafe { (*scope_latch).latch.add() };
+        Batch { scope_latch, words, start, tasks: 0 }
     }
 
     /// # Safety
     /// `records` are whole records of the scope, which is still running, and are moved here.
-    pub(crate) unsafe fn copied(tally: *const Tally, records: &[Word]) -> Batch {
+    pub(crate) unsafe fn copied(scope_latch: *const ScopeLatch, records: &[Word]) -> Batch {
         let mut words = buffer_for(records);
         words.extend_from_slice(records);
         // SAFETY: the caller's promise.
-        unsafe { Batch::new(tally, words, 0) }
+        unsafe { Batch::new(scope_latch, words, 0) }
     }
 
     pub(crate) fn latch(&self) -> &Latch {
         // SAFETY: the batch's count keeps the scope running.
-        unsafe { &(*self.tally).latch }
+        unsafe { &(*self.scope_latch).latch }
     }
 
     /// # Safety
@@ -151,9 +155,9 @@ impl Batch {
         let mut half = unsafe {
             if older {
                 let start = std::mem::replace(&mut self.start, middle);
-                Batch::new(self.tally, reversed(&self.words[start..middle]), 0)
+                Batch::new(self.scope_latch, reversed(&self.words[start..middle]), 0)
             } else {
-                let half = Batch::copied(self.tally, &self.words[middle..]);
+                let half = Batch::copied(self.scope_latch, &self.words[middle..]);
                 self.words.truncate(middle);
                 half
             }

@@ -12,7 +12,7 @@ use crate::sys::atomic::{AtomicBool, AtomicUsize};
 pub(crate) struct Slots<T> {
     queue: Mutex<Queue<T>>,
     /// The number of queued tasks that have their slots. Written under the lock, and Relaxed: the
-    /// runners' fences order it, and the lock orders the tasks.
+    /// helpers' fences order it, and the lock orders the tasks.
     ready: AtomicUsize,
     /// Whether the newest task lacks its slots. Written under the lock.
     is_full: AtomicBool,

@@ -11,8 +11,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::bed::{Bed, Rest};
-use super::counts::{AWAKE, CALLER, Counts, SEARCHING, STANDBY, WAITER, Work};
+use crate::sched::idle::bed::{Bed, Rest};
+use crate::sched::idle::counts::{AWAKE, CALLER, Counts, SEARCHING, STANDBY, WAITER, Work};
 use crate::sys::atomic::{AtomicU64, AtomicUsize, Ordering, fence};
 use crate::sys::{self, CachePadded, Hint, Mutex};
 

@@ -3,17 +3,17 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use crate::raw::batch::Tally;
-use crate::raw::lane::Lane;
-use crate::raw::latch::Latch;
-use crate::raw::unwind;
+use crate::sched::fork::batch::ScopeLatch;
+use crate::sched::fork::latch::Latch;
+use crate::sched::fork::scope_frame::ScopeFrame;
 use crate::sched::{Seat, current};
+use crate::unwind;
 
 /// Spawns tasks that may borrow anything that outlives `'scope`. See [`scope`](crate::scope).
 #[repr(transparent)]
 pub struct Scope<'scope> {
     /// Each thread that runs the scope's tasks hands them its own lane.
-    lane: Lane,
+    lane: ScopeFrame,
     /// Invariant, or a task could borrow from something shorter-lived.
     lifetime: PhantomData<fn(&'scope ()) -> &'scope ()>,
 }
@@ -23,13 +23,13 @@ unsafe impl Sync for Scope<'_> {}
 
 impl<'scope> Scope<'scope> {
     #[inline(always)]
-    fn of(lane: &Lane) -> &Scope<'scope> {
+    fn of(lane: &ScopeFrame) -> &Scope<'scope> {
         // SAFETY: `Scope` is a transparent wrapper.
         unsafe { &*std::ptr::from_ref(lane).cast() }
     }
 
     #[inline(always)]
-    pub(crate) fn lane(&self) -> &Lane {
+    pub(crate) fn lane(&self) -> &ScopeFrame {
         &self.lane
     }
 
@@ -39,12 +39,12 @@ impl<'scope> Scope<'scope> {
     #[inline]
     pub(crate) fn nest(&self, task: impl FnOnce(&Scope<'scope>)) -> bool {
         let seat = current::seat().expect("a task runs on a seat");
-        let (lane, before) = (seat.new_lane(self.lane.tally), seat.shared_forks());
+        let (lane, before) = (seat.new_lane(self.lane.scope_latch), seat.shared_forks());
         // SAFETY: nothing here unwinds, so the lane is drained. `self` keeps the scope running.
         unsafe {
             seat.open_lane(&lane);
             if let Err(payload) = unwind::catch(|| task(Scope::of(&lane))) {
-                (*lane.tally).record_panic(payload);
+                (*lane.scope_latch).record_panic(payload);
             }
             seat.drain(&lane, || false);
         }
@@ -54,7 +54,7 @@ impl<'scope> Scope<'scope> {
     /// Queues a task that this handle's thread takes only after all its other forks.
     pub(crate) fn spawn_last(&self, task: impl FnOnce(&Scope<'scope>) + Send + 'scope) {
         // SAFETY: as in `spawn_without_span`.
-        unsafe { Seat::spawn_oldest(&self.lane, move |lane: &Lane| task(Scope::of(lane))) }
+        unsafe { Seat::spawn_oldest(&self.lane, move |lane: &ScopeFrame| task(Scope::of(lane))) }
     }
 
     #[cfg(feature = "adapter")]
@@ -64,7 +64,9 @@ impl<'scope> Scope<'scope> {
         task: impl FnOnce(&Scope<'scope>) + Send + 'scope,
     ) {
         // SAFETY: as in `spawn_without_span`.
-        unsafe { Seat::spawn_on(&self.lane, worker, move |lane: &Lane| task(Scope::of(lane))) }
+        unsafe {
+            Seat::spawn_on(&self.lane, worker, move |lane: &ScopeFrame| task(Scope::of(lane)))
+        }
     }
 
     /// Queues `task` to run before the scope returns. It gets the scope, to spawn more.
@@ -76,7 +78,7 @@ impl<'scope> Scope<'scope> {
         F: FnOnce(&Scope<'scope>) + Send + 'scope,
     {
         #[cfg(feature = "tracing")]
-        if crate::sched::span::is_traced() {
+        if crate::trace::span::is_traced() {
             return self.spawn_in_span(task);
         }
         self.spawn_without_span(task);
@@ -85,16 +87,18 @@ impl<'scope> Scope<'scope> {
     #[inline(always)]
     pub(crate) fn spawn_without_span(&self, task: impl FnOnce(&Scope<'scope>) + Send + 'scope) {
         // SAFETY: `scope_on` waits for every task, and `'scope` outlives that call.
-        unsafe { Seat::spawn(&self.lane, move |lane: &Lane| task(Scope::of(lane))) }
+        unsafe { Seat::spawn(&self.lane, move |lane: &ScopeFrame| task(Scope::of(lane))) }
     }
 
     #[cfg(feature = "tracing")]
     #[cold]
     #[inline(never)]
     fn spawn_in_span(&self, task: impl FnOnce(&Scope<'scope>) + Send + 'scope) {
-        let span = crate::sched::span::Held::current();
+        let span = crate::trace::span::Held::current();
         // SAFETY: as in `spawn_without_span`.
-        unsafe { Seat::spawn(&self.lane, move |lane: &Lane| span.run(|| task(Scope::of(lane)))) }
+        unsafe {
+            Seat::spawn(&self.lane, move |lane: &ScopeFrame| span.run(|| task(Scope::of(lane))))
+        }
     }
 }
 
@@ -106,17 +110,17 @@ impl fmt::Debug for Scope<'_> {
 
 #[inline(always)]
 pub(crate) fn scope_on<'scope, R>(seat: &Seat, body: impl FnOnce(&Scope<'scope>) -> R) -> R {
-    let tally = Tally::new(Latch::new(current::context_ptr()));
-    let lane = seat.new_lane(&tally);
+    let scope_latch = ScopeLatch::new(Latch::new(current::context_ptr()));
+    let lane = seat.new_lane(&scope_latch);
     // SAFETY: nothing here unwinds, so the lane is drained and the latch is open before they go.
     let (outcome, task_panic) = unsafe {
         seat.open_lane(&lane);
         let outcome = seat.in_body(|| unwind::catch(|| body(Scope::of(&lane))));
         seat.drain(&lane, || false);
-        if !tally.latch.is_open() {
-            seat.wait(&tally.latch);
+        if !scope_latch.latch.is_open() {
+            seat.wait(&scope_latch.latch);
         }
-        (outcome, tally.take_panic())
+        (outcome, scope_latch.take_panic())
     };
     unwind::conclude(outcome, task_panic)
 }
@@ -129,10 +133,10 @@ pub(crate) fn scope_on_workers<'scope, R>(
     body: impl FnOnce(&Scope<'scope>) -> R,
 ) -> R {
     let context = current::child_context();
-    let tally = Tally::new(Latch::new(&context));
-    let lane = lobby.new_lane(&tally);
+    let scope_latch = ScopeLatch::new(Latch::new(&context));
+    let lane = lobby.new_lane(&scope_latch);
     let outcome = unwind::catch(|| body(Scope::of(&lane)));
-    lobby.scheduler().await_workers(&tally.latch);
+    lobby.registry().await_workers(&scope_latch.latch);
     // SAFETY: the latch is open, and nothing is left that could spawn.
-    unwind::conclude(outcome, unsafe { tally.take_panic() })
+    unwind::conclude(outcome, unsafe { scope_latch.take_panic() })
 }

@@ -5,9 +5,9 @@
 
 use std::collections::VecDeque;
 
-use super::batch::{Batch, Tally, Word};
-use super::frame::JoinHead;
-use super::latch::Latch;
+use crate::sched::fork::batch::{Batch, ScopeLatch, Word};
+use crate::sched::fork::frame::JoinHead;
+use crate::sched::fork::latch::Latch;
 use crate::sys::atomic::{AtomicUsize, Ordering};
 use crate::sys::deque::{Steal, Stealer, Worker};
 use crate::sys::{Backoff, Hint, Mutex};
@@ -47,7 +47,7 @@ pub(crate) enum End {
 }
 
 /// Whoever adds a fork must afterwards notify the pool's sleepers.
-pub(crate) struct Shared {
+pub(crate) struct Deque {
     /// At least the number of forks here. Thieves poll it, as a miss on the deque costs a fence.
     len: AtomicUsize,
     shelved: Hint,
@@ -69,10 +69,10 @@ pub(crate) fn settle<T>(mut steal: impl FnMut() -> Steal<T>) -> Option<T> {
     }
 }
 
-impl Shared {
-    pub(crate) fn new() -> Shared {
+impl Deque {
+    pub(crate) fn new() -> Deque {
         let deque = Worker::new_lifo();
-        Shared {
+        Deque {
             len: AtomicUsize::new(0),
             shelved: Hint::default(),
             stealer: deque.stealer(),
@@ -196,13 +196,17 @@ impl Shared {
     ///
     /// # Safety
     /// `record` is a whole record of that scope, which is running, and is moved here.
-    pub(crate) unsafe fn shelve_task(&self, tally: *const Tally, record: &[Word]) -> bool {
+    pub(crate) unsafe fn shelve_task(
+        &self,
+        scope_latch: *const ScopeLatch,
+        record: &[Word],
+    ) -> bool {
         /// Forks looked at: enough for a task that spawns into a few scopes in turn.
         const RECENT: usize = 4;
         self.with_shelf(|shelf| {
             for fork in shelf.iter_mut().rev().take(RECENT) {
                 if let Fork::Batch(batch) = fork
-                    && batch.tally == tally
+                    && batch.scope_latch == scope_latch
                 {
                     // SAFETY: the caller's promise.
                     unsafe { batch.append(record) };
@@ -211,7 +215,7 @@ impl Shared {
             }
             self.count_in(1);
             // SAFETY: the caller's promise.
-            shelf.push_back(Fork::Batch(unsafe { Batch::copied(tally, record) }));
+            shelf.push_back(Fork::Batch(unsafe { Batch::copied(scope_latch, record) }));
             true
         })
     }

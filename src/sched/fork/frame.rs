@@ -2,12 +2,12 @@
 
 use std::mem::{ManuallyDrop, MaybeUninit};
 
-use super::context::Context;
-use super::latch::Latch;
-use super::unwind::{self, Payload};
+use crate::sched::fork::context::Context;
+use crate::sched::fork::latch::Latch;
 use crate::sys::SharedCell;
+use crate::unwind::{self, Payload};
 
-/// The first field of a `Join` or a `Lane`.
+/// The first field of a `Join` or a `ScopeFrame`.
 pub(crate) struct Frame {
     /// The next older frame. Written only while this one is off the stack.
     older: SharedCell<*const Frame>,

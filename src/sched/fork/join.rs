@@ -2,9 +2,9 @@
 
 use std::panic;
 
-use crate::raw::frame::{Join, JoinHead};
-use crate::raw::unwind::{self, Payload};
+use crate::sched::fork::frame::{Join, JoinHead};
 use crate::sched::{Seat, Waited, current};
+use crate::unwind::{self, Payload};
 
 /// Offers `b`, runs `a`, and then runs `b` too unless another thread has taken it.
 #[inline(always)]

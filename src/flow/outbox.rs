@@ -1,8 +1,8 @@
 //! The results of an unordered stream. Each thread has a queue of its own, so that adding one takes
 //! no locked instruction, and one thread takes from them all.
 
-use super::shared::settle;
-use super::table::Table;
+use crate::sched::fork::deque::settle;
+use crate::sched::table::Table;
 use crate::sys::deque::{Stealer, Worker};
 use crate::sys::{CachePadded, Hint};
 

@@ -7,11 +7,11 @@
 
 use std::ptr;
 
-use super::batch::Batch;
-use super::frame::Frame;
-use super::lane::Lane;
-use super::shared::{Fork, Shared};
-use super::signal::Signal;
+use crate::sched::fork::batch::Batch;
+use crate::sched::fork::deque::{Deque, Fork};
+use crate::sched::fork::frame::Frame;
+use crate::sched::fork::scope_frame::ScopeFrame;
+use crate::sched::fork::signal::Signal;
 use crate::sys::Mutex;
 use crate::sys::atomic::{AtomicPtr, Ordering};
 
@@ -30,7 +30,7 @@ pub(crate) enum Step {
     PushedTask,
     Other,
     PoppedFrame(*const Frame),
-    PoppedTask(*const Lane),
+    PoppedTask(*const ScopeFrame),
 }
 
 pub(crate) struct Answer {
@@ -71,7 +71,7 @@ impl Private {
     /// # Safety
     /// As for `set_top`, but an empty lane needs no check of the signal.
     #[inline(always)]
-    pub(crate) unsafe fn push_lane(&self, lane: &Lane, batch: Option<Batch>) {
+    pub(crate) unsafe fn push_lane(&self, lane: &ScopeFrame, batch: Option<Batch>) {
         // SAFETY: the caller's promise.
         unsafe {
             match batch {
@@ -87,7 +87,7 @@ impl Private {
     ///
     /// # Safety
     /// The caller is the owner.
-    pub(crate) unsafe fn make_room(&self, lane: &Lane, words: usize) -> bool {
+    pub(crate) unsafe fn make_room(&self, lane: &ScopeFrame, words: usize) -> bool {
         if !lane.is_on_stack() {
             if !self.top().is_null() {
                 return false;
@@ -114,7 +114,7 @@ impl Private {
         // SAFETY: the frames are alive by the invariant.
         unsafe {
             frames(self.top())
-                .any(|frame| (*frame).is_join() || (*frame.cast::<Lane>()).newest().is_some())
+                .any(|frame| (*frame).is_join() || (*frame.cast::<ScopeFrame>()).newest().is_some())
         }
     }
 
@@ -122,7 +122,7 @@ impl Private {
     ///
     /// # Safety
     /// The caller owns this stack and `shared`, and `step` is the last thing that it did.
-    pub(crate) unsafe fn answer(&self, step: Step, shared: &Shared) -> Answer {
+    pub(crate) unsafe fn answer(&self, step: Step, shared: &Deque) -> Answer {
         let mut lock = self.rescued.lock();
         let rescued = std::mem::replace(&mut *lock, ptr::null());
         let (kept, mut joins_gone) = match step {
@@ -137,7 +137,7 @@ impl Private {
             for frame in frames(self.top()) {
                 joins_gone |= frame == rescued;
                 if !(*frame).is_join() {
-                    let lane = &*frame.cast::<Lane>();
+                    let lane = &*frame.cast::<ScopeFrame>();
                     forks.extend(lane.move_out().map(Fork::Batch));
                     lane.close();
                 } else if !joins_gone {
@@ -158,7 +158,7 @@ impl Private {
     /// # Safety
     /// The caller found the signal unarmed, halted it and fenced, and no other thread has done
     /// so since. `shared` belongs to this stack's owner.
-    pub(crate) unsafe fn rescue(&self, shared: &Shared) {
+    pub(crate) unsafe fn rescue(&self, shared: &Deque) {
         let mut rescued = self.rescued.lock();
         if !self.signal.read().is_halted() {
             return;
@@ -169,7 +169,7 @@ impl Private {
         let forks: Vec<Fork> = unsafe {
             let take = |frame: *const Frame| match (*frame).is_join() {
                 true => Some(Fork::of_join(frame.cast())),
-                false => (*frame.cast::<Lane>()).copy_out().map(Fork::Batch),
+                false => (*frame.cast::<ScopeFrame>()).copy_out().map(Fork::Batch),
             };
             frames(*rescued).filter_map(take).collect()
         };

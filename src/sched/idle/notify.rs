@@ -5,20 +5,20 @@
 
 use std::sync::Arc;
 
-use super::bed::Bed;
+use crate::sched::idle::bed::Bed;
 use crate::sys::atomic::{AtomicBool, Ordering, fence};
 use crate::sys::{Mutex, barrier};
 
-pub(crate) struct Bell {
+pub(crate) struct Notify {
     is_awaited: AtomicBool,
     /// The listener pays for both fences. Only it sets this, and for good.
     is_light: AtomicBool,
     listener: Mutex<Option<Arc<Bed>>>,
 }
 
-impl Bell {
-    pub(crate) fn new() -> Bell {
-        Bell {
+impl Notify {
+    pub(crate) fn new() -> Notify {
+        Notify {
             is_awaited: AtomicBool::new(false),
             is_light: AtomicBool::new(false),
             listener: Mutex::default(),

@@ -5,7 +5,7 @@ use tracing_core::span::{Current, Id};
 use tracing_core::subscriber::NoSubscriber;
 use tracing_core::{LevelFilter, Metadata};
 
-use super::current;
+use crate::sched::current;
 
 /// The most spans that a thread steps out of for one task. It only guards against a subscriber
 /// whose current span does not follow `exit`.

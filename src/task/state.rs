@@ -13,13 +13,13 @@ const CANCEL_REQUESTED: usize = 8;
 const AWAITED: usize = 16;
 const REFERENCE: usize = 32;
 
-pub(crate) struct Ticket(AtomicUsize);
+pub(crate) struct TaskState(AtomicUsize);
 
-impl Ticket {
+impl TaskState {
     /// With two references: the handle's and the queue's.
     #[inline]
-    pub(crate) fn new() -> Ticket {
-        Ticket(AtomicUsize::new(2 * REFERENCE))
+    pub(crate) fn new() -> TaskState {
+        TaskState(AtomicUsize::new(2 * REFERENCE))
     }
 
     /// Whether the task is unclaimed and the caller has the only reference, so that it can skip
@@ -100,7 +100,7 @@ impl Ticket {
     /// # Safety
     /// The caller has a reference, and touches the task afterwards only to free it.
     #[inline]
-    pub(crate) unsafe fn release(this: *const Ticket) -> bool {
+    pub(crate) unsafe fn release(this: *const TaskState) -> bool {
         // SAFETY: the reference keeps the ticket alive up to the subtraction.
         let state = unsafe { &(*this).0 };
         // Acquire: pairs with the Release below, of those who left before.

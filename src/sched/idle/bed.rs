@@ -35,7 +35,7 @@ impl Bed {
         [Rest::Asleep, Rest::Standby, Rest::Woken, Rest::Dismissed][usize::from(rest)]
     }
 
-    pub(super) fn set(&self, rest: Rest) {
+    pub(crate) fn set(&self, rest: Rest) {
         // Release: pairs with the Acquire in `rest`.
         self.rest.store(rest as u8, Ordering::Release);
     }

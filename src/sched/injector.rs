@@ -2,25 +2,25 @@
 
 use std::collections::VecDeque;
 
-use super::job::Job;
-use super::shared::settle;
+use crate::sched::fork::deque::settle;
+use crate::sched::job::Job;
 use crate::sys::atomic::{AtomicBool, Ordering};
-use crate::sys::deque::{Injector, Worker};
+use crate::sys::deque::{self, Worker};
 use crate::sys::{CachePadded, Mutex};
 
 /// Pushing is lock-free. Taking holds a lock, once for a batch, so that a `sift` cannot reorder
 /// the jobs. Whoever pushes or sifts must afterwards notify the pool's sleepers.
-pub(crate) struct Line {
-    injector: Injector<Job>,
+pub(crate) struct Injector {
+    injector: deque::Injector<Job>,
     /// What a sift has passed over. It is older than all in the injector.
     front: CachePadded<Mutex<VecDeque<Job>>>,
     has_front: AtomicBool,
 }
 
-impl Line {
-    pub(crate) fn new() -> Line {
+impl Injector {
+    pub(crate) fn new() -> Injector {
         let front = CachePadded::new(Mutex::default());
-        Line { injector: Injector::new(), front, has_front: AtomicBool::new(false) }
+        Injector { injector: deque::Injector::new(), front, has_front: AtomicBool::new(false) }
     }
 
     #[inline]

@@ -1,7 +1,7 @@
 //! Counts the threads that work on one producer's queue.
 //!
 //! The producer does not spawn a task for each entry. It only keeps an *invitation* pending.
-//! Whoever answers one becomes a *runner*, and takes from the queue until that stays empty.
+//! Whoever answers one becomes a *helper*, and takes from the queue until that stays empty.
 //!
 //! Invariant: while the queue has work, some invitation is unanswered, or someone is about to call
 //! `issue`. Who adds or leaves work fences and reads `invitations`. Who answers changes that,
@@ -11,21 +11,21 @@ use crate::sys::Hint;
 use crate::sys::atomic::Ordering::{Relaxed, SeqCst};
 use crate::sys::atomic::{AtomicUsize, fence};
 
-pub(crate) struct Runners {
+pub(crate) struct Helpers {
     /// Relaxed: the fences order it.
     invitations: AtomicUsize,
     present: Hint,
-    /// The claims that are being run. Relaxed: the bell orders it for a sleeping producer.
+    /// The claims that are being run. Relaxed: the notify orders it for a sleeping producer.
     running: AtomicUsize,
     /// The address of the producer's seat.
     pub(crate) producer: Hint,
     pub(crate) threads: usize,
 }
 
-impl Runners {
-    pub(crate) fn new(threads: usize) -> Runners {
+impl Helpers {
+    pub(crate) fn new(threads: usize) -> Helpers {
         let [invitations, running] = [0; 2].map(AtomicUsize::new);
-        Runners {
+        Helpers {
             invitations,
             present: Hint::default(),
             running,
@@ -50,7 +50,7 @@ impl Runners {
         is_needed
     }
 
-    /// Turns an invitation into a runner, which then looks at the queue.
+    /// Turns an invitation into a helper, which then looks at the queue.
     pub(crate) fn answer(&self) {
         self.invitations.fetch_sub(1, Relaxed);
         self.present.add(1);
@@ -66,12 +66,12 @@ impl Runners {
         self.present.get() as usize
     }
 
-    /// The threads that are neither runners nor the producer.
+    /// The threads that are neither helpers nor the producer.
     pub(crate) fn vacancies(&self) -> usize {
         self.threads.saturating_sub(self.present() + 1)
     }
 
-    /// It can happen, as a runner that its thread has put off still counts.
+    /// It can happen, as a helper that its thread has put off still counts.
     pub(crate) fn has_surplus(&self) -> bool {
         self.present() > self.threads
     }
@@ -81,7 +81,7 @@ impl Runners {
         self.running.load(Relaxed) < self.threads
     }
 
-    /// Counts `f` as a claim that is being run. The caller then rings the bell.
+    /// Counts `f` as a claim that is being run. The caller then rings the notify.
     #[inline(always)]
     pub(crate) fn running<R>(&self, f: impl FnOnce() -> R) -> R {
         self.running.fetch_add(1, Relaxed);

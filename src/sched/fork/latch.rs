@@ -1,6 +1,6 @@
 //! Counts the pieces of a join or scope that have left their thread's private stack.
 
-use super::context::Context;
+use crate::sched::fork::context::Context;
 use crate::sys::atomic::{AtomicUsize, Ordering};
 
 /// Set while the one thread that waits for the latch may be asleep.

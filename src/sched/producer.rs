@@ -1,7 +1,7 @@
 //! Waits inside a scope's body, for something short of the scope's end: a result, or a free slot.
 //!
 //! The waiting rule holds as it does for a latch. But the latch does not announce what is waited
-//! for, so tasks ring a `Bell`.
+//! for, so tasks ring a `Notify`.
 
 use std::time::Duration;
 
@@ -9,36 +9,36 @@ use super::search::Taken;
 use super::timeline::Activity;
 use super::tuning::{SPIN_AFTER_WAKE, SPIN_AFTER_WORK};
 use super::{Seat, current};
-use crate::raw::bell::Bell;
-use crate::raw::lane::Lane;
-use crate::raw::latch::Latch;
-use crate::raw::shared::End;
+use crate::sched::fork::deque::End;
+use crate::sched::fork::latch::Latch;
+use crate::sched::fork::scope_frame::ScopeFrame;
+use crate::sched::idle::notify::Notify;
 use crate::sys::clock::{self, Nanos};
 use crate::sys::cpu;
 
-/// What a feeder waits for. No method may unwind.
-pub(crate) trait Errand {
+/// What a producer waits for. No method may unwind.
+pub(crate) trait Condition {
     /// Rung after each change that makes `is_done` or `needs_help` true, or else when the task that
     /// made it ends.
-    fn bell(&self) -> &Bell;
+    fn notify(&self) -> &Notify;
 
     fn is_done(&self) -> bool;
 
-    /// False while so many tasks are running that the feeder should not start another.
+    /// False while so many tasks are running that the producer should not start another.
     fn needs_help(&self) -> bool {
         true
     }
 }
 
 /// The thread in a scope's body, when it takes turns between user code and the scope's tasks.
-pub(crate) struct Feeder<'a> {
+pub(crate) struct Producer<'a> {
     seat: &'a Seat,
-    lane: &'a Lane,
+    lane: &'a ScopeFrame,
     /// The thread is also in the body of an outer scope, whose tasks may need its place.
     is_nested: bool,
 }
 
-impl<'a> Feeder<'a> {
+impl<'a> Producer<'a> {
     /// Whether a scope that began now would be nested in another's body.
     pub(crate) fn would_nest() -> bool {
         current::seat().is_some_and(Seat::is_in_body)
@@ -48,9 +48,9 @@ impl<'a> Feeder<'a> {
     ///
     /// # Safety
     /// The caller is the body of the scope that was given `lane`.
-    pub(crate) unsafe fn new(lane: &'a Lane, is_nested: bool) -> Feeder<'a> {
+    pub(crate) unsafe fn new(lane: &'a ScopeFrame, is_nested: bool) -> Producer<'a> {
         // SAFETY: `new_lane` made the owner from the seat that the body runs on.
-        Feeder { seat: unsafe { &*lane.owner.cast::<Seat>() }, lane, is_nested }
+        Producer { seat: unsafe { &*lane.owner.cast::<Seat>() }, lane, is_nested }
     }
 
     /// Runs `f` as work, which keeps the thread's place in the pool however long it takes.
@@ -77,14 +77,14 @@ impl<'a> Feeder<'a> {
 
     /// Shares the tasks spawned so far without waiting to be asked, if a thread is free for them.
     pub(crate) fn offer(&self) {
-        if self.seat.scheduler().idle.counts().has_free_thread() {
+        if self.seat.registry().idle.counts().has_free_thread() {
             self.seat.share_if_any();
         }
     }
 
     /// Has the workers that another thread wakes for this scope keep off this thread's CPU.
     pub(crate) fn reserve_cpu(&self) {
-        let (reserved, here) = (&self.seat.scheduler().feeder_cpu, cpu::tag(cpu::current()));
+        let (reserved, here) = (&self.seat.registry().feeder_cpu, cpu::tag(cpu::current()));
         if reserved.get() != here {
             reserved.set(here);
         }
@@ -111,18 +111,18 @@ impl<'a> Feeder<'a> {
         !self.seat.private.signal.is_raised() && self.lane.newest().is_some()
     }
 
-    /// Runs the scope's tasks and their forks, or sleeps, until the errand is done.
+    /// Runs the scope's tasks and their forks, or sleeps, until the condition is done.
     #[inline(never)]
-    pub(crate) fn assist(&self, errand: &impl Errand) {
+    pub(crate) fn assist(&self, condition: &impl Condition) {
         let mut budget = SPIN_AFTER_WORK;
         self.working(|| {
-            while !errand.is_done() {
+            while !condition.is_done() {
                 self.seat.share_if_any();
-                let Some((seat, taken)) = self.search(errand, budget) else {
+                let Some((seat, taken)) = self.search(condition, budget) else {
                     budget = SPIN_AFTER_WAKE;
                     continue;
                 };
-                seat.execute(taken, || errand.is_done());
+                seat.execute(taken, || condition.is_done());
                 budget = SPIN_AFTER_WORK;
             }
         });
@@ -139,23 +139,23 @@ impl<'a> Feeder<'a> {
         true
     }
 
-    /// Gives a caller's place to a worker and sleeps, until the errand is done or has needed help
+    /// Gives a caller's place to a worker and sleeps, until the condition is done or has needed help
     /// for `patience`. A thread that is `working` then takes its place back, and any other does
     /// when it next is.
-    pub(crate) fn stand_aside(&self, errand: &impl Errand, patience: Nanos) {
-        let (seat, scheduler) = (self.seat, self.seat.scheduler());
+    pub(crate) fn stand_aside(&self, condition: &impl Condition, patience: Nanos) {
+        let (seat, registry) = (self.seat, self.seat.registry());
         self.seat.share_if_any();
         if seat.place.lend() {
-            scheduler.idle.remove_caller();
-            scheduler.wake_for_leftovers(scheduler.idle.counts_after_publishing());
+            registry.idle.remove_caller();
+            registry.wake_for_leftovers(registry.idle.counts_after_publishing());
         }
         let mut deadline = None;
-        while !errand.is_done() && deadline.is_none_or(|deadline| clock::now() < deadline) {
-            errand.bell().listen(&seat.bed, || {
+        while !condition.is_done() && deadline.is_none_or(|deadline| clock::now() < deadline) {
+            condition.notify().listen(&seat.bed, || {
                 let now = clock::now();
-                deadline = (Feeder::must_help() || errand.needs_help())
+                deadline = (Producer::must_help() || condition.needs_help())
                     .then(|| deadline.unwrap_or(now + patience));
-                if !errand.is_done() {
+                if !condition.is_done() {
                     let _parked = seat.doing(Activity::Park);
                     let left = deadline.map(|at| Duration::from_nanos(at.saturating_sub(now)));
                     seat.bed.parker.park(left);
@@ -167,24 +167,24 @@ impl<'a> Feeder<'a> {
         }
     }
 
-    /// Spins until the errand is done, for at most `budget`.
-    pub(crate) fn spin_for(&self, errand: &impl Errand, budget: Nanos) {
-        self.seat.scheduler().spin(budget, |_| errand.is_done().then_some(()));
+    /// Spins until the condition is done, for at most `budget`.
+    pub(crate) fn spin_for(&self, condition: &impl Condition, budget: Nanos) {
+        self.seat.registry().spin(budget, |_| condition.is_done().then_some(()));
     }
 
     fn latch(&self) -> &Latch {
         // SAFETY: the scope is running.
-        unsafe { &(*self.lane.tally).latch }
+        unsafe { &(*self.lane.scope_latch).latch }
     }
 
     /// Looks for a fork for up to `budget`, and then sleeps once.
-    fn search(&self, errand: &impl Errand, budget: Nanos) -> Option<(&'a Seat, Taken<'a>)> {
-        let (seat, bell) = (self.seat, errand.bell());
-        let may_idle = || !Feeder::must_help() && !errand.needs_help();
+    fn search(&self, condition: &impl Condition, budget: Nanos) -> Option<(&'a Seat, Taken<'a>)> {
+        let (seat, notify) = (self.seat, condition.notify());
+        let may_idle = || !Producer::must_help() && !condition.needs_help();
         // Either sleep lends the thread's place, as the wait may be for input that takes hours.
         if may_idle() {
-            bell.listen(&seat.bed, || {
-                if !errand.is_done() && may_idle() {
+            notify.listen(&seat.bed, || {
+                if !condition.is_done() && may_idle() {
                     let _parked = seat.doing(Activity::Park);
                     self.maybe_blocking(|| seat.bed.parker.park(None));
                 }
@@ -193,10 +193,10 @@ impl<'a> Feeder<'a> {
         }
         self.find().or_else(|| {
             seat.private.signal.arm();
-            let is_over = || errand.is_done() || may_idle();
+            let is_over = || condition.is_done() || may_idle();
             let look = || if is_over() { Some(None) } else { self.find().map(Some) };
             let sleep = || self.maybe_blocking(|| seat.sleep_on(self.latch(), None, is_over));
-            seat.spin(budget, look).unwrap_or_else(|| bell.listen(&seat.bed, sleep))
+            seat.spin(budget, look).unwrap_or_else(|| notify.listen(&seat.bed, sleep))
         })
     }
 
