@@ -23,9 +23,6 @@
 //! assert!(low.is_sorted() && high.is_sorted());
 //! ```
 
-#[cfg(feature = "adapter")]
-#[doc(hidden)]
-pub mod adapter;
 #[cfg(doctest)]
 mod compile_fail;
 mod flow;
@@ -42,8 +39,8 @@ mod unwind;
 pub use flow::{Group, Spawner, Stream, stream};
 pub use pool::{
     Autoscale, BuildError, Builder, Observer, Pinning, Pool, ShutdownReport, State, Stats,
-    WorkerState, WorkerStats, current_num_threads, join, observer, scope, spawn, stats,
-    worker_index,
+    WorkerState, WorkerStats, Yield, blocking, current_num_threads, join, observer, scope, spawn,
+    stats, worker_index, yield_local, yield_now,
 };
 pub use sched::Priority;
 pub use sched::fork::Scope;

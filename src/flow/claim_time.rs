@@ -16,7 +16,7 @@ const LONG: Nanos = 80_000;
 
 /// Helpers from which the producer does better to wait for them, even if nobody takes its place.
 /// Each would idle for a quarter to a half of a claim that it ran.
-const MANY_RUNNERS: usize = 4;
+const MANY_HELPERS: usize = 4;
 
 /// The producer leaves a long claim to the workers for one in this many parts of the usual time,
 /// and then runs it itself. That bounds the loss when no worker is free.
@@ -25,14 +25,10 @@ const PATIENCE_DIVISOR: u64 = 4;
 /// Each claim's time counts for one part in this many of the usual time.
 const SMOOTHING: u64 = 8;
 
-/// A long claim that takes this many times the usual is an outlier.
-const OUTLIER_FACTOR: u64 = 3;
-
 #[derive(Default)]
 pub(super) struct ClaimTime {
     /// A moving average of nanoseconds, and 0 before the first.
     usual: Hint,
-    has_outliers: Hint,
 }
 
 impl ClaimTime {
@@ -40,16 +36,9 @@ impl ClaimTime {
         self.usual.get()
     }
 
-    pub(super) fn has_outliers(&self) -> bool {
-        self.has_outliers.get() != 0
-    }
-
     pub(super) fn record(&self, time: Nanos) {
         let usual = Some(self.get()).filter(|&usual| usual > 0).unwrap_or(time);
         self.usual.set((usual * (SMOOTHING - 1) + time) / SMOOTHING);
-        if time >= LONG.max(OUTLIER_FACTOR * usual) {
-            self.has_outliers.set(1);
-        }
     }
 
     /// Gives the helpers some time to finish `condition`, if they would miss the producer. `queued`
@@ -63,8 +52,8 @@ impl ClaimTime {
     ) {
         let (time, present) = (self.get(), helpers.present());
         let is_long = time >= if helpers.threads > 2 { LONG } else { LONG_FOR_TWO };
-        let are_many = present >= MANY_RUNNERS && queued < 2 * present;
-        if is_long && (are_many || helpers.threads > 1 && !Producer::must_help()) {
+        let are_many = present >= MANY_HELPERS && queued < 2 * present;
+        if is_long && (are_many || helpers.threads > 1 && producer.is_caller()) {
             producer.stand_aside(condition, time / PATIENCE_DIVISOR);
         } else if are_many {
             producer.spin_for(condition, time);

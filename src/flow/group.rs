@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::{fmt, mem, panic};
 
 use super::claim_time::ClaimTime;
-use super::fed_scope;
-use super::supply::{Supply, is_producer};
+use super::producer_scope;
+use super::supply::Supply;
 use crate::flow::helpers::Helpers;
 use crate::flow::slots::Slots;
 use crate::sched::fork::context::Context;
@@ -21,11 +21,6 @@ use crate::{Scope, current_num_threads};
 /// Recording a time moves a cache line or two, so of tasks this quick only one in so many counts.
 const QUICK_TASK: Nanos = 20_000;
 const QUICK_SAMPLING: usize = 16;
-
-/// A task that is quicker than this is not worth moving to another core. While a helper gets such
-/// tasks, its delay before each claim doubles, between these bounds.
-const TINY_TASK: Nanos = 400;
-const DELAYS: (Nanos, Nanos) = (1_000, 16_000);
 
 /// Runs fallible tasks that may borrow, a limited number at a time.
 ///
@@ -115,17 +110,16 @@ impl Group {
                 helpers: Helpers::new(threads),
             }),
             claim_time: ClaimTime::default(),
-            delay: Hint::default(),
             has_failed: AtomicBool::new(false),
             is_closed: Hint::default(),
             errors: Mutex::default(),
-            notify: Notify::new(),
+            notify: Notify::default(),
         };
         // SAFETY: only the scope's tasks keep this reference, and they end before `state` does.
         // The spawner lends it to nobody.
         let shared: &'scope State<'scope, E> = unsafe { &*std::ptr::from_ref(&state) };
         let run = || {
-            fed_scope(state.helpers(), |scope, producer| {
+            producer_scope(state.helpers(), |scope, producer| {
                 let (context, spawned) = (current::context(), Cell::new(0));
                 let spawner = Spawner { state: shared, scope, producer, context, spawned };
                 or_on_panic(|| body(&spawner), || state.fail());
@@ -135,9 +129,9 @@ impl Group {
                 shared.announce(scope, producer);
             });
         };
-        let (seat, mut context) = (current::seat(), current::child_context());
+        let (local, mut context) = (current::local(), current::child_context());
         let outcome =
-            unwind::catch(|| current::watching(seat, &mut context, &|| state.has_failed(), run));
+            unwind::catch(|| current::watching(local, &mut context, &|| state.has_failed(), run));
         let errors = mem::take(&mut *state.errors.lock());
         match outcome {
             Ok(()) => errors,
@@ -164,8 +158,6 @@ struct State<'scope, E> {
     stops_at_error: bool,
     queue: CachePadded<Queue<'scope>>,
     claim_time: ClaimTime,
-    /// See `Supply::delay`.
-    delay: Hint,
     has_failed: AtomicBool,
     /// Non-zero once the body has returned.
     is_closed: Hint,
@@ -184,7 +176,7 @@ impl<E> State<'_, E> {
         // Release: pairs with the Acquire in `has_failed`.
         self.has_failed.store(true, Ordering::Release);
         self.queue.slots.lift_limit();
-        self.notify.ring();
+        self.notify.notify();
     }
 
     fn perform(&self, index: usize, task: impl FnOnce() -> Result<(), E>) {
@@ -195,20 +187,12 @@ impl<E> State<'_, E> {
 
     fn measured<R>(&self, index: usize, task: impl FnOnce() -> R) -> R {
         let is_sample = self.claim_time.get() >= QUICK_TASK || index.is_multiple_of(QUICK_SAMPLING);
-        if !is_sample && is_producer(&self.queue.helpers) {
+        if !is_sample {
             return task();
         }
         let start = clock::now();
         let result = task();
-        let time = clock::now() - start;
-        if is_sample {
-            self.claim_time.record(time);
-        }
-        let last = self.delay.get();
-        let delay = if time < TINY_TASK { (2 * last).clamp(DELAYS.0, DELAYS.1) } else { 0 };
-        if delay != last {
-            self.delay.set(delay);
-        }
+        self.claim_time.record(clock::now() - start);
         result
     }
 
@@ -246,16 +230,12 @@ impl<'scope, E: Send> Supply for State<'scope, E> {
         if !self.has_failed() {
             self.helpers().running(|| or_on_panic(|| task.run(), || self.fail()));
             self.queue.slots.release(weight);
-            self.notify.ring();
+            self.notify.notify();
         }
     }
 
     fn is_closed(&self) -> bool {
         self.is_closed.get() != 0 || self.has_failed()
-    }
-
-    fn delay(&self) -> Nanos {
-        self.delay.get()
     }
 }
 

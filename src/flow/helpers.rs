@@ -17,7 +17,7 @@ pub(crate) struct Helpers {
     present: Hint,
     /// The claims that are being run. Relaxed: the notify orders it for a sleeping producer.
     running: AtomicUsize,
-    /// The address of the producer's seat.
+    /// The id of the producer's thread.
     pub(crate) producer: Hint,
     pub(crate) threads: usize,
 }

@@ -39,8 +39,8 @@ impl<'a, 's, T: Send, R: Send, F: Fn(T) -> R + Sync> Inlet<'a, 's, T, R, F> {
     }
 
     /// Has the outlet look again at what it waits for.
-    pub(super) fn ring(&self) {
-        self.pipe.notify.ring();
+    pub(super) fn notify(&self) {
+        self.pipe.notify.notify();
     }
 
     /// Stops the stream for a panic of the source.

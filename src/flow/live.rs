@@ -10,6 +10,7 @@ use super::inlet::Inlet;
 use super::outlet::Outlet;
 use crate::sched::current;
 use crate::sched::fork::context::Context;
+use crate::sched::idle::suspend::{self, Lend};
 use crate::sys::atomic::{AtomicU64, Ordering};
 use crate::sys::{Condvar, Mutex, thread};
 use crate::unpinned;
@@ -43,7 +44,7 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Feed<T> for Inlet<'_, '_, T, R, F> 
     }
 
     fn end(&self, has_panicked: bool) {
-        if has_panicked { self.stop() } else { self.ring() }
+        if has_panicked { self.stop() } else { self.notify() }
     }
 }
 
@@ -212,8 +213,12 @@ pub(super) fn scoped<I: Iterator<Item: Send> + Send>(
         };
         #[cfg(feature = "tracing")]
         let read = crate::trace::span::carry(read);
-        unpinned(|| builder().spawn_scoped(threads, read)).expect(NO_THREAD);
+        let reader = unpinned(|| builder().spawn_scoped(threads, read)).expect(NO_THREAD);
         deliver();
+        // It catches every panic, and may still need the pool.
+        let _ = suspend::during(Lend::If(&|local| local.is_in(crate::pool::registry())), || {
+            reader.join()
+        });
     });
 }
 

@@ -19,19 +19,24 @@ pub(crate) mod window;
 
 pub use self::group::{Group, Spawner};
 pub use self::stream::{Stream, stream};
+use crate::Scope;
 use crate::flow::helpers::Helpers;
-use crate::sched::{Producer, current};
-use crate::{Scope, scope};
+use crate::pool::with_local;
+use crate::sched::Producer;
 
 /// A scope whose body is the producer of `helpers`, and can wait for some of its tasks.
-fn fed_scope<'scope, R>(
+fn producer_scope<'scope, R>(
     helpers: &Helpers,
     body: impl FnOnce(&Scope<'scope>, &Producer<'_>) -> R,
 ) -> R {
-    let is_nested = Producer::would_nest();
-    scope(|scope| {
-        helpers.producer.set(current::seat_address() as u64);
-        // SAFETY: this is the scope's body.
-        body(scope, &unsafe { Producer::new(scope.lane(), is_nested) })
+    with_local(|local| {
+        helpers.producer.set(local.id as u64);
+        Producer::scope(local, body)
     })
+}
+
+/// The id of a thread that runs a task.
+#[inline]
+fn thread_id() -> usize {
+    crate::sched::current::local().map_or(usize::MAX, |local| local.id)
 }

@@ -2,9 +2,8 @@
 //! no locked instruction, and one thread takes from them all.
 
 use crate::sched::fork::deque::settle;
-use crate::sched::table::Table;
 use crate::sys::deque::{Stealer, Worker};
-use crate::sys::{CachePadded, Hint};
+use crate::sys::{CachePadded, Hint, List};
 
 struct Outbox<R> {
     owner: usize,
@@ -17,7 +16,7 @@ unsafe impl<R: Send> Sync for Outbox<R> {}
 
 /// Dropping it drops the results that it still holds.
 pub(crate) struct Outboxes<R> {
-    boxes: Table<Outbox<R>>,
+    boxes: List<Outbox<R>>,
     is_flagged: CachePadded<Hint>,
     fetched: Worker<R>,
 }
@@ -28,7 +27,7 @@ unsafe impl<R: Send> Sync for Outboxes<R> {}
 impl<R> Outboxes<R> {
     pub(crate) fn new() -> Outboxes<R> {
         Outboxes {
-            boxes: Table::new(),
+            boxes: List::default(),
             fetched: Worker::new_fifo(),
             is_flagged: CachePadded::default(),
         }

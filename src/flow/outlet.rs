@@ -91,30 +91,15 @@ impl<'a, 's, T: Send, R: Send, F: Fn(T) -> R + Sync> Outlet<'a, 's, T, R, F> {
     pub(super) fn wait(&mut self, has_ended: impl Fn() -> bool) {
         #[cfg(feature = "indicatif")]
         self.meter.flush();
-        if self.pipe.grain.get() > 1 {
-            self.pipe.notify.lighten();
-        }
         self.waits = self.waits.map(|waits| waits + 1);
         let is_look_due = self.waits.is_some_and(|waits| waits.is_multiple_of(WAITS_PER_LOOK));
         let (pipe, producer) = (self.pipe, self.producer);
         let next = NextResult { pipe, position: self.delivered, has_ended };
         let has_helped = is_look_due && pipe.may_help() && producer.relieve_others(GRAIN_SPAN);
-        if !has_helped && !self.hang_back(&next) && !pipe.help(self.scope, producer) {
+        if !has_helped && !pipe.help(self.scope, producer) {
             producer.assist(&next);
         }
         self.pace.observe(self.delivered);
-    }
-
-    /// Leaves slow items to the helpers for a while, and says whether that brought `next`. Even
-    /// items need none of that, as the window holds a spare one for each thread. In order it would
-    /// not pay, as a slow item fills the window whoever runs it.
-    fn hang_back(&self, next: &impl Condition) -> bool {
-        let pipe = self.pipe;
-        if self.waits.is_none() || pipe.grain.get() > 1 || !pipe.grain.claim_time.has_outliers() {
-            return false;
-        }
-        pipe.grain.claim_time.hang_back(self.producer, next, &pipe.helpers, pipe.claims());
-        next.is_done()
     }
 }
 

@@ -1,6 +1,5 @@
 //! Fits a stream's window and its tasks to the speed of its items.
 
-use super::claim_time::ClaimTime;
 use crate::sys::Hint;
 use crate::sys::clock::{self, Nanos};
 
@@ -24,10 +23,6 @@ pub(super) const GRAIN_SPAN: Nanos = 40_000;
 
 /// The most items to claim at once: more would save under a nanosecond for each.
 const LARGEST_GRAIN: u64 = 256;
-
-/// The least time between two small claims of quick items. A helper that follows the source more
-/// closely takes each cache line from it while it is still being filled.
-const GATHERING_TIME: Nanos = 1_000;
 
 /// The least size of the default window.
 pub(super) fn smallest_window(threads: usize) -> u64 {
@@ -88,8 +83,6 @@ impl Pace {
 #[derive(Default)]
 pub(super) struct Grain {
     log2: Hint,
-    /// Of the items that were claimed one by one.
-    pub(super) claim_time: ClaimTime,
 }
 
 impl Grain {
@@ -98,20 +91,12 @@ impl Grain {
         1 << self.log2.get()
     }
 
-    /// How long a helper should wait if there are so many `items`, to let more gather.
-    pub(super) fn delay(&self, items: u64) -> Nanos {
-        if items < self.get() / 2 { GATHERING_TIME } else { 0 }
-    }
-
     /// Calls `f` as a sample. One slow item shrinks the grain at once, while it grows in steps.
     pub(super) fn sample<R>(&self, f: impl FnOnce() -> R) -> R {
         let start = clock::now();
         let result = f();
         let (time, grain) = (clock::now() - start, self.get());
         let fits = GRAIN_SPAN / time.max(1);
-        if grain == 1 {
-            self.claim_time.record(time);
-        }
         // Within a factor of two it stays, as each write costs every thread a cache miss.
         if fits < grain / 2 || fits >= 2 * grain && grain < LARGEST_GRAIN {
             self.log2.set(fits.clamp(1, 2 * grain).ilog2().into());

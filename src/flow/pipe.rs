@@ -4,18 +4,16 @@
 use std::ops::Range;
 
 use super::buffer::{Buffer, Claim};
-use super::fed_scope;
 use super::inlet::Inlet;
 use super::outlet::Outlet;
 use super::pace::{Grain, smallest_window};
+use super::producer_scope;
 use super::supply::Supply;
 use crate::flow::helpers::Helpers;
 use crate::flow::outbox::Outboxes;
 use crate::flow::window::{Slot, Window};
-use crate::sched::current;
 use crate::sched::idle::notify::Notify;
 use crate::sys::atomic::{AtomicBool, Ordering};
-use crate::sys::clock::Nanos;
 use crate::sys::{CachePadded, Hint};
 use crate::unwind::{self, or_on_panic};
 use crate::{Scope, current_num_threads};
@@ -56,10 +54,10 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Pipe<T, R, F> {
             is_stopped: AtomicBool::new(false),
             is_dry: Hint::default(),
             helpers: CachePadded::new(Helpers::new(threads)),
-            notify: Notify::new(),
+            notify: Notify::default(),
         };
         let outcome = unwind::catch(|| {
-            fed_scope(pipe.helpers(), |scope, producer| {
+            producer_scope(pipe.helpers(), |scope, producer| {
                 let (inlet, outlet) =
                     (Inlet::new(&pipe, scope), Outlet::new(&pipe, scope, producer, settings));
                 let value =
@@ -88,7 +86,7 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Pipe<T, R, F> {
             let run_and_publish = move |slot, is_sample| {
                 if run(slot, is_sample).is_some() {
                     slot.publish();
-                    self.notify.ring();
+                    self.notify.notify();
                 }
             };
             if end - start == 1 {
@@ -99,7 +97,7 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Pipe<T, R, F> {
             // end of that wait is on offer, as are the other items.
             let vote = move || {
                 head.vote();
-                self.notify.ring();
+                self.notify.notify();
             };
             scope.spawn(move |_| vote());
             for position in (start + 1..end).rev() {
@@ -115,14 +113,14 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Pipe<T, R, F> {
     fn run_unordered<'s>(&'s self, outboxes: &'s Outboxes<R>, items: Vec<T>, scope: &Scope<'s>) {
         let run = move |item, is_sample, scope: &Scope<'s>| {
             let Some(result) = self.process(item, is_sample) else { return };
-            // SAFETY: a task runs on a seat, which one thread holds at a time.
-            unsafe { outboxes.push(current::seat_address(), result) };
+            // SAFETY: one thread at a time has an id.
+            unsafe { outboxes.push(super::thread_id(), result) };
             // As in order, a run's results become ready together, or when a thief has taken the
             // rest.
-            if scope.lane().newest().is_none() {
+            if scope.frame().newest().is_none() {
                 outboxes.flag();
             }
-            self.notify.ring();
+            self.notify.notify();
         };
         for (index, item) in items.into_iter().enumerate().rev() {
             scope.spawn(move |scope| run(item, index == 0, scope));
@@ -184,17 +182,13 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Supply for Pipe<T, R, F> {
     fn is_closed(&self) -> bool {
         self.is_dry.get() != 0 || self.is_stopped()
     }
-
-    fn delay(&self) -> Nanos {
-        self.grain.delay(self.buffer.unclaimed_items())
-    }
 }
 
 impl<T, R, F> Pipe<T, R, F> {
     #[cold]
     pub(super) fn stop(&self) {
         self.is_stopped.store(true, Ordering::Relaxed);
-        self.notify.ring();
+        self.notify.notify();
     }
 
     #[inline]

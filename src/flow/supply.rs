@@ -1,4 +1,4 @@
-//! How threads take a stream's items or a group's tasks from its queue. See `raw::helpers`.
+//! How threads take a stream's items or a group's tasks from its queue. See `Helpers`.
 //!
 //! An invitation is an ordinary task of the scope, so the scheduler strands none.
 
@@ -28,16 +28,11 @@ pub(super) trait Supply: Sync + Sized {
 
     fn claim(&self) -> Option<Self::Claim>;
 
-    /// What it spawns has run or was shared before the thread claims again.
+    /// What it spawns has run or was published before the thread claims again.
     fn run<'s>(&'s self, claim: Self::Claim, scope: &Scope<'s>);
 
     /// Whether the producer has finished, so that a helper need not wait for more.
     fn is_closed(&self) -> bool;
-
-    /// How long a helper should leave the queue alone before it claims.
-    fn delay(&self) -> Nanos {
-        0
-    }
 
     /// Follows any change that may have added or left claims. See `Helpers::issue`.
     fn invite<'s>(&'s self, scope: &Scope<'s>, spare: usize) -> bool {
@@ -48,7 +43,7 @@ pub(super) trait Supply: Sync + Sized {
         is_issued
     }
 
-    /// `invite` for the producer, which mostly has an invitation in its own lane and needs no
+    /// `invite` for the producer, which mostly has an invitation in its own frame and needs no
     /// fence.
     #[inline(always)]
     fn announce<'s>(&'s self, scope: &Scope<'s>, producer: &Producer<'_>) {
@@ -59,7 +54,7 @@ pub(super) trait Supply: Sync + Sized {
 
     /// Whether the pool has room for the producer to run a claim.
     fn may_help(&self) -> bool {
-        Producer::must_help() || self.helpers().needs_help()
+        self.helpers().needs_help()
     }
 
     /// Runs one claim on the producer's thread, if it may and there is one.
@@ -72,7 +67,7 @@ pub(super) trait Supply: Sync + Sized {
 
 #[inline]
 pub(super) fn is_producer(helpers: &Helpers) -> bool {
-    helpers.producer.get() == current::seat_address() as u64
+    helpers.producer.get() == super::thread_id() as u64
 }
 
 fn invitation<'s, S: Supply>(supply: &'s S) -> impl FnOnce(&Scope<'s>) + Send + 's {
@@ -124,10 +119,6 @@ fn await_claim<S: Supply>(supply: &S, lingers: bool) -> Option<S::Claim> {
         return supply.claim();
     }
     let look = || {
-        let delay = supply.delay();
-        if delay > 0 {
-            current::registry()?.spin(delay, |_| supply.is_closed().then_some(()));
-        }
         // First, as the last work comes before the close.
         let is_closed = supply.is_closed();
         supply.claim().map(Some).or(is_closed.then_some(None))

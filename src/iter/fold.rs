@@ -79,8 +79,4 @@ where
         // SAFETY: the caller's promise.
         unsafe { self.base.discard(self.pieces.positions(&span)) }
     }
-
-    fn chunk_finished(&self, span: Span) {
-        self.base.chunk_finished(self.pieces.positions(&span));
-    }
 }

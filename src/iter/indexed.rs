@@ -126,11 +126,6 @@ impl<P: IndexedParallelIterator, Q: IndexedParallelIterator> ParallelIterator fo
         // SAFETY: the caller's promise.
         unsafe { self.base.discard(span) }
     }
-
-    fn chunk_finished(&self, span: Span) {
-        self.base.chunk_finished(span.clone());
-        self.other.chunk_finished(span);
-    }
 }
 
 /// Discards positions when it is dropped.

@@ -59,11 +59,6 @@ pub trait ParallelIterator: Sized + Send + Sync {
     #[doc(hidden)]
     unsafe fn discard(&self, _span: Span) {}
 
-    /// Called once the consumer is through with a chunk: every few microseconds on each thread,
-    /// or after each slower item.
-    #[doc(hidden)]
-    fn chunk_finished(&self, _span: Span) {}
-
     /// A source that already is a vector returns that.
     #[doc(hidden)]
     fn into_vec(self) -> Vec<Self::Item> {

@@ -100,6 +100,7 @@ impl Page<'_, '_> {
     #[rustfmt::skip]
     fn write(&mut self) -> fmt::Result {
         self.each("workers_alive", "Worker threads that exist.", |s| gauge(s.workers_alive))?;
+        self.each("spares_alive", "Workers that stand in for blocked ones.", |s| gauge(s.spares_alive))?;
         self.each("workers_active", "Workers that are in a task.", |s| gauge(s.workers_active))?;
         self.each("workers_parked", "Workers asleep for want of work.", |s| gauge(s.workers_parked))?;
         self.each("queue_length", "Accepted tasks that have not started.", |s| gauge(s.queued))?;

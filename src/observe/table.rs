@@ -11,11 +11,12 @@ impl Display for Stats {
         let Stats { queued, queue_capacity, submitters_blocked, blocked_time, .. } = self;
         let Stats { submitted, rejected, running, completed, failed, panicked, .. } = self;
         let Stats { cancelled, timed_out, discarded, steals, tasks_stolen, .. } = self;
-        let Stats { parks, wakes, barriers, .. } = self;
+        let Stats { parks, wakes, barriers, spares_alive, .. } = self;
         write!(
             f,
             "pool {name:?} over {elapsed:.1?}\n\
-             workers     {workers_alive} alive, {workers_active} active, {workers_parked} parked\n\
+             workers     {workers_alive} alive, {workers_active} active, {workers_parked} parked, \
+                         {spares_alive} spare\n\
              queue       {queued} of {queue_capacity}\n\
              submitters  {submitters_blocked} blocked, {blocked_time:.1?} spent blocked\n\
              tasks       {submitted} submitted, {rejected} rejected, {running} running\n\
@@ -47,6 +48,7 @@ impl Display for WorkerState {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             WorkerState::Active => "active",
+            WorkerState::Blocked => "blocked",
             WorkerState::Searching => "searching",
             WorkerState::Parked => "parked",
             WorkerState::Gone => "gone",

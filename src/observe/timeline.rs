@@ -9,9 +9,11 @@ use std::{error, fmt};
 use serde_json::{Value, json};
 
 use crate::pool::Observer;
-use crate::sched::timeline::{Activity, Event, Log};
+use crate::sched::Registry;
+use crate::sched::idle::holder::Role;
 use crate::sys::clock::{self, Nanos};
 use crate::task::Service;
+use crate::trace::timeline::{Activity, Event, Log};
 
 /// Events that each thread keeps by default: 1.5 MiB, and about what Perfetto opens at once for a
 /// large pool.
@@ -54,7 +56,7 @@ impl Recording {
             return Err(RecordError::NoCapacity);
         }
         let (service, start) = (pool.service().ok_or(RecordError::PoolGone)?, clock::now());
-        if !service.registry.start_recording(events) {
+        if !start_recording(&service.registry, events) {
             return Err(RecordError::AlreadyRecording);
         }
         Ok(Recording { pool, service: Some(service), start })
@@ -63,12 +65,13 @@ impl Recording {
     /// Stops recording.
     pub fn finish(mut self) -> Timeline {
         let service = self.service.take().expect("a recording is finished once");
-        let (logs, mut callers) = (service.registry.stop_recording(), 0..);
+        let (logs, mut callers) = (stop_recording(&service.registry), 0..);
         let end = clock::now();
-        let rows = service.registry.seats.iter().zip(logs).map(|(seat, log)| {
-            let (kind, number) = match &seat.desk {
-                Some(desk) => (Kind::Worker, desk.index),
-                None => (Kind::Caller, callers.next().unwrap_or_default()),
+        let rows = service.registry.remotes().zip(logs).map(|(remote, log)| {
+            let (kind, number) = match remote.holder.role {
+                Role::Caller => (Kind::Caller, callers.next().unwrap_or_default()),
+                Role::Worker(number) => (Kind::Worker, number),
+                Role::Spare(number) => (Kind::Spare, number),
             };
             Row { kind, number, log }
         });
@@ -76,10 +79,28 @@ impl Recording {
     }
 }
 
+/// False if a recording is under way. `capacity` is at least 1.
+fn start_recording(registry: &Registry, capacity: usize) -> bool {
+    let mut recording = registry.recording.lock();
+    let is_free = *recording == 0;
+    if is_free {
+        *recording = capacity;
+        registry.remotes().for_each(|remote| remote.track.start(capacity));
+    }
+    is_free
+}
+
+/// The log of each thread, by its id.
+fn stop_recording(registry: &Registry) -> Vec<Log> {
+    let mut recording = registry.recording.lock();
+    *recording = 0;
+    registry.remotes().map(|remote| remote.track.stop()).collect()
+}
+
 impl Drop for Recording {
     fn drop(&mut self) {
         if let Some(service) = &self.service {
-            service.registry.stop_recording();
+            stop_recording(&service.registry);
         }
     }
 }
@@ -114,13 +135,13 @@ impl fmt::Display for RecordError {
 
 impl error::Error for RecordError {}
 
-/// A finished [`Recording`], with a row for each worker, and for each caller that was inside a
+/// A finished [`Recording`], with a row for each worker and spare, and for each caller that was inside a
 /// join, scope or loop at the same time as the others.
 pub struct Timeline {
     pool: String,
     start: Nanos,
     end: Nanos,
-    /// By the index of the seat.
+    /// By the thread's id.
     rows: Vec<Row>,
 }
 
@@ -128,6 +149,7 @@ pub struct Timeline {
 enum Kind {
     Caller,
     Worker,
+    Spare,
 }
 
 struct Row {
@@ -138,7 +160,7 @@ struct Row {
 
 impl Row {
     fn name(&self) -> String {
-        format!("{} {}", if self.kind == Kind::Worker { "worker" } else { "caller" }, self.number)
+        format!("{} {}", ["caller", "worker", "spare"][self.kind as usize], self.number)
     }
 
     fn is_blank(&self) -> bool {

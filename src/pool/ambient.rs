@@ -7,7 +7,8 @@ use super::threads::Threads;
 use super::{Observer, Stats, global};
 use crate::sched::fork::{Scope, join_on, scope_on};
 use crate::sched::job::Job;
-use crate::sched::{Registry, Seat, current, public_index};
+use crate::sched::wait::Waiter;
+use crate::sched::{Local, Registry, current, enter, jobs};
 #[cfg(feature = "tracing")]
 use crate::trace::span;
 
@@ -16,12 +17,20 @@ pub(crate) fn registry<'call>() -> &'call Registry {
     current::registry().unwrap_or_else(|| global::pool().registry())
 }
 
-/// Runs `f` on a seat, for a thread that has none. Out of line, to keep the forks that run on
-/// a seat small.
+/// Runs `f` on the thread's `Local` in the current pool, which it enters as a caller if it has none.
+#[inline(always)]
+pub(crate) fn with_local<R>(f: impl FnOnce(&Local) -> R) -> R {
+    match current::local() {
+        Some(local) => f(local),
+        None => as_caller(f),
+    }
+}
+
+/// Out of line, to keep the forks inside a call small.
 #[cold]
 #[inline(never)]
-fn take_seat_for<R>(f: impl FnOnce(&Seat) -> R) -> R {
-    registry().visit(f)
+fn as_caller<R>(f: impl FnOnce(&Local) -> R) -> R {
+    enter::visit(registry(), f)
 }
 
 /// Runs `a` and `b`, in parallel if a thread is free, and returns both results.
@@ -52,27 +61,10 @@ where
     RA: Send,
     RB: Send,
 {
-    match current::seat() {
-        #[cfg(feature = "tracing")]
-        Some(seat) if span::is_traced() => join_in_span(seat, a, b),
-        Some(seat) => join_on(seat, a, b),
-        #[cfg(feature = "tracing")]
-        None => take_seat_for(move |seat| join_in_span(seat, a, b)),
-        #[cfg(not(feature = "tracing"))]
-        None => take_seat_for(move |seat| join_on(seat, a, b)),
+    match current::local() {
+        Some(local) => join_on::<Waiter, _, _>(local, a, b),
+        None => as_caller(move |local| join_on::<Waiter, _, _>(local, a, b)),
     }
-}
-
-/// Out of line, so that a program without a subscriber pays only for the test.
-#[cfg(feature = "tracing")]
-#[cold]
-#[inline(never)]
-fn join_in_span<RA, RB: Send>(
-    seat: &Seat,
-    a: impl FnOnce() -> RA,
-    b: impl FnOnce() -> RB + Send,
-) -> (RA, RB) {
-    join_on(seat, a, span::lend(b))
 }
 
 /// The job of a detached task.
@@ -107,9 +99,9 @@ pub fn scope<'scope, F, R>(body: F) -> R
 where
     F: FnOnce(&Scope<'scope>) -> R,
 {
-    match current::seat() {
-        Some(seat) => scope_on(seat, body),
-        None => take_seat_for(move |seat| scope_on(seat, body)),
+    match current::local() {
+        Some(local) => scope_on::<Waiter, _>(local, body),
+        None => as_caller(move |local| scope_on::<Waiter, _>(local, body)),
     }
 }
 
@@ -126,25 +118,27 @@ where
 /// ```
 #[inline]
 pub fn spawn(task: impl FnOnce() + Send + 'static) {
-    registry().spawn(detached(task));
+    jobs::spawn(registry(), detached(task));
 }
 
 /// The number of threads in the current pool: at least 1.
 #[inline]
 pub fn current_num_threads() -> usize {
-    registry().idle.size()
+    registry().size()
 }
 
-/// The index of the calling thread among the current pool's workers.
+/// The index of the calling thread among those that work for the current pool.
 ///
-/// It is `None` on any other thread, even while that runs the pool's tasks as their caller.
+/// It is below the pool's size, and no two running threads have the same. It is `None` on a caller,
+/// inside [`blocking`](crate::blocking), and on a thread that has had to go on beyond the size.
 ///
-/// Guard what you keep for each index with a lock or atomics. A worker that sleeps in a long wait
-/// may get a *deputy*: a thread with the same index, which can still be in a task when that worker
-/// goes on. So do not hold that lock across a parallel call either.
+/// A thread gives its index up while it sleeps or pauses, which it may in any parallel call or wait,
+/// and can come back with another. So do not keep an index, or a lock that belongs to one, across
+/// such a call.
 #[inline]
 pub fn worker_index() -> Option<usize> {
-    Some(public_index(current::seat()?.desk.as_ref()?.index))
+    let local = current::local()?;
+    local.holder.permit().filter(|&permit| permit < local.registry().size())
 }
 
 fn threads() -> Option<Arc<Threads>> {

@@ -181,11 +181,10 @@ fn schedule(threads: &Arc<Threads>, mut scaler: Box<Scaler>, life: u64, before: 
     let key = (clock::after(scaler.settings.interval), std::ptr::from_ref(&*scaler).addr());
     let tick = move || {
         let Some(threads) = weak.upgrade() else { return };
-        if threads.roster.lock().life != life || threads.registry().admission.is_closed() {
+        if threads.roster.lock().life != life || threads.service.admission.is_closed() {
             return;
         }
-        let (now, stats, size) =
-            (clock::now(), Stats::of(&threads), threads.registry().idle.size());
+        let (now, stats, size) = (clock::now(), Stats::of(&threads), threads.registry().size());
         let busy = stats.busy_time.saturating_sub(before.busy_time);
         let utilisation = busy.as_nanos() as f64 / ((now - began) as f64 * size as f64);
         let wait = scaler.wait(now, &before, &stats);

@@ -18,7 +18,14 @@ use crate::task::{CircuitBreaker, Fate, Policy, Refusal, Service, TaskInfo, When
 /// should allow the same depth. Untouched pages cost nothing.
 const DEFAULT_STACK_SIZE: usize = 8 << 20;
 
-/// How long a spare worker of an elastic pool sleeps before it leaves.
+/// Threads that may be blocked with a spare in their place: enough to keep a fast disk or many
+/// connections busy, and few enough that their stacks fit any address space.
+const DEFAULT_MAX_BLOCKING: usize = 512;
+
+/// Queued tasks for each thread: a few milliseconds of tiny ones, in under 128 KiB.
+const QUEUE_PER_THREAD: usize = 1024;
+
+/// How long a surplus worker of an elastic pool sleeps before it leaves.
 const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Configures a [`Pool`]. Hooks of one kind are chained in the order given, and a hook that panics
@@ -47,6 +54,7 @@ pub struct Builder {
     on_thread_start: Vec<Hook>,
     on_thread_stop: Vec<Hook>,
     on_panic: Option<PanicHandler>,
+    max_blocking_threads: Option<usize>,
     min_threads: Option<usize>,
     idle_timeout: Option<Duration>,
     autoscale: Option<Autoscale>,
@@ -97,7 +105,8 @@ impl Builder {
 
     /// Runs on each worker, with its index, before its first task. `build` waits for it.
     ///
-    /// Both hooks also run on a [deputy](crate::worker_index), with the index of a living worker.
+    /// Both hooks also run on a spare thread, with the index of the worker that it first stands in
+    /// for. See [`max_blocking_threads`](Self::max_blocking_threads).
     pub fn on_thread_start(mut self, hook: impl Fn(usize) + Send + Sync + 'static) -> Self {
         self.on_thread_start.push(Box::new(hook));
         self
@@ -117,6 +126,17 @@ impl Builder {
         handler: impl Fn(Box<dyn Any + Send>) + Send + Sync + 'static,
     ) -> Self {
         self.on_panic = Some(Arc::new(handler));
+        self
+    }
+
+    /// How many threads may sleep in a wait or in [`blocking`](crate::blocking) while a *spare*
+    /// thread works in the place of each. The default is 512, and more than 4,096 counts as that.
+    ///
+    /// Past it, `blocking` keeps its place, and a wait lends its own only to work that some thread
+    /// is blocked on. Spares start on demand with the workers' names, stack size and hooks, and
+    /// leave after half a second without work.
+    pub fn max_blocking_threads(mut self, threads: usize) -> Self {
+        self.max_blocking_threads = Some(threads);
         self
     }
 
@@ -245,9 +265,9 @@ impl Builder {
             size = size.clamp(autoscale.min_threads, autoscale.max_threads);
         }
 
-        let mut settings = Settings::new(size, parallelism);
-        settings.queue_capacity =
-            check_capacity(self.queue_capacity.unwrap_or(settings.queue_capacity))?;
+        let max_spares = self.max_blocking_threads.unwrap_or(DEFAULT_MAX_BLOCKING).min(MAX_THREADS);
+        let mut settings = Settings::new(size, parallelism, max_spares);
+        let capacity = check_capacity(self.queue_capacity.unwrap_or(QUEUE_PER_THREAD * size))?;
         settings.on_panic = self.on_panic;
         if self.min_threads.is_some() || self.idle_timeout.is_some() {
             settings.expiry =
@@ -258,13 +278,13 @@ impl Builder {
             std::env::var_os("RUST_MIN_STACK").is_none().then_some(DEFAULT_STACK_SIZE);
         let namer = self.thread_name.unwrap_or_else(|| Box::new(|i| format!("leafcutter-{i}")));
         let thread_settings = ThreadSettings {
-            placement,
+            placement: Arc::new(placement),
             stack_size: self.stack_size.or(default_stack),
             namer: Mutex::new(namer),
             on_start: self.on_thread_start,
             on_stop: self.on_thread_stop,
         };
-        let service = Service::new(settings, self.policy);
+        let service = Service::new(settings, capacity, self.policy);
         let threads = Threads::new(Identity::new(self.name), service, thread_settings);
         threads.name_workers(size)?;
         Ok(Pool { threads, autoscale: self.autoscale, generation: global::generation() })

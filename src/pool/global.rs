@@ -97,8 +97,8 @@ fn build_implicit() -> Pool {
         }
         Ok(_) => {}
         Err(error) => {
-            let started = pool.registry().idle.workers();
-            pool.registry().idle.resize(started.max(1));
+            let started = pool.registry().permits.roster(|roster| roster.workers());
+            pool.registry().permits.resize(started.max(1));
             if started == 0 {
                 pool.shutdown();
             }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::threads::{Reports, Threads};
 use super::{Autoscale, BuildError, Builder, Observer, Stats, ambient, autoscale, global};
-use crate::sched::Registry;
 use crate::sched::fork::Scope;
+use crate::sched::{Registry, call, enter, jobs};
 
 /// A set of worker threads.
 ///
@@ -42,7 +42,7 @@ impl Pool {
         &self,
         reports: Result<Reports, BuildError>,
     ) -> Result<(), BuildError> {
-        reports?.into_iter().collect::<Result<(), _>>()?;
+        reports?.wait()?;
         if let Some(settings) = &self.autoscale {
             autoscale::start(&self.threads, settings.clone());
         }
@@ -52,7 +52,7 @@ impl Pool {
     /// Runs `f` on the calling thread. Joins, scopes, loops and spawns inside use this pool.
     #[inline]
     pub fn install<R>(&self, f: impl FnOnce() -> R) -> R {
-        self.registry().install(f)
+        enter::install(self.registry(), f)
     }
 
     /// Like [`install`](Self::install), but `f` and all that it forks run only on workers, while
@@ -60,13 +60,10 @@ impl Pool {
     ///
     /// Use it for work that needs the workers' stack size, start hook or CPUs, or that must stay
     /// off an async runtime's thread.
-    ///
-    /// If the call stays queued for 50 ms while every worker is waiting for other work, as when
-    /// pools call each other in a cycle, a [deputy](crate::worker_index) for one of them runs it.
     pub fn run<R: Send>(&self, f: impl FnOnce() -> R + Send) -> R {
         #[cfg(feature = "tracing")]
         let f = crate::trace::span::carry(f);
-        self.registry().run(f)
+        call::run(self.registry(), f)
     }
 
     /// [`join`](crate::join) in this pool.
@@ -90,12 +87,12 @@ impl Pool {
     /// [`spawn`](crate::spawn) in this pool.
     #[inline]
     pub fn spawn(&self, task: impl FnOnce() + Send + 'static) {
-        self.registry().spawn(ambient::detached(task));
+        jobs::spawn(self.registry(), ambient::detached(task));
     }
 
     /// The number of threads.
     pub fn current_num_threads(&self) -> usize {
-        self.registry().idle.size()
+        self.registry().size()
     }
 
     /// What the pool has done so far.

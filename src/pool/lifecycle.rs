@@ -6,7 +6,8 @@ use std::time::Duration;
 use super::builder::check_size;
 use super::threads::{Reports, Threads};
 use super::{BuildError, Pool};
-use crate::sched::idle::permits::Phase;
+use crate::sched::idle::roster::Phase;
+use crate::sched::idle::suspend::Lend;
 use crate::sys::clock::{self, Nanos};
 use crate::task::block_on;
 
@@ -48,13 +49,21 @@ impl Threads {
     /// Returns before the new workers have run their start hooks.
     pub(super) fn resize(self: &Arc<Self>, size: usize) -> Result<Reports, BuildError> {
         self.name_workers(check_size(size)?)?;
-        let (idle, _control) = (&self.registry().idle, self.control.lock());
-        let before = idle.size();
-        idle.resize(size);
-        let reports = self.staff().inspect_err(|_| idle.resize(before))?;
+        let (permits, _control) = (&self.registry().permits, self.control.lock());
+        let before = permits.size();
+        permits.resize(size);
+        let reports = self.staff().inspect_err(|_| permits.resize(before))?;
         // An elastic pool starts threads for work that was queued before, too.
-        self.registry().wake_for_leftovers(idle.counts_after_publishing());
+        self.registry().notify_pending(true);
         Ok(reports)
+    }
+
+    fn change_phase(&self, from: Phase, to: Phase) {
+        self.registry().permits.roster(|roster| {
+            if roster.phase == from {
+                roster.phase = to;
+            }
+        });
     }
 
     /// Closes the pool, and returns a future for its termination.
@@ -64,7 +73,8 @@ impl Threads {
         if abort {
             self.service.set_aborting(true);
         }
-        self.registry().begin_closing();
+        self.service.admission.close();
+        self.change_phase(Phase::Open, Phase::Closing);
         drop(control);
         if abort {
             self.service.discard_queued();
@@ -88,7 +98,9 @@ impl Threads {
     /// Closes the pool, and joins its threads unless they may be waiting for the caller.
     pub(super) fn close_and_join(&self, abort: bool, deadline: Option<Nanos>) {
         let terminated = self.close(abort);
-        if !self.registry().may_await_caller() && block_on(terminated, deadline).is_some() {
+        if !self.registry().may_await_caller()
+            && block_on(terminated, Lend::Nowhere, deadline).is_some()
+        {
             self.join();
         }
     }
@@ -99,7 +111,7 @@ impl Pool {
     /// workers leave when their current task ends. Workers are pinned as in a new pool of that
     /// size. If a thread cannot be started, the pool keeps its old size.
     pub fn resize(&self, threads: usize) -> Result<(), BuildError> {
-        self.threads.resize(threads)?.into_iter().collect()
+        self.threads.resize(threads)?.wait()
     }
 
     /// Refuses new tasks from outside, finishes the accepted ones with all that they still submit
@@ -140,7 +152,7 @@ impl Pool {
 
     /// Reopens a terminated pool, with its settings and counters. A running pool stays as it is.
     pub fn restart(&self) -> Result<(), BuildError> {
-        let (threads, registry) = (&self.threads, self.registry());
+        let threads = &self.threads;
         threads.join();
         let control = threads.control.lock();
         match self.state() {
@@ -152,8 +164,8 @@ impl Pool {
         (roster.is_terminated, roster.life) = (false, roster.life + 1);
         drop(roster);
         threads.service.set_aborting(false);
-        registry.idle.change_phase(Phase::Closed, Phase::Open);
-        registry.admission.reopen();
+        threads.change_phase(Phase::Closed, Phase::Open);
+        threads.service.admission.reopen();
         let reports = threads.staff();
         drop(control);
         self.finish_start(reports).inspect_err(|_| threads.close_and_join(false, None))
@@ -163,7 +175,7 @@ impl Pool {
     pub fn state(&self) -> State {
         if self.threads.roster.lock().is_terminated {
             State::Terminated
-        } else if self.registry().admission.is_closed() {
+        } else if self.threads.service.admission.is_closed() {
             State::ShuttingDown
         } else {
             State::Running

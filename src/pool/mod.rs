@@ -2,6 +2,7 @@
 
 mod ambient;
 mod autoscale;
+mod blocking;
 mod builder;
 mod env;
 mod error;
@@ -14,9 +15,10 @@ mod stats;
 mod submit;
 mod threads;
 
-pub(crate) use self::ambient::registry;
 pub use self::ambient::{current_num_threads, join, observer, scope, spawn, stats, worker_index};
+pub(crate) use self::ambient::{registry, with_local};
 pub use self::autoscale::Autoscale;
+pub use self::blocking::{Yield, blocking, yield_local, yield_now};
 pub use self::builder::Builder;
 pub use self::error::BuildError;
 pub use self::handle::Pool;
@@ -24,9 +26,3 @@ pub use self::lifecycle::{ShutdownReport, State};
 pub use self::observer::Observer;
 pub use self::pinning::Pinning;
 pub use self::stats::{Stats, WorkerState, WorkerStats};
-#[cfg(feature = "adapter")]
-pub(crate) use self::{
-    ambient::detached,
-    env::pinning as pinning_from_env,
-    pinning::{Pinner, Placement},
-};

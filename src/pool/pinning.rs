@@ -1,6 +1,7 @@
 //! Which worker goes on which CPU.
 
 use std::cell::{Cell, RefCell};
+use std::sync::Arc;
 
 use super::BuildError;
 use crate::sched::Spot;
@@ -92,23 +93,22 @@ impl Placement {
 }
 
 /// Keeps one worker's thread in its place.
-pub(crate) struct Pinner<'a> {
-    placement: &'a Placement,
-    index: usize,
+pub(crate) struct Pinner {
+    placement: Arc<Placement>,
     pin: RefCell<Option<Pin>>,
     refused: Cell<Option<usize>>,
 }
 
-impl<'a> Pinner<'a> {
-    pub(crate) fn new(placement: &'a Placement, index: usize) -> Pinner<'a> {
+impl Pinner {
+    pub(crate) fn new(placement: Arc<Placement>) -> Pinner {
         cpu::release(&placement.allowed);
-        Pinner { placement, index, pin: RefCell::new(None), refused: Cell::new(None) }
+        Pinner { placement, pin: RefCell::new(None), refused: Cell::new(None) }
     }
 
-    /// Moves the thread to its spot in a pool of `size`.
-    pub(crate) fn settle(&self, size: usize) -> Spot {
+    /// Moves the thread to the spot of `permit` in a pool of `size`.
+    pub(crate) fn settle(&self, permit: usize, size: usize) -> Spot {
         self.pin.take();
-        let Some(cpu) = self.placement.cpu_of(self.index, size) else { return Spot::Anywhere };
+        let Some(cpu) = self.placement.cpu_of(permit, size) else { return Spot::Anywhere };
         if self.placement.pinning == Pinning::Home {
             return Spot::Home(cpu);
         }

@@ -4,10 +4,11 @@ use std::ops::Sub;
 use std::time::Duration;
 
 use super::threads::Threads;
-use crate::sched::idle::bed::Rest;
-use crate::sched::{Entry, Registry, Seat};
+use crate::sched::idle::counts::MAX_THREADS;
+use crate::sched::idle::holder::{Role, Status};
+use crate::sched::{Registry, Remote};
 use crate::sys::clock;
-use crate::task::Histogram;
+use crate::task::{Count, Histogram};
 
 /// A snapshot of a pool's counters.
 ///
@@ -36,8 +37,10 @@ pub struct Stats {
     /// The time that the counts cover: the pool's age, or the gap between two snapshots.
     pub elapsed: Duration,
 
-    /// Worker threads that exist.
+    /// Worker threads that exist, spares included.
     pub workers_alive: u64,
+    /// Those of them that were started to work in the place of a blocked one.
+    pub spares_alive: u64,
     /// Workers that are running a task.
     pub workers_active: u64,
     /// Workers that are asleep for want of work.
@@ -94,9 +97,11 @@ pub struct Stats {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct WorkerStats {
-    /// What [`worker_index`](crate::worker_index) gives on it, plus a multiple of 4,096 for a
-    /// deputy.
+    /// A worker's number, which it has as its [`worker_index`](crate::worker_index) whenever that
+    /// is free. Spares are numbered from 4,096.
     pub index: usize,
+    /// Whether it was started to work in the place of a blocked thread.
+    pub is_spare: bool,
     /// What it is doing.
     pub state: WorkerState,
     /// The CPU on which it was last seen. It looks when it starts to work, and every few dozen
@@ -118,6 +123,8 @@ pub struct WorkerStats {
 pub enum WorkerState {
     /// It is in a task.
     Active,
+    /// It is in a task, but sleeps in a wait or is in [`blocking`](crate::blocking).
+    Blocked,
     /// It is awake, and looks for work.
     Searching,
     /// It is asleep for want of work.
@@ -128,23 +135,29 @@ pub enum WorkerState {
 
 impl WorkerStats {
     fn all(registry: &Registry) -> Vec<WorkerStats> {
-        let workers = registry.workers().map(|(seat, desk)| {
-            let state = match seat.bed.rest() {
-                Rest::Woken if desk.is_busy() => WorkerState::Active,
-                Rest::Woken if desk.is_deputy() => WorkerState::Gone,
-                Rest::Woken => WorkerState::Searching,
-                Rest::Asleep | Rest::Standby => WorkerState::Parked,
-                Rest::Dismissed => WorkerState::Gone,
+        let workers = registry.remotes().filter_map(|Remote { holder, usage, .. }| {
+            let index = match holder.role {
+                Role::Caller => return None,
+                Role::Worker(number) => number,
+                Role::Spare(number) => MAX_THREADS + number,
             };
-            WorkerStats {
-                index: desk.index,
+            let state = match holder.status() {
+                Status::Running if usage.is_busy() => WorkerState::Active,
+                Status::Running => WorkerState::Searching,
+                Status::Blocked | Status::Reserved | Status::Ready => WorkerState::Blocked,
+                Status::Idle | Status::Monitor => WorkerState::Parked,
+                Status::Vacant | Status::Lingering => WorkerState::Gone,
+            };
+            Some(WorkerStats {
+                index,
+                is_spare: index >= MAX_THREADS,
                 state,
-                cpu: desk.cpu().filter(|_| state != WorkerState::Gone),
-                busy_time: Duration::from_nanos(desk.reported_busy_time(clock::now())),
-                steals: seat.steals.get(),
-                tasks_stolen: seat.tasks_stolen.get(),
-                parks: seat.parks.get(),
-            }
+                cpu: usage.cpu().filter(|_| state != WorkerState::Gone),
+                busy_time: Duration::from_nanos(usage.reported_busy_time(clock::now())),
+                steals: usage.steals.get(),
+                tasks_stolen: usage.tasks_stolen.get(),
+                parks: usage.parks.get(),
+            })
         });
         let mut workers: Vec<_> = workers.collect();
         workers.sort_unstable_by_key(|worker| worker.index);
@@ -155,40 +168,42 @@ impl WorkerStats {
 impl Stats {
     pub(super) fn of(threads: &Threads) -> Stats {
         let (service, registry) = (&threads.service, threads.registry());
-        let sum = |counter: fn(&Seat) -> u64| registry.seats.iter().map(counter).sum();
+        let sum = |counter: fn(&Remote) -> u64| registry.remotes().map(counter).sum();
         // Earliest stage first, so that a task which moves meanwhile can only make `queued` and
         // `running` too low, and never takes them past their bounds.
-        let bypassed = registry.total(Entry::Bypassed);
-        let entered = bypassed + registry.admission.entered();
-        let left = bypassed + registry.total(Entry::Left);
-        let failed = registry.total(Entry::Failed);
+        let bypassed = service.counters.total(Count::Bypassed);
+        let entered = bypassed + service.admission.entered();
+        let left = bypassed + service.counters.total(Count::Left);
+        let failed = service.counters.total(Count::Failed);
         let fates = [
-            Entry::Completed,
-            Entry::Panicked,
-            Entry::Cancelled,
-            Entry::TimedOut,
-            Entry::Discarded,
+            Count::Completed,
+            Count::Panicked,
+            Count::Cancelled,
+            Count::TimedOut,
+            Count::Discarded,
         ];
-        let fates = fates.map(|fate| registry.total(fate));
+        let fates = fates.map(|fate| service.counters.total(fate));
         let [completed, panicked, cancelled, timed_out, discarded] = fates;
         let ended = fates.iter().sum();
         let left = left.max(ended);
         let (submitted, running) = (entered.max(left), left - ended);
 
         let workers = WorkerStats::all(registry);
-        let deputies = registry.workers().filter(|(_, desk)| desk.is_deputy() && desk.is_busy());
+        let [alive, spares, parked] =
+            registry.permits.roster(|it| [it.workers(), it.spares(), it.parked()]);
         let active = workers.iter().filter(|worker| worker.state == WorkerState::Active);
         Stats {
             name: threads.identity.name.to_string(),
             elapsed: Duration::from_nanos(clock::now() - threads.identity.built_at),
-            workers_alive: (registry.idle.workers() + deputies.count()) as u64,
+            workers_alive: (alive + spares) as u64,
+            spares_alive: spares as u64,
             workers_active: active.count() as u64,
-            workers_parked: registry.idle.sleepers() as u64,
+            workers_parked: parked as u64,
             busy_time: workers.iter().map(|worker| worker.busy_time).sum(),
             workers,
             submitted,
             queued: submitted - left,
-            queue_capacity: registry.admission.capacity() as u64,
+            queue_capacity: service.admission.capacity() as u64,
             running,
             completed,
             failed,
@@ -196,15 +211,15 @@ impl Stats {
             cancelled,
             timed_out,
             discarded,
-            rejected: registry.total(Entry::Rejected),
-            submitters_blocked: registry.admission.blocked() as u64,
+            rejected: service.counters.total(Count::Rejected),
+            submitters_blocked: service.admission.blocked() as u64,
             blocked_time: Duration::from_nanos(service.blocked_time.get()),
             queue_wait: service.queue_wait.snapshot(),
             run_time: service.run_time.snapshot(),
-            steals: sum(|seat| seat.steals.get()),
-            tasks_stolen: sum(|seat| seat.tasks_stolen.get()),
-            parks: sum(|seat| seat.parks.get()),
-            wakes: registry.idle.wakes.get(),
+            steals: sum(|remote| remote.usage.steals.get()),
+            tasks_stolen: sum(|remote| remote.usage.tasks_stolen.get()),
+            parks: sum(|remote| remote.usage.parks.get()),
+            wakes: registry.permits.wakes.get(),
             barriers: registry.barriers.get(),
         }
     }

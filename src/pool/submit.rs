@@ -71,7 +71,7 @@ impl Pool {
     /// Changes how many submitted tasks may wait, which must be at least 1. Tasks that are queued
     /// already stay.
     pub fn set_queue_capacity(&self, capacity: usize) -> Result<(), BuildError> {
-        self.registry().admission.set_capacity(check_capacity(capacity)?);
+        self.threads.service.admission.set_capacity(check_capacity(capacity)?);
         Ok(())
     }
 }

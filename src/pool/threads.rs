@@ -1,24 +1,36 @@
 //! A pool's threads, from their start to the pool's termination.
 
 use std::io;
+use std::rc::Rc;
 use std::sync::{Arc, mpsc};
 
 use super::BuildError;
 use super::observer::Identity;
 use super::pinning::{Pinner, Placement};
-use crate::sched::{Host, Registry, Worker, public_index};
+use crate::sched::idle::holder::Role;
+use crate::sched::idle::suspend::{self, Lend};
+use crate::sched::{Host, Priority, Registry, Worker, enter};
 use crate::sys::thread::{self, JoinHandle};
-use crate::sys::{Event, Mutex, barrier};
+use crate::sys::{Event, Mutex, barrier, process};
 use crate::task::Service;
 
 pub(super) type Hook = Box<dyn Fn(usize) + Send + Sync>;
 pub(super) type Namer = Box<dyn FnMut(usize) -> String + Send>;
 
 type Start = Result<(), BuildError>;
-pub(super) type Reports = mpsc::Receiver<Start>;
+
+/// How the start of each new worker goes.
+pub(super) struct Reports(mpsc::Receiver<Start>);
+
+impl Reports {
+    /// Waits for the workers' start hooks.
+    pub(super) fn wait(self) -> Start {
+        suspend::during(Lend::Nowhere, || self.0.into_iter().collect())
+    }
+}
 
 pub(super) struct ThreadSettings {
-    pub(super) placement: Placement,
+    pub(super) placement: Arc<Placement>,
     pub(super) stack_size: Option<usize>,
     pub(super) namer: Mutex<Namer>,
     pub(super) on_start: Vec<Hook>,
@@ -96,34 +108,42 @@ impl Threads {
         let wanted = registry.settings.expiry.map_or(usize::MAX, |(keep, _)| keep);
         let (report, reports) = mpsc::channel();
         self.roster.lock().reports = Some(report);
-        let hired = registry.idle.hire(wanted.min(registry.idle.size()), |index| {
-            Arc::clone(self)
-                .start_worker(index)
-                .map_err(|source| BuildError::ThreadStart { index, source })
-        });
-        self.roster.lock().reports = None;
-        hired.map(|()| reports)
-    }
-
-    /// A worker thread's whole life.
-    fn work(&self, index: usize, report: Option<mpsc::Sender<Start>>) {
-        let pinner = Pinner::new(&self.settings.placement, public_index(index));
-        let settle = |size| pinner.settle(size);
-        let worker = Worker::new(self.registry(), index, &settle);
-        let run_hooks = |hooks: &[Hook]| {
-            hooks.iter().for_each(|hook| worker.run_hook(|| hook(public_index(index))))
-        };
-        run_hooks(&self.settings.on_start);
-        if let Some(report) = report {
-            // Nobody listens after the first error.
-            let _ = report.send(pinner.check());
-        }
-        // This takes milliseconds once, so it falls to one worker and never to a caller.
-        if index == 0 {
+        // It takes microseconds now, and milliseconds once there is a second thread.
+        if !barrier::is_ready() && process::is_single_threaded() {
             barrier::register();
         }
-        worker.run();
-        run_hooks(&self.settings.on_stop);
+        let start = |role, index| {
+            Arc::clone(self)
+                .start_thread(role, index)
+                .map_err(|source| BuildError::ThreadStart { index, source })
+        };
+        let hired =
+            registry.permits.roster(|roster| roster.hire_workers(wanted, registry.size(), &start));
+        self.roster.lock().reports = None;
+        hired.map(|()| Reports(reports))
+    }
+
+    /// A worker's or a spare's whole life.
+    fn work(&self, role: Role, index: usize, report: Option<mpsc::Sender<Start>>) {
+        let registry = self.registry();
+        let pinner = Rc::new(Pinner::new(Arc::clone(&self.settings.placement)));
+        let settler = Rc::clone(&pinner);
+        let settle = Box::new(move |permit, size| settler.settle(permit, size));
+        let run_hooks =
+            |hooks: &[Hook]| hooks.iter().for_each(|hook| registry.guard(|| hook(index)));
+        let worker = Worker::new(registry, role, Some(settle));
+        worker.run(|| {
+            run_hooks(&self.settings.on_start);
+            if let Some(report) = report {
+                // Nobody listens after the first error.
+                let _ = report.send(pinner.check());
+            }
+            // This can take milliseconds once, so it falls to one worker and never to a caller.
+            if role == Role::Worker(0) {
+                barrier::register();
+            }
+        });
+        enter::as_job(registry, Priority::Normal, &|| false, || run_hooks(&self.settings.on_stop));
     }
 
     /// Makes a change to the roster, and terminates the pool if that leaves it closed and empty.
@@ -135,7 +155,9 @@ impl Threads {
         }
         drop(roster);
         for hook in &self.service.policy.hooks.on_terminate {
-            self.registry().as_job(&|| false, || self.registry().guard(hook));
+            enter::as_job(self.registry(), Priority::Normal, &|| false, || {
+                self.registry().guard(hook)
+            });
         }
         let timer = self.service.timer.stop();
         let mut roster = self.roster.lock();
@@ -160,15 +182,16 @@ impl Threads {
 }
 
 impl Host for Threads {
-    fn start_worker(self: Arc<Self>, index: usize) -> io::Result<()> {
+    fn start_thread(self: Arc<Self>, role: Role, index: usize) -> io::Result<()> {
+        self.registry().prepare(role);
         let mut roster = self.roster.lock();
-        let mut builder = thread::Builder::new().name(roster.names[public_index(index)].clone());
+        let mut builder = thread::Builder::new().name(roster.names[index].clone());
         if let Some(bytes) = self.settings.stack_size {
             builder = builder.stack_size(bytes);
         }
         let (threads, report) = (Arc::clone(&self), roster.reports.clone());
         let handle = builder.spawn(move || {
-            threads.work(index, report);
+            threads.work(role, index, report);
             threads.wind_down(|roster| roster.running -= 1);
         })?;
         if roster.handles.len() > roster.running {
@@ -177,6 +200,10 @@ impl Host for Threads {
         roster.handles.push(handle);
         roster.running += 1;
         Ok(())
+    }
+
+    fn is_drained(&self) -> bool {
+        self.service.queued() == 0
     }
 
     fn closed(&self) {

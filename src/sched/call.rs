@@ -1,81 +1,58 @@
 //! `Pool::run`: a borrowed closure that only workers may run.
 
-use std::panic;
-use std::ptr;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{iter, panic, ptr};
 
-use super::tuning::{CYCLE_PATIENCE, SPIN_FOR_CALL};
-use super::{Registry, current};
-use crate::sched::fork::deque::{End, Fork};
-use crate::sched::fork::frame::Join;
-use crate::sched::fork::latch::Latch;
-use crate::sched::idle::bed::Bed;
+use super::fork::deque::{End, Fork};
+use super::fork::frame::Join;
+use super::fork::latch::Latch;
+use super::idle::counts::Work;
+use super::tuning::{PATIENCE, SPIN_FOR_RESULT};
+use super::wait::Waiter;
+use super::{Registry, current, enter};
+use crate::sys::clock;
 
-impl Registry {
-    pub(crate) fn run<R: Send>(&self, f: impl FnOnce() -> R + Send) -> R {
-        let mut context = current::child_context();
-        context.pool = self.id();
-        context.workers_only = true;
-        context.job_of = self.id();
-        if let Some(home) = self.home() {
-            self.wake_waiters(self.idle.counts(), &context);
-            return current::enter(Some(home), &context, f);
-        }
-        let call = Join::new(f, ptr::null(), &context);
-        // SAFETY: `await_call` returns only once the call has run or is this thread's again.
-        unsafe {
-            if self.await_call(Fork::of_join(call.head()), &(*call.head()).latch) {
-                call.take_outcome().unwrap_or_else(|payload| panic::resume_unwind(payload))
-            } else {
-                self.install(call.take_closure())
-            }
+pub(crate) fn run<R: Send>(registry: &Registry, f: impl FnOnce() -> R + Send) -> R {
+    let mut context = current::child_context();
+    (context.workers_only, context.job_of) = (true, registry.id());
+    if current::home_in(registry).is_some() {
+        return enter::switch(registry, &mut context, f);
+    }
+    (context.pool, context.call) = (registry.id(), 0);
+    let call = Join::new(f, ptr::null(), &context);
+    // SAFETY: `await_call` returns only once the call has run or is this thread's again.
+    unsafe {
+        if await_call(registry, Fork::of_join(call.head()), &(*call.head()).latch) {
+            call.take_outcome().unwrap_or_else(|payload| panic::resume_unwind(payload))
+        } else {
+            enter::install(registry, call.take_closure())
         }
     }
+}
 
-    /// Has a worker run `call`. False if the pool has no workers left.
-    fn await_call(&self, call: Fork, latch: &Latch) -> bool {
-        self.calls.shelve_newest(std::iter::once(call));
-        // SAFETY: the latch's context is the calling function's.
-        self.wake_waiters(self.idle.counts_after_publishing(), unsafe { &*latch.context });
-        if !self.announce_job() && self.withdraw_call(latch).is_some() {
-            return false;
-        }
-        self.await_workers(latch);
-        true
+/// Has a worker run `call`. False if the pool has no threads left.
+fn await_call(registry: &Registry, call: Fork, latch: &Latch) -> bool {
+    let (calls, is_ours) = (&registry.awaited.calls, |call: &Fork| call.is_join_of(latch));
+    calls.push_newest(iter::once(call));
+    registry.notify_waiters(current::context());
+    if !registry.notify(Work::Awaited, registry.permits.counts())
+        && calls.take_if(End::Newest, is_ours).is_some()
+    {
+        return false;
     }
-
-    /// Waits for work that only this pool's workers run.
-    pub(crate) fn await_workers(&self, latch: &Latch) {
-        let home = current::home();
-        if home.is_none() && self.spin(SPIN_FOR_CALL, |_| latch.is_open().then_some(())).is_some() {
-            return;
-        }
-        let bed = home.map_or_else(|| Arc::new(Bed::new(0)), |home| Arc::clone(&home.bed));
-        self.waiters.insert(latch, &bed, false);
-        let patience = Some(Duration::from_nanos(CYCLE_PATIENCE));
-        let is_queued = || self.calls.any(|call| ptr::eq(call.latch(), latch));
-        // Timed, for as long as the call has not started.
-        let mut timeout = patience;
-        while !latch.is_open() {
-            if let Some(home) = home {
-                // In the worker's own pool, which the call may come back to.
-                home.wait_for(latch, timeout);
-            } else {
-                latch.expect_wake();
-                if !latch.is_open() {
-                    bed.parker.park(timeout);
-                }
-            }
-            timeout = patience.filter(|_| !latch.is_open() && is_queued());
-            if timeout.is_some() {
-                self.relieve_stuck_workers();
-            }
-        }
-        self.waiters.remove(latch);
+    let mut waiter = Waiter::new(registry, latch);
+    if current::locals().next().is_none() {
+        registry.spin(SPIN_FOR_RESULT, |_| latch.is_open().then_some(()));
     }
-
-    fn withdraw_call(&self, latch: &Latch) -> Option<Fork> {
-        self.calls.take_if(End::Newest, |call| ptr::eq(call.latch(), latch))
+    // The pool's threads may all be blocked on a lock that the pool's work holds across this call.
+    let mut is_suspect = registry.may_await_caller();
+    while !latch.is_open() {
+        waiter.deadline = is_suspect.then(|| clock::now() + PATIENCE);
+        waiter.help_until_deadline();
+        is_suspect &= !latch.is_open() && calls.any(is_ours);
+        if is_suspect {
+            registry.awaited.set_overdue();
+            registry.wake(Work::Awaited, |_| true);
+        }
     }
+    true
 }

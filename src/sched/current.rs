@@ -1,61 +1,67 @@
-//! The calling thread's seat and context.
+//! The calling thread's `Local`s and context.
+//!
+//! What these functions return lives at least until the calling function returns, and must not be
+//! kept longer.
 
 use std::cell::Cell;
-use std::ptr;
+use std::{iter, ptr};
 
-use super::desk::Stuck;
-use super::{Registry, Seat};
-use crate::sched::fork::context::{Context, Watch};
+use super::fork::context::{Context, Watch};
+use super::{Local, Registry};
 use crate::sys;
 
 /// Invariant: each pointer is null or alive. Whoever sets one restores it before its target goes.
 struct Current {
-    /// The seat that forks go to. It belongs to the context's pool.
-    seat: Cell<*const Seat>,
+    /// Where forks go. It belongs to the context's pool.
+    local: Cell<*const Local>,
     context: Cell<*const Context>,
-    /// The seat that this thread holds as a worker, or in a worker's stead, whatever pool it is
-    /// calling.
-    home: Cell<*const Seat>,
-    /// Where this thread last found a free seat.
-    last_seat: Cell<usize>,
-    /// The pool of the innermost `nest`, and how many in a row are for it.
-    nesting: Cell<(*const (), usize)>,
+    /// The list of the thread's `Local`s, one for each pool that it is in, from the latest.
+    latest: Cell<*const Local>,
+    /// The last of that list, if the thread is one of a pool's own.
+    home: Cell<*const Local>,
 }
 
 sys::local! {
     static CURRENT: Current = Current {
-        seat: Cell::new(ptr::null()),
+        local: Cell::new(ptr::null()),
         context: Cell::new(ptr::null()),
+        latest: Cell::new(ptr::null()),
         home: Cell::new(ptr::null()),
-        last_seat: Cell::new(0),
-        nesting: Cell::new((ptr::null(), 0)),
     };
 }
 
-/// The seat of a thread that is a worker or inside a join or scope. It is held at least until
-/// the calling function returns, and must not be kept longer.
+/// The `Local` in the current pool, of a thread that works for it or is inside a join or scope.
 #[inline(always)]
-pub(crate) fn seat<'call>() -> Option<&'call Seat> {
+pub(crate) fn local<'call>() -> Option<&'call Local> {
     // SAFETY: the invariant of `Current`.
-    CURRENT.with(|current| unsafe { current.seat.get().as_ref() })
+    CURRENT.with(|current| unsafe { current.local.get().as_ref() })
 }
 
-/// A number that tells the seats apart.
+/// The `Local` of a thread that is a worker or a spare, whatever pool it is calling.
 #[inline]
-pub(crate) fn seat_address() -> usize {
-    CURRENT.with(|current| current.seat.get().addr())
-}
-
-/// The seat of a thread that is a worker.
-#[inline]
-pub(crate) fn home<'call>() -> Option<&'call Seat> {
+pub(crate) fn home<'call>() -> Option<&'call Local> {
     // SAFETY: the invariant of `Current`.
     CURRENT.with(|current| unsafe { current.home.get().as_ref() })
 }
 
-/// Marks the calling thread, if it is a worker, as unable to take jobs until the result is dropped.
-pub(crate) fn stuck<'call>() -> Option<Stuck<'call>> {
-    Some(home()?.desk.as_deref()?.stuck())
+/// `home`, if it is in this pool.
+#[inline]
+pub(crate) fn home_in<'call>(registry: &Registry) -> Option<&'call Local> {
+    home().filter(|home| home.is_in(registry))
+}
+
+/// The thread's `Local` in each pool that it is in.
+#[inline]
+pub(crate) fn locals<'call>() -> impl Iterator<Item = &'call Local> {
+    // SAFETY: the invariant of `Current`, which holds for the whole list.
+    let at = |local: *const Local| unsafe { local.as_ref() };
+    let latest = at(CURRENT.with(|current| current.latest.get()));
+    iter::successors(latest, move |local| at(local.earlier.get()))
+}
+
+#[inline]
+pub(crate) fn local_in<'call>(registry: &Registry) -> Option<&'call Local> {
+    locals().find(|local| local.is_in(registry))
 }
 
 #[inline(always)]
@@ -79,107 +85,98 @@ pub(crate) fn child_context() -> Context {
 /// The pool of the running task or `install`. `None` stands for the global pool.
 #[inline]
 pub(crate) fn registry<'call>() -> Option<&'call Registry> {
-    // SAFETY: a context names only a scheduler that its creator keeps alive.
+    // SAFETY: a context names only a registry that its creator keeps alive.
     unsafe { context().pool.cast::<Registry>().as_ref() }
 }
 
-#[inline]
-pub(super) fn last_seat() -> usize {
-    CURRENT.with(|current| current.last_seat.get())
-}
-
-#[inline]
-pub(super) fn set_last_seat(index: usize) {
-    CURRENT.with(|current| current.last_seat.set(index));
-}
-
-/// Calls `never_unwinds`, unless `limit` such calls for this pool directly enclose this one.
-pub(super) fn nest(registry: &Registry, limit: usize, never_unwinds: impl FnOnce()) {
-    let outer = CURRENT.with(|current| current.nesting.get());
-    let depth = if outer.0 == registry.id() { outer.1 } else { 0 };
-    if depth < limit {
-        CURRENT.with(|current| current.nesting.set((registry.id(), depth + 1)));
-        never_unwinds();
-        CURRENT.with(|current| current.nesting.set(outer));
-    }
-}
-
-/// Puts the thread's seat and context back.
-pub(super) struct Restore(*const Seat, *const Context);
-
-impl Restore {
-    /// Switches seat and context until the result is dropped, which must be before they are.
-    #[inline]
-    pub(super) fn after(seat: Option<&Seat>, context: *const Context) -> Restore {
-        let seat = seat.map_or(ptr::null(), ptr::from_ref);
-        CURRENT
-            .with(|current| Restore(current.seat.replace(seat), current.context.replace(context)))
-    }
-}
-
-impl Drop for Restore {
-    #[inline]
-    fn drop(&mut self) {
-        CURRENT.with(|current| {
-            current.seat.set(self.0);
-            current.context.set(self.1);
-        });
-    }
-}
-
-/// Runs `f` in `context`, on `seat`, which this thread holds in the context's pool.
+/// Runs `f` in `context`, on `local`, which this thread holds in the context's pool.
 #[inline(always)]
-pub(crate) fn enter<R>(seat: Option<&Seat>, context: &Context, f: impl FnOnce() -> R) -> R {
-    let _restore = Restore::after(seat, context);
+pub(crate) fn enter<R>(local: Option<&Local>, context: &Context, f: impl FnOnce() -> R) -> R {
+    struct Restore(*const Local, *const Context);
+    impl Drop for Restore {
+        #[inline]
+        fn drop(&mut self) {
+            CURRENT.with(|current| {
+                current.local.set(self.0);
+                current.context.set(self.1);
+            });
+        }
+    }
+    let local = local.map_or(ptr::null(), ptr::from_ref);
+    let _restore = CURRENT
+        .with(|current| Restore(current.local.replace(local), current.context.replace(context)));
     f()
 }
 
-/// Runs `f` in `context`, where it and its forks also count as cancelled when `is_cancelled` says
-/// so.
+/// Like `enter`, where `f` and its forks also count as cancelled when `is_cancelled` says so.
 #[inline(always)]
 pub(crate) fn watching<R>(
-    seat: Option<&Seat>,
+    local: Option<&Local>,
     context: &mut Context,
     is_cancelled: &(dyn Fn() -> bool + Sync),
     f: impl FnOnce() -> R,
 ) -> R {
     let watch = Watch { is_cancelled, outer: context.watch };
     context.watch = ptr::from_ref(&watch).cast();
-    enter(seat, context, f)
+    enter(local, context, f)
 }
 
-/// Runs `f` as the worker that holds `seat`.
-pub(super) fn as_worker<R>(seat: &Seat, f: impl FnOnce() -> R) -> R {
-    at_home(seat, || enter(Some(seat), &seat.registry().root_context(), f))
+/// Puts the list of `Local`s back.
+struct Relist(*const Local, *const Local);
+
+impl Drop for Relist {
+    #[inline]
+    fn drop(&mut self) {
+        CURRENT.with(|current| {
+            current.latest.set(self.0);
+            current.home.set(self.1);
+        });
+    }
 }
 
-/// Like `as_worker`, for the rest of the thread's life.
-#[cfg_attr(not(feature = "adapter"), allow(dead_code))]
-pub(super) fn become_worker(seat: &'static Seat) {
+#[inline(always)]
+fn add(local: &Local) -> Relist {
     CURRENT.with(|current| {
-        current.seat.set(seat);
-        current.context.set(Box::leak(Box::new(seat.registry().root_context())));
-        current.home.set(seat);
+        let before = Relist(current.latest.replace(local), current.home.get());
+        local.earlier.set(before.0);
+        if !local.is_caller {
+            current.home.set(local);
+        }
+        before
+    })
+}
+
+/// Like `enter`, for a `Local` that the thread has just taken.
+#[inline(always)]
+pub(crate) fn holding<R>(local: &Local, context: &Context, f: impl FnOnce() -> R) -> R {
+    let _relist = add(local);
+    enter(Some(local), context, f)
+}
+
+/// Like `holding`, for the rest of the thread's life.
+#[cfg(feature = "adapter")]
+pub(crate) fn hold_for_good(local: &'static Local, context: &'static Context) {
+    std::mem::forget(add(local));
+    CURRENT.with(|current| {
+        current.local.set(local);
+        current.context.set(context);
     });
 }
 
-/// Runs `f` with `seat` as the one that the thread serves whenever it waits.
-pub(super) fn at_home<R>(seat: &Seat, f: impl FnOnce() -> R) -> R {
-    struct Leave(*const Seat);
-    impl Drop for Leave {
-        fn drop(&mut self) {
-            CURRENT.with(|current| current.home.set(self.0));
-        }
-    }
-    let _leave = Leave(CURRENT.with(|current| current.home.replace(seat)));
-    f()
+/// Runs `f` in `context` as a thread that is in no pool.
+#[inline]
+pub(super) fn outside<R>(context: &Context, f: impl FnOnce() -> R) -> R {
+    let take = |list: &Cell<*const Local>| list.replace(ptr::null());
+    let _relist = CURRENT.with(|current| Relist(take(&current.latest), take(&current.home)));
+    enter(None, context, f)
 }
 
-/// Forgets the pool of the thread that called `fork()`, as the child has none of its workers.
+/// Forgets the pools of the thread that called `fork()`, as the child has none of their workers.
 pub(crate) fn forget() {
     CURRENT.with(|current| {
-        current.seat.set(ptr::null());
         current.context.set(ptr::null());
-        current.home.set(ptr::null());
+        for local in [&current.local, &current.latest, &current.home] {
+            local.set(ptr::null());
+        }
     });
 }

@@ -8,8 +8,7 @@ use crate::sys::atomic::{AtomicBool, Ordering};
 use crate::sys::deque::{self, Worker};
 use crate::sys::{CachePadded, Mutex};
 
-/// Pushing is lock-free. Taking holds a lock, once for a batch, so that a `sift` cannot reorder
-/// the jobs. Whoever pushes or sifts must afterwards notify the pool's sleepers.
+/// Whoever pushes or sifts must afterwards notify the pool.
 pub(crate) struct Injector {
     injector: deque::Injector<Job>,
     /// What a sift has passed over. It is older than all in the injector.
@@ -34,15 +33,24 @@ impl Injector {
         self.injector.is_empty() && !self.has_front.load(Ordering::Relaxed)
     }
 
-    /// Takes the oldest job, and moves up to `more` of the next to `inbox`.
-    pub(crate) fn take(&self, inbox: Option<(&Worker<Job>, usize)>) -> Option<Job> {
-        let mut front = self.front.lock();
-        if let Some(job) = front.pop_front() {
-            self.note(&mut front);
+    /// Takes the oldest job, and moves up to `more` of the next to the given deque. Only a taker
+    /// that `keeps_order` is sure not to overtake the jobs that a `sift` is passing over.
+    pub(crate) fn take(
+        &self,
+        keeps_order: bool,
+        batch: Option<(&Worker<Job>, usize)>,
+    ) -> Option<Job> {
+        // Relaxed: see `is_empty`.
+        let is_locked = keeps_order || self.has_front.load(Ordering::Relaxed);
+        let mut front = is_locked.then(|| self.front.lock());
+        if let Some(front) = &mut front
+            && let Some(job) = front.pop_front()
+        {
+            self.note(front);
             return Some(job);
         }
-        settle(|| match inbox {
-            Some((inbox, more)) => self.injector.steal_batch_with_limit_and_pop(inbox, more + 1),
+        settle(|| match batch {
+            Some((deque, more)) => self.injector.steal_batch_with_limit_and_pop(deque, more + 1),
             None => self.injector.steal(),
         })
     }

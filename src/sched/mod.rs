@@ -1,40 +1,31 @@
-//! Scheduling policy: who looks where, who may run what, and when to sleep.
+//! The scheduler: who looks where, who may run what, and when to sleep.
 
-mod call;
+pub(crate) mod awaited;
+pub(crate) mod call;
 pub(crate) mod current;
-mod deputy;
-mod desk;
-mod duties;
-mod execute;
-mod flood;
+pub(crate) mod enter;
 pub(crate) mod fork;
 pub(crate) mod idle;
 pub(crate) mod injector;
 pub(crate) mod job;
-mod jobs;
-mod lanes;
-mod ledger;
+pub(crate) mod jobs;
+mod local;
+pub(crate) mod pause;
+mod priority;
 mod producer;
+mod queues;
 mod registry;
-mod rest;
-mod search;
-mod seat;
-mod sleepers;
-mod stall;
-mod standby;
-pub(crate) mod table;
-pub(crate) mod timeline;
-mod tuning;
+mod remote;
+pub(crate) mod steal;
+pub(crate) mod tuning;
 mod turns;
-mod visit;
-mod wait;
+mod usage;
+pub(crate) mod wait;
 mod worker;
 
-pub(crate) use self::deputy::public_index;
-pub use self::jobs::Priority;
-pub(crate) use self::ledger::Entry;
+pub(crate) use self::local::{Local, Settle, Spot};
+pub use self::priority::Priority;
 pub(crate) use self::producer::{Condition, Producer};
 pub(crate) use self::registry::{Host, PanicHandler, Registry, Settings};
-pub(crate) use self::seat::Seat;
-pub(crate) use self::wait::Waited;
-pub(crate) use self::worker::{Spot, Worker};
+pub(crate) use self::remote::Remote;
+pub(crate) use self::worker::Worker;

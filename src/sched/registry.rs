@@ -1,137 +1,109 @@
-//! What the threads of one pool share.
+//! What the threads of one pool share, and how they tell each other of work.
 
 use std::any::Any;
 use std::sync::{Arc, OnceLock, Weak};
 use std::{io, ptr};
 
-use super::current;
-use super::deputy::Deputies;
-use super::duties::Mailbox;
-use super::flood::Flood;
-use super::jobs::Priority;
-use super::ledger::Ledger;
-use super::seat::Seat;
-use super::sleepers::Waiters;
-use crate::sched::fork::context::Context;
-use crate::sched::fork::deque::Deque;
-use crate::sched::idle::counts::Work;
-use crate::sched::idle::permits::{Idle, Phase};
-use crate::sched::injector::Injector;
-use crate::sched::table::Table;
-use crate::sys::atomic::AtomicBool;
-use crate::sys::clock::Nanos;
-use crate::sys::{CachePadded, Hint, Mutex, cpu};
-use crate::task::admission::Admission;
+use super::awaited::Awaited;
+use super::fork::context::Context;
+use super::fork::latch::Latch;
+use super::fork::mailbox::Mailbox;
+use super::fork::signal::Signal;
+use super::idle::counts::{Counts, Work};
+use super::idle::holder::Role;
+use super::idle::permits::{Permits, Woke};
+use super::idle::waiters::Waiters;
+use super::jobs::Jobs;
+use super::tuning::SPIN_AFTER_WAKE;
+use super::{Local, Remote, current};
+use crate::sys::clock::{self, Nanos};
+use crate::sys::{self, CachePadded, Hint, List, Mutex, MutexGuard, cpu, thread};
 use crate::unwind::{self, Payload};
 
 pub(crate) type PanicHandler = Arc<dyn Fn(Payload) + Send + Sync>;
 
-/// Whoever provides a scheduler's threads.
+/// Whoever provides a pool's threads.
 pub(crate) trait Host: Any + Send + Sync {
-    /// Starts a thread that runs the `Worker` with this index. Called under a scheduler's lock.
-    fn start_worker(self: Arc<Self>, index: usize) -> io::Result<()>;
+    /// Starts a thread that runs the `Worker` with this role, and is named for `number`. Called
+    /// under the lock of the permits.
+    fn start_thread(self: Arc<Self>, role: Role, number: usize) -> io::Result<()>;
 
-    /// The last worker has been dismissed.
+    /// Whether every task that the pool has accepted has left its queue. Called under that lock.
+    fn is_drained(&self) -> bool;
+
+    /// The last thread has been dismissed.
     fn closed(&self);
 }
 
-/// What a scheduler is built with.
+/// What a registry is built with.
 pub(crate) struct Settings {
     pub(crate) size: usize,
     /// How many threads the machine can run at once.
     pub(crate) cpus: usize,
-    pub(crate) queue_capacity: usize,
+    /// How many threads may be blocked with another in their place.
+    pub(crate) max_spares: usize,
     /// Whether workers may take several injected jobs at once.
     pub(crate) batches: bool,
     /// How many workers to keep, and after what sleep the others leave. `None` keeps all.
     pub(crate) expiry: Option<(usize, Nanos)>,
     pub(crate) on_panic: Option<PanicHandler>,
-    /// Whether the pool stands in for rayon. See `duties`.
-    pub(crate) has_roles: bool,
 }
 
 impl Settings {
-    pub(crate) fn new(size: usize, cpus: usize) -> Settings {
-        /// Queued tasks for each thread: a few milliseconds of tiny ones, in under 128 KiB.
-        const QUEUE_PER_THREAD: usize = 1024;
-        let queue_capacity = QUEUE_PER_THREAD * size;
-        Settings {
-            size,
-            cpus,
-            queue_capacity,
-            batches: true,
-            expiry: None,
-            on_panic: None,
-            has_roles: false,
-        }
+    pub(crate) fn new(size: usize, cpus: usize, max_spares: usize) -> Settings {
+        Settings { size, cpus, max_spares, batches: true, expiry: None, on_panic: None }
     }
 }
 
-/// Must not move once it has a seat.
+/// Shows all threads the `Remote`, and gives the rest to one at a time.
+struct Slot(Local);
+
+// SAFETY: the status of a caller's holder, or a worker's tenancy, hands the `Local` on. A worker
+// takes its `Settle` away when it leaves.
+unsafe impl Send for Slot {}
+// SAFETY: as above.
+unsafe impl Sync for Slot {}
+
+/// Must not move once a thread has entered it.
 pub(crate) struct Registry {
-    pub(crate) idle: Idle,
-    pub(crate) seats: Table<Seat>,
-    pub(crate) admission: Admission,
-    /// Jobs from outside, and submitted tasks, by `Priority`.
-    pub(super) lines: [Injector; Priority::RISING.len()],
-    /// The closures of `Pool::run`. It has no owner, so only its shelf is used.
-    pub(super) calls: CachePadded<Deque>,
-    /// The counts of threads that are not workers.
-    pub(super) ledger: CachePadded<Ledger>,
-    pub(crate) flood: CachePadded<Flood>,
-    /// By worker, if the pool has roles.
-    pub(super) mailboxes: Box<[Mailbox]>,
-    /// Non-zero after a caller found no sleeping worker to borrow an index from.
-    pub(super) loan_request: Hint,
+    pub(crate) permits: Permits,
+    threads: List<Slot>,
+    pub(crate) jobs: Jobs,
+    pub(crate) awaited: Awaited,
+    pub(crate) waiters: Waiters,
+    /// By permit.
+    mailboxes: Box<[CachePadded<Mailbox>]>,
+    /// Held to halt threads, so that each has one rescuer.
+    rescuing: CachePadded<Mutex<()>>,
+    /// The id of the thread whose forks the latest wake-up was for.
+    pub(super) waker: CachePadded<Hint>,
     /// The `cpu::tag` of the last caller whose scope was fed by another thread.
-    pub(super) feeder_cpu: Hint,
-    /// The seat that last shared its forks.
-    pub(super) last_sharer: CachePadded<Hint>,
-    /// Set for good before a job first goes on any worker's deque.
-    pub(super) has_used_trays: AtomicBool,
-    /// About how many outgrown buffers of those deques may wait to be freed.
-    pub(super) retired: Hint,
-    pub(super) waiters: Waiters,
-    pub(super) deputies: Deputies,
-    /// Held for a sweep, so that a halted seat has one rescuer.
-    pub(super) sweeping: Mutex<()>,
-    pub(crate) barriers: Hint,
+    pub(super) producer_cpu: Hint,
+    pub(crate) barriers: CachePadded<Hint>,
     pub(crate) settings: Settings,
     pub(crate) host: OnceLock<Weak<dyn Host>>,
+    /// The events that each thread's log keeps, or 0 while nothing is recorded.
     #[cfg(feature = "timeline")]
-    pub(super) timeline: super::timeline::Switch,
+    pub(crate) recording: Mutex<usize>,
 }
-
-// SAFETY: `calls` has no owner, and its other methods are for any thread.
-unsafe impl Sync for Registry {}
 
 impl Registry {
     pub(crate) fn new(settings: Settings) -> Registry {
         Registry {
-            idle: Idle::new(settings.size),
-            seats: Table::new(),
-            admission: Admission::new(settings.queue_capacity),
-            lines: std::array::from_fn(|_| Injector::new()),
-            calls: CachePadded::new(Deque::new()),
-            ledger: CachePadded::default(),
-            flood: CachePadded::default(),
-            mailboxes: (0..settings.size)
-                .filter(|_| settings.has_roles)
-                .map(|_| Mailbox::default())
-                .collect(),
-            loan_request: Hint::default(),
-            feeder_cpu: Hint::default(),
-            last_sharer: CachePadded::default(),
-            has_used_trays: AtomicBool::new(false),
-            retired: Hint::default(),
+            permits: Permits::new(settings.size, settings.max_spares),
+            threads: List::default(),
+            jobs: Jobs::new(),
+            awaited: Awaited::new(),
             waiters: Waiters::default(),
-            deputies: Deputies::default(),
-            sweeping: Mutex::default(),
-            barriers: Hint::default(),
+            mailboxes: (0..settings.size.min(settings.cpus)).map(|_| Default::default()).collect(),
+            rescuing: CachePadded::default(),
+            waker: CachePadded::default(),
+            producer_cpu: Hint::default(),
+            barriers: CachePadded::default(),
             settings,
             host: OnceLock::new(),
             #[cfg(feature = "timeline")]
-            timeline: Default::default(),
+            recording: Mutex::default(),
         }
     }
 
@@ -141,12 +113,71 @@ impl Registry {
         ptr::from_ref(self).cast()
     }
 
-    /// The context of a job, which inherits nothing.
-    pub(crate) fn root_context(&self) -> Context {
-        let mut context = Context::ROOT;
-        context.pool = self.id();
-        context.job_of = self.id();
-        context
+    #[inline]
+    pub(crate) fn size(&self) -> usize {
+        self.permits.size()
+    }
+
+    /// Every thread that the pool has had, by id.
+    pub(crate) fn remotes(&self) -> impl Iterator<Item = &Remote> {
+        self.threads.iter().map(|slot| &*slot.0)
+    }
+
+    /// All remotes, from the one with this id round to the one before.
+    pub(crate) fn remotes_from(&self, first: usize) -> impl Iterator<Item = &Remote> {
+        let len = self.remote_count();
+        (first..len).chain(0..first.min(len)).filter_map(|id| self.remote(id))
+    }
+
+    #[inline]
+    pub(crate) fn remote(&self, id: usize) -> Option<&Remote> {
+        self.threads.get(id).map(|slot| &*slot.0)
+    }
+
+    #[inline]
+    pub(crate) fn remote_count(&self) -> usize {
+        self.threads.len()
+    }
+
+    #[inline]
+    pub(crate) fn mailbox(&self, permit: usize) -> Option<&Mailbox> {
+        self.mailboxes.get(permit).map(|mailbox| &**mailbox)
+    }
+
+    fn add_slot(&self, role: Role) -> &Slot {
+        #[cfg(feature = "timeline")]
+        let recording = self.recording.lock();
+        let slot = self.threads.push(|id| Slot(Local::new(self, id, role)));
+        #[cfg(feature = "timeline")]
+        slot.0.track.start(*recording);
+        slot
+    }
+
+    fn slot_for(&self, role: Role) -> &Slot {
+        let vacated = self.threads.iter().find(|slot| slot.0.holder.role == role);
+        vacated.unwrap_or_else(|| self.add_slot(role))
+    }
+
+    /// Makes the state of a thread that is about to start. So ids follow the workers' numbers.
+    pub(crate) fn prepare(&self, role: Role) {
+        self.slot_for(role);
+    }
+
+    /// The `Local` of a prepared role, which is the calling thread's for as long as it has the guard.
+    pub(super) fn occupy(&self, role: Role) -> (&Local, MutexGuard<'_, ()>) {
+        let local = &self.slot_for(role).0;
+        (local, local.tenant.lock())
+    }
+
+    /// A caller's `Local`, which is the calling thread's until `Permits::remove_caller`.
+    #[inline]
+    pub(crate) fn claim_caller(&self, likely_id: usize) -> &Local {
+        let claims = |slot: &&Slot| slot.0.is_caller && self.permits.claim(&slot.0.holder);
+        let slot = self.threads.get(likely_id).filter(claims);
+        &slot
+            .or_else(|| self.threads.iter().find(claims))
+            .unwrap_or_else(|| self.add_slot(Role::Caller))
+            .0
     }
 
     /// Runs `f`, and reports a panic that nobody else will receive.
@@ -169,47 +200,175 @@ impl Registry {
         self.host.get()?.upgrade()
     }
 
-    /// See `Idle::wake`.
-    #[cold]
-    pub(super) fn wake(&self, work: Work) -> bool {
-        // A fork from a thread without a seat comes from a reader, which is about to sleep.
-        let is_from_reader = work != Work::Job && current::seat().is_none();
-        let busy_cpu =
-            if is_from_reader { self.feeder_cpu.get() } else { cpu::tag(cpu::current()) };
-        self.idle.wake(work, busy_cpu, |index| self.start_worker(index))
-    }
-
-    pub(super) fn start_worker(&self, index: usize) -> Result<(), ()> {
-        self.host().ok_or(())?.start_worker(index).map_err(drop)
-    }
-
     /// Whether the calling thread runs one of this pool's jobs, or something that one waits for.
     #[inline]
     pub(crate) fn is_inside(&self) -> bool {
-        current::context().job_of == self.id() || self.home().is_some()
+        current::context().job_of == self.id() || current::home_in(self).is_some()
     }
 
     /// Whether a worker might be waiting for what the calling thread is doing.
     pub(crate) fn may_await_caller(&self) -> bool {
-        let is_forked_here = |context: &Context| context.pool == self.id() && context.runs_fork();
-        self.home().is_some()
-            || current::seat().is_some_and(|seat| seat.is_in(self))
-            || current::context()
-                .chain()
-                .any(|above| above.job_of == self.id() || is_forked_here(above))
+        let is_work = |context: &Context| {
+            context.job_of == self.id() || (context.pool == self.id() && context.call != 0)
+        };
+        current::local_in(self).is_some() || current::context().chain().any(is_work)
     }
 
-    /// Refuses outsiders' tasks, and lets `close_if_done` dismiss the workers.
-    pub(crate) fn begin_closing(&self) {
-        self.admission.close();
-        self.idle.change_phase(Phase::Open, Phase::Closing);
+    /// How many threads run tasks of this call.
+    pub(super) fn threads_in(&self, call: u64) -> usize {
+        self.remotes().filter(|remote| remote.works_for(call)).count()
     }
 
+    /// Calls `look`, with the time, until it finds something or `budget` is spent.
+    pub(crate) fn spin<T>(
+        &self,
+        budget: Nanos,
+        mut look: impl FnMut(Nanos) -> Option<T>,
+    ) -> Option<T> {
+        let start = clock::now();
+        let mut now = start;
+        while sys::SPINS && now - start < budget {
+            if let Some(found) = look(now) {
+                return Some(found);
+            }
+            // On a busy machine a yield gives a whole time slice away, so only a pool that is
+            // itself the cause does it.
+            if self.size() > self.settings.cpus && now - start > SPIN_AFTER_WAKE / 2 {
+                thread::yield_now();
+            } else {
+                std::hint::spin_loop();
+            }
+            now = clock::now();
+        }
+        None
+    }
+
+    /// Follows the publishing of forks that were made in or above `context`.
+    #[inline]
+    pub(crate) fn notify_forks(&self, context: &Context) {
+        self.notify_waiters(context);
+        if self.permits.counts().needs_wake(Work::Fork) {
+            self.wake(Work::Fork, |counts| counts.needs_wake(Work::Fork));
+        }
+    }
+
+    /// Fences, and wakes the threads that wait for the work in `context`.
+    #[inline]
+    pub(super) fn notify_waiters(&self, context: &Context) {
+        Permits::fence();
+        if self.waiters.may_want(context) {
+            self.waiters.wake_above(self, context);
+        }
+    }
+
+    /// Follows the publishing of a fork of `latch`, which the caller keeps closed.
+    pub(crate) fn notify_fork_of(&self, latch: &Latch) {
+        // SAFETY: a closed latch keeps its context alive.
+        self.notify_forks(&unsafe { Context::for_task(latch) });
+    }
+
+    /// Follows the queueing of such work and a fence. False if no thread will ever come for it.
+    #[inline]
+    pub(crate) fn notify(&self, work: Work, counts: Counts) -> bool {
+        let work =
+            if counts.reserved() > 0 && self.awaited.drains() { Work::Awaited } else { work };
+        !counts.needs_wake(work) || self.wake(work, |now| now.needs_wake(work)) != Woke::NeverWill
+    }
+
+    /// The look that follows each change which makes room for a thread, or ends a search. It wakes
+    /// a thread for any work that is pending. If it `rescues`, hidden forks count only once they
+    /// are seen to exist. Returns the kind of that work.
+    pub(crate) fn notify_pending(&self, rescues: bool) -> Option<Work> {
+        Permits::fence();
+        let counts = self.permits.counts();
+        let has_forks = || {
+            // The signal first: a thread is armed only after its forks were published.
+            let may_have = |remote: &Remote| remote.may_hide_forks() || !remote.deque.is_empty();
+            let has_public = || self.remotes().any(|remote| !remote.deque.is_empty());
+            self.remotes_from(self.waker.get() as usize).any(may_have)
+                && (!rescues || !counts.has_room(Work::Fork) || has_public() || {
+                    self.rescue_all();
+                    has_public()
+                })
+        };
+        let work =
+            Work::ALL.into_iter().filter(|&work| counts.needs_wake(work)).find(
+                |work| match work {
+                    Work::Awaited => self.awaited.is_pending(self, counts),
+                    Work::Job => self.has_jobs(),
+                    Work::Fork => has_forks(),
+                },
+            )?;
+        self.wake(work, |counts| counts.needs_wake(work));
+        Some(work)
+    }
+
+    /// See `Permits::wake`.
+    #[cold]
+    pub(crate) fn wake(&self, work: Work, is_needed: impl FnOnce(Counts) -> bool) -> Woke {
+        let local = current::local_in(self);
+        local.inspect(|local| self.waker.update(local.id as u64));
+        // A fork from a thread outside the pool comes from a reader, which is about to sleep.
+        let is_from_reader = work == Work::Fork && local.is_none();
+        let busy_cpu =
+            if is_from_reader { self.producer_cpu.get() } else { cpu::tag(cpu::current()) };
+        self.permits.wake(work, is_needed, busy_cpu, &|role, number| {
+            self.host().ok_or(())?.start_thread(role, number).map_err(drop)
+        })
+    }
+
+    pub(crate) fn has_jobs(&self) -> bool {
+        self.jobs.has_injected()
+            || (self.jobs.may_be_local() && self.remotes().any(Remote::has_jobs))
+    }
+
+    /// Gives up one count of `latch`.
+    ///
+    /// # Safety
+    /// As for `Latch::finish`.
+    pub(crate) unsafe fn finish(&self, latch: *const Latch) {
+        // SAFETY: the caller's promise.
+        if unsafe { Latch::finish(latch) } {
+            self.waiters.wake(latch);
+        }
+    }
+
+    /// Leaves every thread either armed, with its private forks published, or about to notify.
+    pub(crate) fn rescue_all(&self) {
+        if self.remotes().any(Remote::may_hide_forks) {
+            self.rescue(self.rescuing.lock(), self.remotes());
+        }
+    }
+
+    /// Publishes the private forks of one thread, unless another rescue is under way.
+    pub(super) fn try_rescue(&self, victim: &Remote) {
+        if let Some(rescuing) = self.rescuing.try_lock() {
+            self.rescue(rescuing, [victim].into_iter());
+        }
+    }
+
+    fn rescue<'a>(&self, _sole: MutexGuard<'_, ()>, victims: impl Iterator<Item = &'a Remote>) {
+        let halted: Vec<&Remote> = victims.filter(|victim| victim.may_hide_forks()).collect();
+        let heavy = halted.iter().fold(false, |heavy, victim| victim.signal.halt() | heavy);
+        self.barriers.bump(u64::from(heavy));
+        Signal::fence_halted(heavy);
+        for victim in halted {
+            // SAFETY: found unarmed, halted and fenced above, under the lock that all rescuers take.
+            unsafe { victim.private.rescue(&victim.signal, &victim.deque) };
+        }
+    }
+
+    /// Dismisses the threads of a pool that is closing, if it has no work left.
     pub(crate) fn close_if_done(&self) {
-        // A task that has its place but is not pushed yet counts as queued.
-        let has_jobs = || self.has_jobs() || self.has_mail() || self.queued() > 0;
-        if self.idle.close_if_done(|| !self.deputies.is_empty() || has_jobs())
-            && let Some(host) = self.host()
+        let host = self.host();
+        // A task that is accepted but not pushed yet is known only to the host.
+        let is_drained = || {
+            !self.has_jobs()
+                && !self.awaited.has_work()
+                && host.as_ref().is_none_or(|host| host.is_drained())
+        };
+        if self.permits.close_if_done(is_drained)
+            && let Some(host) = host
         {
             host.closed();
         }

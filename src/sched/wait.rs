@@ -1,161 +1,211 @@
 //! The waiting rule: a thread that waits for a latch runs only forks that the latch waits for.
 
 use std::ptr;
-use std::time::Duration;
+use std::sync::Arc;
 
-use super::search::{Taken, steal_fork};
-use super::timeline::Activity;
+use super::fork::context::Context;
+use super::fork::deque::{End, Fork};
+use super::fork::latch::Latch;
+use super::idle::counts::Work;
+use super::idle::permits::Permits;
+use super::idle::suspend::{Lend, Sleeper};
+use super::steal::{self, Taken, Thief};
 use super::tuning::{SPIN_AFTER_WAKE, SPIN_AFTER_WORK};
-use super::{Seat, current};
-use crate::sched::fork::context::Context;
-use crate::sched::fork::deque::{End, Fork};
-use crate::sched::fork::latch::Latch;
+use super::{Local, Registry, Remote, current, pause};
+use crate::sys::clock::{self, Nanos};
+use crate::trace::timeline::Activity;
 
 #[derive(PartialEq)]
 pub(crate) enum Waited {
     Open,
     /// The latch's own join was still queued. The caller now holds it, and runs its closure.
     Reclaimed,
-    TimedOut,
 }
 
-impl Seat {
-    /// Helps until `latch` opens. Never unwinds.
+/// What a thread may do while it waits for its forks.
+pub(crate) trait Rule {
+    /// Returns once `latch` is open, or its join is reclaimed. Never unwinds.
+    fn wait(local: &Local, latch: &Latch) -> Waited;
+}
+
+/// A fork, and the `Local` of the pool in which to run it.
+pub(super) type Found<'a> = (&'a Local, Taken<'a>);
+
+/// A thread's wait for one latch.
+pub(crate) struct Waiter<'a> {
+    /// The pool that runs the latch's forks.
+    registry: &'a Registry,
+    latch: &'a Latch,
+    pub(super) deadline: Option<Nanos>,
+    /// How long the next search polls.
+    budget: Nanos,
+    /// Whether the last thing that the thread did was to run a stolen fork.
+    has_stolen: bool,
+}
+
+impl Rule for Waiter<'_> {
     #[cold]
     #[inline(never)]
-    pub(crate) fn wait(&self, latch: &Latch) -> Waited {
-        self.wait_for(latch, None)
-    }
-
-    /// Like `wait`, but gives up after one sleep of at most `timeout`.
-    pub(super) fn wait_for(&self, latch: &Latch, timeout: Option<Duration>) -> Waited {
-        let mut budget = SPIN_AFTER_WORK;
+    fn wait(local: &Local, latch: &Latch) -> Waited {
+        let mut waiter = Waiter::new(local.registry(), latch);
         loop {
-            // This answers a rescue, and lets others have what lies below, out of this wait's
-            // reach.
-            self.share_if_any();
+            // This answers a rescue, and lets others have what lies below, out of this wait's reach.
+            local.publish_if_any();
             if latch.is_open() {
                 return Waited::Open;
             }
-            if self.has_mail() {
-                self.do_duties(false);
-                continue;
+            if local.signal.peek().is_preempted() {
+                pause::for_urgent_jobs(local);
             }
-            let is_due = || latch.is_open() || self.has_mail();
-            let found = self.find_anywhere(latch).or_else(|| {
-                self.private.signal.arm();
-                let look = || {
-                    if is_due() { Some(None) } else { self.find_anywhere(latch).map(Some) }
-                };
-                self.spin(budget, look).unwrap_or_else(|| self.sleep_on(latch, timeout, is_due))
-            });
-            match found {
-                Some((_, Taken { fork: fork @ Fork::Join(_), .. }))
-                    if ptr::eq(fork.latch(), latch) =>
-                {
-                    return Waited::Reclaimed;
-                }
-                Some((seat, taken)) => {
-                    seat.execute(taken, || false);
-                    budget = SPIN_AFTER_WORK;
-                }
-                None if timeout.is_some() && !latch.is_open() => return Waited::TimedOut,
-                None => budget = SPIN_AFTER_WAKE,
+            let own = waiter.take_own(local);
+            match own.or_else(|| waiter.search(Some(local), &|| latch.is_open(), &Sleeper::new)) {
+                Some((_, taken)) if taken.fork.is_join_of(latch) => return Waited::Reclaimed,
+                Some(found) => waiter.execute(found, || false),
+                None => {}
+            }
+        }
+    }
+}
+
+impl<'a> Waiter<'a> {
+    pub(super) fn new(registry: &'a Registry, latch: &'a Latch) -> Waiter<'a> {
+        Waiter { registry, latch, deadline: None, budget: SPIN_AFTER_WORK, has_stolen: false }
+    }
+
+    /// For a latch whose own fork is for the pool's workers alone.
+    pub(super) fn help_until_deadline(&mut self) {
+        let (latch, deadline) = (self.latch, self.deadline);
+        while !latch.is_open() && deadline.is_none_or(|deadline| clock::now() < deadline) {
+            if let Some(found) = self.search(None, &|| latch.is_open(), &Sleeper::new) {
+                self.execute(found, || false);
             }
         }
     }
 
-    /// This seat and, for a worker that is calling another pool, its own seat too: what it waits
-    /// for may come back to its pool, and need it there.
-    fn posts(&self) -> impl Iterator<Item = &Seat> {
-        std::iter::once(self).chain(current::home().filter(|&home| !ptr::eq(home, self)))
+    pub(super) fn execute(&mut self, (local, taken): Found<'_>, pause: impl Fn() -> bool) {
+        (self.has_stolen, self.budget) = (taken.victim.is_some(), SPIN_AFTER_WORK);
+        local.publish_if_any();
+        local.execute(taken, pause);
     }
 
-    /// A fork that `latch` waits for, and the seat to run it on.
-    pub(super) fn find_anywhere(&self, latch: &Latch) -> Option<(&Seat, Taken<'_>)> {
-        self.posts().find_map(|seat| Some((seat, seat.find(latch)?)))
-    }
-
-    pub(super) fn may_run(&self, fork: &Fork, awaited: &Latch) -> bool {
-        // SAFETY: the fork is held, or is under the lock of its shelf.
+    pub(super) fn may_run(&self, local: &Local, fork: &Fork) -> bool {
+        // SAFETY: the fork is held, or is under the lock of its deque.
         let context = unsafe { Context::for_task(fork.latch()) };
-        (self.desk.is_some() || !context.workers_only)
-            && context.latches().any(|latch| ptr::eq(latch, awaited))
+        !(local.is_caller && context.workers_only)
+            && context.latches().any(|latch| ptr::eq(latch, self.latch))
     }
 
-    fn find(&self, latch: &Latch) -> Option<Taken<'_>> {
-        self.take_own(latch).or_else(|| self.steal_under(latch))
+    fn take_own(&self, local: &'a Local) -> Option<Found<'a>> {
+        Some((local, local.take_own(|fork| self.may_run(local, fork))?.into()))
     }
 
-    fn take_own(&self, latch: &Latch) -> Option<Taken<'_>> {
-        if self.shared.is_empty() {
-            return None;
+    /// Looks at every other thread of the pool.
+    pub(super) fn steal(&self, local: &'a Local) -> Option<Found<'a>> {
+        let (wanted, calls) =
+            (|fork: &Fork| self.may_run(local, fork), &local.registry().awaited.calls);
+        let stolen = steal::from_any(local, self.latch.thief().unwrap_or(local.id), wanted);
+        Some((local, stolen.or_else(|| calls.take_if(End::Oldest, wanted).map(Taken::from))?))
+    }
+
+    /// Looks in every pool that the thread is in, as what it waits for may come back to any.
+    fn find_anywhere(&self) -> Option<Found<'a>> {
+        current::locals().find_map(|local| self.take_own(local).or_else(|| self.steal(local)))
+    }
+
+    /// Polls for a fork in the pool of `local`, and then sleeps once, unless the wait `is_over`.
+    pub(super) fn search(
+        &mut self,
+        local: Option<&'a Local>,
+        is_over: &dyn Fn() -> bool,
+        sleeper: &dyn Fn() -> Arc<Sleeper>,
+    ) -> Option<Found<'a>> {
+        let gives_way = std::mem::take(&mut self.has_stolen) && local.is_some_and(must_give_way);
+        if let Some(local) = local.filter(|_| !gives_way) {
+            let _searching = local.track.doing(Activity::Search);
+            let was_woken = self.budget < SPIN_AFTER_WORK;
+            let found = was_woken.then(|| self.find_anywhere()).flatten();
+            if let Some(found) = found.map(Some).or_else(|| self.poll(local, is_over)) {
+                return found;
+            }
         }
-        // SAFETY: this is the owner.
-        match unsafe { self.shared.pop() } {
-            Some(fork) if self.may_run(&fork, latch) => return Some(fork.into()),
-            Some(fork) => self.set_aside(fork),
-            None => {}
-        }
-        self.shared.take_if(End::Newest, |fork| self.may_run(fork, latch)).map(Taken::from)
+        self.budget = SPIN_AFTER_WAKE;
+        self.sleep(&sleeper(), is_over, gives_way)
     }
 
-    /// Returns a fork that this thread popped but may not run.
-    #[cold]
-    fn set_aside(&self, fork: Fork) {
-        let latch: *const Latch = fork.latch();
-        // SAFETY: the extra count keeps the latch closed after the fork has left this thread.
-        unsafe {
-            (*latch).add();
-            self.shared.shelve_newest(std::iter::once(fork));
-            self.registry().announce_fork_of(&*latch);
-            self.registry().finish(latch);
-        }
-    }
-
-    pub(super) fn steal_under(&self, latch: &Latch) -> Option<Taken<'_>> {
-        let wanted = |fork: &Fork| self.may_run(fork, latch);
-        let calls = &self.registry().calls;
-        steal_fork(self.others(), |shared| shared.take_if(End::Oldest, wanted)).or_else(|| {
-            let may_take = self.desk.is_some() && !calls.is_empty();
-            may_take.then(|| calls.take_if(End::Oldest, wanted))?.map(Taken::from)
+    /// `None` if the budget is spent.
+    fn poll(&self, local: &'a Local, is_over: &dyn Fn() -> bool) -> Option<Option<Found<'a>>> {
+        let (mut thief, fingerprint) = (Thief::default(), self.latch.fingerprint());
+        let take = |victim: &Remote| victim.deque.try_take_if(|fork| self.may_run(local, fork));
+        let mut own_forks = local.deque.len();
+        local.signal.arm();
+        self.registry.spin(self.budget, |now| {
+            if is_over() {
+                return Some(None);
+            }
+            let victim = thief.next_victim(local, now, self.latch.thief())?;
+            // A thief puts the rest of a batch back, and other threads spawn into a scope's frame.
+            if std::mem::replace(&mut own_forks, local.deque.len()) != own_forks
+                && let Some(own) = self.take_own(local)
+            {
+                return Some(Some(own));
+            }
+            let lineage = victim.lineage.get();
+            // A thread outside any fork may hold what it has left of one.
+            let is_related = lineage & fingerprint == fingerprint
+                || (lineage == 0
+                    && !victim.deque.is_empty()
+                    && !victim.usage.is_busy()
+                    && !victim.is_caller);
+            let taken = is_related.then(|| thief.probe(local, victim, now, take))??;
+            Some(Some((local, taken)))
         })
     }
 
-    /// Sleeps until the latch opens or gets new work, unless a last look finds some or `is_over`.
-    pub(super) fn sleep_on(
+    /// Sleeps until the latch opens or gets new work, unless a last look finds some. A thread that
+    /// `gives_way` takes no such look.
+    fn sleep(
         &self,
-        latch: &Latch,
-        timeout: Option<Duration>,
-        is_over: impl FnOnce() -> bool,
-    ) -> Option<(&Seat, Taken<'_>)> {
-        let _searching = self.doing(Activity::Search);
-        for registry in self.posts().map(Seat::registry) {
-            registry.waiters.insert(latch, &self.bed, true);
-            registry.idle.add_waiter();
-            registry.sweep();
+        sleeper: &Arc<Sleeper>,
+        is_over: &dyn Fn() -> bool,
+        gives_way: bool,
+    ) -> Option<Found<'a>> {
+        // Under `Pool::run` a caller could not help.
+        // SAFETY: the latch's context is that of a call which is waiting here.
+        let workers_only = unsafe { Context::under(self.latch.context) }.workers_only;
+        let helps_in =
+            |local: &Local| !(workers_only && local.is_caller && local.is_in(self.registry));
+        let pools =
+            || current::locals().filter(|local| helps_in(local)).map(|local| local.registry());
+        self.registry.waiters.insert(self.latch, sleeper, false);
+        for registry in pools() {
+            registry.waiters.insert(self.latch, sleeper, true);
         }
-        latch.expect_wake();
-        let found = self.find_anywhere(latch);
-        let is_idle = found.is_none() && !is_over();
-        let gives_way = is_idle && self.must_give_way(latch);
-        if is_idle && !gives_way {
-            self.parks.bump(1);
-            let _parked = self.doing(Activity::Park);
-            let _stuck = current::stuck();
-            match timeout {
-                Some(_) => _ = self.bed.parker.park(timeout),
-                None => self.park_as_waiter(),
+        Permits::fence();
+        self.latch.expect_wake();
+        current::locals().for_each(|local| {
+            local.publish_if_any();
+            local.signal.arm();
+        });
+        let found = (!gives_way && !is_over()).then(|| {
+            pools().for_each(Registry::rescue_all);
+            self.find_anywhere()
+        });
+        let found = found.flatten();
+        if found.is_none() && !is_over() {
+            if gives_way {
+                sleeper.nudge();
             }
+            sleeper.sleep(Lend::In(self.registry), self.deadline);
         }
-        latch.cancel_wake();
-        for registry in self.posts().map(Seat::registry) {
-            registry.idle.remove_waiter();
-            registry.waiters.remove(latch);
-        }
-        if gives_way {
-            self.do_duties(true);
-        }
+        self.latch.cancel_wake();
+        pools().chain([self.registry]).for_each(|registry| registry.waiters.remove(self.latch));
         found
     }
+}
+
+/// Whether the fork that this thread has just finished may have woken a thread that needs its place.
+fn must_give_way(local: &Local) -> bool {
+    let (registry, counts) = (local.registry(), local.registry().permits.counts());
+    !local.is_caller && !counts.allows(Work::Awaited)
+        || (!counts.allows(Work::Fork) && registry.threads_in(local.call.get()) > counts.size)
 }

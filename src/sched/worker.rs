@@ -1,220 +1,281 @@
-//! The worker loop.
+//! The life of a worker or a spare: it works, polls, and sleeps.
 
 use std::cell::Cell;
 
-use super::desk::Desk;
-use super::search::EVERYONE;
-use super::timeline::Activity;
-use super::tuning::{
-    ASK_DELAY, DENSE_CALL_GAP, DOZE, NEIGHBOURS, SEARCHERS_PER_SHARED_CPU, SPIN_AFTER_WAKE,
-    SPIN_AFTER_WORK, SPIN_IF_SURPLUS,
-};
+use super::fork::context::Context;
+use super::fork::deque::End;
+use super::idle::counts::Work;
+use super::idle::holder::{Role, Status};
+use super::idle::monitor::Monitor;
+use super::idle::permits::Rest;
+use super::steal::{Taken, Thief};
+use super::tuning::{DENSE_CALL_GAP, SPARE_TIMEOUT, SPIN_AFTER_WAKE, SPIN_AFTER_WORK};
 use super::turns::{Found, Turns};
-use super::{Registry, Seat, current};
+use super::{Local, Registry, Remote, Settle, Spot, current};
+use crate::sys::atomic::Ordering;
 use crate::sys::clock::{self, Nanos};
 use crate::sys::{self, MutexGuard, cpu};
-
-/// Where a worker belongs.
-#[derive(Clone, Copy, Default)]
-pub(crate) enum Spot {
-    #[default]
-    Anywhere,
-    Pinned(usize),
-    /// The worker pins itself to this CPU for each sleep.
-    Home(usize),
-}
+use crate::trace::timeline::Activity;
 
 pub(crate) struct Worker<'a> {
-    pub(super) registry: &'a Registry,
-    pub(super) seat: &'a Seat,
-    pub(super) desk: &'a Desk,
-    pub(super) turns: Turns,
-    pub(super) spot: Cell<Spot>,
-    /// Moves the thread to its spot in a pool of the given size.
-    settle: &'a dyn Fn(usize) -> Spot,
-    /// The size that `spot` is for.
-    size: Cell<usize>,
-    /// Whether the worker has slept since it last worked.
-    pub(super) was_woken: Cell<bool>,
+    registry: &'a Registry,
+    local: &'a Local,
+    turns: Turns<'a>,
+    /// Whether publishers count on this thread to look everywhere.
+    is_searching: Cell<bool>,
+    /// The id of the thread that its work last came from, or `None` if that was a job.
+    last_victim: Cell<Option<usize>>,
+    /// A thread that this one has got up to relieve, whatever the counts say.
+    stalled: Cell<Option<&'a Remote>>,
     _tenancy: MutexGuard<'a, ()>,
 }
 
 impl<'a> Worker<'a> {
-    /// For the thread that was hired with this index.
-    pub(crate) fn new(
-        registry: &'a Registry,
-        index: usize,
-        settle: &'a dyn Fn(usize) -> Spot,
-    ) -> Worker<'a> {
-        let vacated =
-            registry.workers().find(|(_, desk)| desk.index == index).map(|(seat, _)| seat);
-        let new_seat = |at| Seat::new(registry, at, Some(Box::new(Desk::new(index))));
-        let seat = vacated.unwrap_or_else(|| registry.seats.push(new_seat));
-        let desk = seat.desk.as_deref().expect("a worker's seat has a desk");
-        let (turns, spot, size, was_woken) = Default::default();
-        let worker = Worker {
-            registry,
-            seat,
-            desk,
-            turns,
-            spot,
-            settle,
-            size,
-            was_woken,
-            _tenancy: desk.tenant.lock(),
-        };
-        worker.is_wanted();
-        worker
+    /// For the thread that was hired for this role. It must go on to `run`.
+    pub(crate) fn new(registry: &'a Registry, role: Role, settle: Option<Settle>) -> Worker<'a> {
+        let (local, _tenancy) = registry.occupy(role);
+        local.settle.replace(settle);
+        local.settled.take();
+        registry.permits.arrive(&local.holder);
+        local.follow_permit();
+        let (is_searching, last_victim, stalled) = Default::default();
+        let turns = Turns::new(local);
+        Worker { registry, local, turns, is_searching, last_victim, stalled, _tenancy }
     }
 
-    /// Runs `f` as this worker, and reports its panic.
-    pub(crate) fn run_hook(&self, f: impl FnOnce()) {
-        current::as_worker(self.seat, || self.registry.guard(f));
+    /// The context of a job, which inherits nothing.
+    fn root_context(&self) -> Context {
+        let mut context = Context::ROOT;
+        (context.pool, context.job_of) = (self.registry.id(), self.registry.id());
+        context.call = self.local.own_call();
+        context
     }
 
-    /// Works until it is dismissed.
-    pub(crate) fn run(&self) {
-        if self.desk.is_deputy() {
-            return current::as_worker(self.seat, || self.deputise());
-        }
-        self.registry.idle.arrive(&self.seat.bed);
-        let _searching = self.seat.doing(Activity::Search);
-        current::as_worker(self.seat, || {
-            let mut budget = SPIN_AFTER_WAKE;
+    /// Calls `never_unwinds` as this worker, and then works until it is dismissed.
+    pub(crate) fn run(&self, never_unwinds: impl FnOnce()) {
+        let (local, permits) = (self.local, &self.registry.permits);
+        current::holding(local, &self.root_context(), || {
+            never_unwinds();
+            permits.begin();
+            self.is_searching.set(true);
+            let _searching = local.track.doing(Activity::Search);
+            let mut budget = 0;
             while let Some(first) = self.search(budget) {
-                // Publishers woke nobody while this worker searched.
-                self.registry.wake_for_leftovers(self.registry.idle.stop_searching());
-                if self.was_woken.take() && matches!(first, Found::Fork(_)) {
-                    self.registry.fan_out();
+                if self.is_searching.take() {
+                    permits.stop_searching();
+                    self.wake_successors();
                 }
-                let began_at = clock::now();
-                let victim =
-                    if let Found::Fork(taken) = &first { Some(taken.victim) } else { None };
-                self.desk.begin_work(began_at);
+                local.usage.begin_work(clock::now());
                 self.perform(first);
                 while self.is_wanted()
-                    && let Some(next) = self.take_turn()
+                    && let Some(next) = self.turns.take_turn()
                 {
                     self.perform(next);
-                    self.run_batch();
+                    self.turns.run_batch();
                 }
-                let now = clock::now();
-                self.desk.end_work(now);
-                if let Some(victim) = victim {
-                    self.seat.weigh_loot(victim, now - began_at);
-                }
-                self.registry.idle.start_searching();
+                local.usage.end_work(clock::now());
                 budget = SPIN_AFTER_WORK;
             }
         });
     }
 
-    /// Follows a change of the pool's size, and says whether this worker is within it.
-    #[inline]
-    pub(super) fn is_wanted(&self) -> bool {
-        let size = self.registry.idle.size();
-        if self.size.replace(size) != size {
-            self.spot.set((self.settle)(size));
-            self.desk.note_cpu();
-            self.seat.bed.cpu.set(cpu::tag(match self.spot.get() {
-                Spot::Anywhere => None,
-                Spot::Pinned(cpu) | Spot::Home(cpu) => Some(cpu),
-            }));
-        }
-        self.desk.index < size
-    }
-
-    #[inline]
-    pub(super) fn perform(&self, found: Found<'_>) {
-        let registry = self.registry;
-        let _running = self.seat.doing(Activity::Run);
-        self.desk.leads.set(u64::from(!matches!(found, Found::Fork(_))));
-        match found {
-            Found::Job(job) => registry.guard(|| job.run()),
-            Found::Call(call) => self.seat.execute(call.into(), || false),
-            Found::Fork(taken) => self.seat.execute(taken, || {
-                let counts = registry.idle.counts();
-                counts.is_crowded() || (!counts.has_idle_workers() && self.has_turn_due())
-            }),
-        }
-    }
-
-    /// Searches and sleeps until there is work, or it is dismissed. Counted as a searcher.
-    fn search(&self, mut budget: Nanos) -> Option<Found<'a>> {
-        self.seat.private.signal.arm();
-        loop {
-            let reach = if self.was_woken.get() { EVERYONE } else { NEIGHBOURS };
-            let look = || self.look_within(reach).or_else(|| self.spin(budget));
-            let found = self.is_wanted().then(look).flatten();
-            if found.is_some() || !self.sleep() {
-                return found;
+    /// Publishers woke nobody while this thread searched. Two successors wake a wide pool as a tree,
+    /// and not as a chain.
+    fn wake_successors(&self) {
+        if let Some(work) = self.registry.notify_pending(false) {
+            let is_needed = |counts: super::idle::counts::Counts| {
+                counts.has_room(work) && counts.searching() == 1
+            };
+            if is_needed(self.registry.permits.counts()) {
+                self.registry.wake(work, is_needed);
             }
-            self.was_woken.set(true);
-            // The call that woke this worker has often ended by now, and left nobody to wait for.
-            let counts = self.registry.idle.counts();
-            budget = if counts.awake() + counts.callers() > 1 { SPIN_AFTER_WAKE } else { 0 };
         }
     }
 
-    fn spin(&self, budget: Nanos) -> Option<Found<'a>> {
-        let (idle, flood) = (&self.registry.idle, &self.registry.flood);
-        let is_flooded = || budget > 0 && flood.is_on(clock::now());
-        // Spinning on a submitter's CPU would stop the flood, and each sleep would cost the
-        // submitter a wake-up. So this worker dozes, still counted as a searcher.
-        while is_flooded() && flood.is_in_the_way() {
-            (idle.counts().awake() > 1).then(|| self.desk.dozes.set(1))?;
-            self.seat.bed.parker.park(Some(DOZE));
-            self.desk.dozes.set(0);
-            if let Some(found) = self.look() {
+    /// Whether the thread and its permit are within the pool's size, which may have changed.
+    #[inline]
+    fn is_wanted(&self) -> bool {
+        let (holder, size) = (&self.local.holder, self.registry.size());
+        self.local.follow_permit();
+        holder.permit().is_some_and(|permit| permit < size) && !holder.is_beyond(size)
+    }
+
+    #[inline]
+    fn perform(&self, found: Found<'a>) {
+        let (registry, local) = (self.registry, self.local);
+        let _running = local.track.doing(Activity::Run);
+        match found {
+            Found::Job(job) => {
+                self.last_victim.set(None);
+                local.is_fresh.set(true);
+                registry.guard(|| job.run());
+            }
+            Found::Fork(taken) => {
+                let victim = taken.victim.map(|victim| victim.id);
+                self.last_victim.set(victim.or(self.last_victim.get()).or(Some(local.id)));
+                local.is_fresh.set(victim.is_none());
+                local.execute(taken, || self.turns.has_turn_due());
+            }
+        }
+    }
+
+    /// Polls and sleeps until there is work, or the thread is dismissed.
+    fn search(&self, mut budget: Nanos) -> Option<Found<'a>> {
+        let local = self.local;
+        local.signal.arm();
+        local.signal.set_preempted(false);
+        if local.may_have_jobs.load(Ordering::Relaxed) && local.queues.len() == 0 {
+            // Relaxed: see the field.
+            local.may_have_jobs.store(false, Ordering::Relaxed);
+        }
+        loop {
+            let look = || (self.is_searching.get() || !sys::SPINS).then(|| self.turns.look())?;
+            let found = self.take_overdue().or_else(|| self.is_wanted().then(look)?);
+            if let Some(found) = found {
                 return Some(found);
             }
-        }
-        // Past the wanted number, searchers slow the threads that work. They stay only for a
-        // moment, in case an outside thread is about to hand the workers its next call.
-        let (counts, size, cpus) = (idle.counts(), idle.size(), self.registry.settings.cpus);
-        let wanted = if size > cpus { SEARCHERS_PER_SHARED_CPU * cpus } else { size.div_ceil(2) };
-        let budget = match counts.searching() {
-            searching if searching <= wanted + usize::from(is_flooded()) => budget,
-            searching if searching <= size.min(cpus) && counts.callers() == 0 => {
-                budget.min(SPIN_IF_SURPLUS)
+            let rest = match self.is_wanted().then(|| self.poll(budget)) {
+                Some(Ok(found)) => return Some(found),
+                Some(Err(rest)) => rest,
+                None => Rest::InAnyCase,
+            };
+            if self.registry.permits.lie_down(&local.holder, self.is_searching.get(), rest) {
+                self.is_searching.set(true);
+                self.sleep().then_some(())?;
+                budget = SPIN_AFTER_WAKE;
             }
-            _ => return None,
-        };
-        (sys::SPINS && budget > 0).then(|| self.keep_looking(budget))?
+        }
     }
 
-    /// Spins for `budget`, and then on for as long as calls come so densely that the next would
-    /// only wake it again.
-    fn keep_looking(&self, mut budget: Nanos) -> Option<Found<'a>> {
-        let (registry, idle) = (self.registry, &self.registry.idle);
-        let visits = || registry.seats.iter().map(|seat| seat.visit.get()).sum::<u64>();
-        let mut gap = 0;
-        loop {
-            let look = || {
-                clock::spin_for(gap);
-                if idle.counts().is_crowded() || !self.is_wanted() {
-                    return Some(None);
+    /// Work that has waited for so long that it may run beyond the pool's size.
+    fn take_overdue(&self) -> Option<Found<'a>> {
+        let awaited = &self.registry.awaited;
+        let victim = self.stalled.take();
+        let deque = match victim {
+            Some(victim) => &victim.deque,
+            None => {
+                (self.is_searching.get() && awaited.take_overdue()).then_some(&*awaited.calls)?
+            }
+        };
+        Some(Found::Fork(Taken { fork: deque.take_if(End::Oldest, |_| true)?, victim }))
+    }
+
+    /// Polls for `budget`. A searcher goes on for as long as calls come so densely that the next
+    /// would only wake it again.
+    fn poll(&self, budget: Nanos) -> Result<Found<'a>, Rest> {
+        /// Probes between two looks at the counts, which every caller writes.
+        const PROBES_PER_LOOK: usize = 16;
+        let (registry, permits) = (self.registry, &self.registry.permits);
+        let mailbox = self.local.holder.permit().and_then(|permit| registry.mailbox(permit));
+        mailbox.inspect(|mailbox| mailbox.open());
+        let (mut thief, start) = (Thief::default(), clock::now());
+        let mut deadline = start + budget;
+        let favourite = self.last_victim.get().filter(|_| budget == SPIN_AFTER_WORK);
+        let favourite = favourite.unwrap_or_else(|| registry.waker.get() as usize);
+        let outcome = registry.spin(Nanos::MAX, |now| {
+            if now >= deadline || mailbox.is_some_and(|mailbox| mailbox.has_mail()) {
+                return Some(Err(Rest::InAnyCase));
+            }
+            let victim = thief.next_victim(self.local, now, Some(favourite))?;
+            if thief.probes() % PROBES_PER_LOOK == 1 {
+                if !permits.counts().allows(Work::Fork) || !self.is_wanted() {
+                    return Some(self.turns.take_nearest(None).ok_or(Rest::IfSurplus));
                 }
-                self.look().map(Some).or_else(|| registry.take_loan_request().then_some(None))
+                // Between two calls there is room for one thread, which the next caller will be.
+                let room = if self.last_victim.get().is_some() { 2 } else { 1 };
+                self.is_searching.set(self.is_searching.get() || permits.try_start_searching(room));
+            }
+            if self.is_searching.get() && victim.ripe_at.get() > start {
+                deadline = deadline.max(victim.ripe_at.get() + DENSE_CALL_GAP);
+            }
+            self.turns.poll(&mut thief, victim, now).map(Ok)
+        });
+        match (mailbox.and_then(|mailbox| mailbox.close()), outcome) {
+            (Some(dealt), Some(Ok(found))) => {
+                self.local.put_back(dealt);
+                Ok(found)
+            }
+            (Some(dealt), _) => Ok(Found::Fork(dealt.into())),
+            (None, outcome) => outcome.unwrap_or(Err(Rest::InAnyCase)),
+        }
+    }
+
+    /// Follows `lie_down`. Returns as a searcher again, or false if the thread is dismissed.
+    fn sleep(&self) -> bool {
+        /// The most outgrown buffers that the last worker to sleep tries to free: about a
+        /// millisecond's worth. In a pool that has long been busy, most are gone already.
+        const MOST_RETIRED: u64 = 1 << 16;
+        let (registry, holder) = (self.registry, &self.local.holder);
+        let retired = &registry.jobs.retired;
+        self.local.queues.shrink(retired);
+        registry.notify_pending(true);
+        if registry.permits.counts().held() == 0 {
+            // Only now can no worker be in a steal, which would hold them all back.
+            if let buffers @ 1.. = retired.get() {
+                retired.set(0);
+                sys::free_retired_buffers(buffers.min(MOST_RETIRED));
+            }
+            registry.close_if_done();
+        }
+        match self.local.spot.get() {
+            Spot::Home(cpu) if holder.status() != Status::Running => {
+                cpu::pinned_during(cpu, || self.park())
+            }
+            _ => self.park(),
+        }
+    }
+
+    fn park(&self) -> bool {
+        let (registry, permits, holder) =
+            (self.registry, &self.registry.permits, &self.local.holder);
+        let expiry = match holder.role {
+            Role::Spare(_) => Some((0, SPARE_TIMEOUT)),
+            _ => registry.settings.expiry,
+        };
+        let mut expiry = expiry.map(|(keep, after)| (keep, clock::now().saturating_add(after)));
+        let mut monitor = None;
+        loop {
+            let due = match holder.status() {
+                Status::Running => return true,
+                Status::Monitor => {
+                    let now = clock::now();
+                    let monitor = monitor.get_or_insert_with(|| Monitor::new(registry, now));
+                    if now >= monitor.next_look {
+                        self.keep_watch(monitor, now);
+                        continue;
+                    }
+                    Some(monitor.next_look)
+                }
+                Status::Idle => {
+                    monitor = None;
+                    if let Some((keep, _)) = expiry.take_if(|(_, due)| clock::now() >= *due) {
+                        permits.expire(holder, keep);
+                        continue;
+                    }
+                    expiry.map(|(_, due)| due)
+                }
+                _ => return false,
             };
-            let before = visits();
-            if let Some(found) = self.seat.spin(budget, look) {
-                return found;
-            }
-            let is_dense = (visits() - before) * DENSE_CALL_GAP >= budget;
-            if !is_dense || idle.counts().searching() > 1 || registry.admission.is_closed() {
-                return None;
-            }
-            // Each look takes cache lines from the caller.
-            (budget, gap) = (SPIN_AFTER_WORK, ASK_DELAY);
+            self.local.usage.parks.bump(1);
+            let _parked = self.local.track.doing(Activity::Park);
+            holder.parker.park(due);
+        }
+    }
+
+    fn keep_watch(&self, monitor: &mut Monitor<'a>, now: Nanos) {
+        let (permits, holder) = (&self.registry.permits, &self.local.holder);
+        if let Some(victim) = monitor.look(now) {
+            self.stalled.set(permits.get_up(holder).then_some(victim));
+        } else if permits.resign_if_unneeded(holder) {
+            // A caller that leaves wakes nobody.
+            self.registry.notify_pending(true);
         }
     }
 }
 
-impl Worker<'static> {
-    /// Gives the calling thread this worker's seat for good, without running its loop.
-    #[cfg_attr(not(feature = "adapter"), allow(dead_code))]
-    pub(crate) fn stay_for_good(self) {
-        current::become_worker(self.seat);
+impl Drop for Worker<'_> {
+    fn drop(&mut self) {
+        self.local.settle.take();
+        self.local.spot.take();
     }
 }

@@ -36,10 +36,3 @@ pub(crate) fn spin_until(moment: Nanos) {
         std::hint::spin_loop();
     }
 }
-
-#[inline]
-pub(crate) fn spin_for(span: Nanos) {
-    if span > 0 {
-        spin_until(now() + span);
-    }
-}

@@ -17,6 +17,14 @@ impl Hint {
         self.0.store(value, Relaxed);
     }
 
+    /// Like `set`, but leaves the cache line alone if nothing changes.
+    #[inline]
+    pub(crate) fn update(&self, value: u64) {
+        if self.get() != value {
+            self.set(value);
+        }
+    }
+
     /// Adds to a counter that has one writer at a time.
     #[inline]
     pub(crate) fn bump(&self, amount: u64) {

@@ -4,8 +4,8 @@
 pub(crate) mod barrier;
 pub(crate) mod clock;
 pub(crate) mod cpu;
-pub(crate) mod heap;
 mod hint;
+mod list;
 mod parker;
 pub(crate) mod prefetch;
 pub(crate) mod process;
@@ -18,6 +18,7 @@ pub(crate) use std::sync::atomic;
 pub(crate) use std::thread;
 
 pub(crate) use self::hint::Hint;
+pub(crate) use self::list::List;
 pub(crate) use self::parker::Parker;
 pub(crate) use self::sync::{Condvar, Mutex, MutexGuard, SharedCell};
 

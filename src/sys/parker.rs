@@ -2,30 +2,35 @@
 
 use std::time::Duration;
 
-use super::{Condvar, Mutex};
+use crossbeam_utils::sync::{self, Unparker};
 
-#[derive(Default)]
+use super::Mutex;
+use super::clock::{self, Nanos};
+
 pub(crate) struct Parker {
-    token: Mutex<bool>,
-    changed: Condvar,
+    /// Only the sleeper takes this lock, which makes the type `Sync`.
+    sleeper: Mutex<sync::Parker>,
+    unparker: Unparker,
+}
+
+impl Default for Parker {
+    fn default() -> Parker {
+        let sleeper = sync::Parker::new();
+        Parker { unparker: sleeper.unparker().clone(), sleeper: Mutex::new(sleeper) }
+    }
 }
 
 impl Parker {
-    /// Sleeps until `unpark`, unless that came first. With a timeout it may also return early,
-    /// and then says false.
-    pub(crate) fn park(&self, timeout: Option<Duration>) -> bool {
-        let mut token = self.token.lock();
-        while !*token {
-            token = self.changed.wait(token, timeout);
-            if timeout.is_some() {
-                break;
-            }
+    /// Sleeps until `unpark`, unless that came first, or until `deadline`.
+    pub(crate) fn park(&self, deadline: Option<Nanos>) {
+        let sleeper = self.sleeper.lock();
+        match deadline {
+            None => sleeper.park(),
+            Some(at) => sleeper.park_timeout(Duration::from_nanos(at.saturating_sub(clock::now()))),
         }
-        std::mem::take(&mut *token)
     }
 
     pub(crate) fn unpark(&self) {
-        *self.token.lock() = true;
-        self.changed.notify_all();
+        self.unparker.unpark();
     }
 }

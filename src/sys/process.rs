@@ -11,3 +11,15 @@ pub(crate) fn after_fork(reset: extern "C" fn()) {
     }
     let _ = reset;
 }
+
+/// Whether the calling thread is known to be the process's only one.
+pub(crate) fn is_single_threaded() -> bool {
+    #[cfg(all(target_os = "linux", not(miri)))]
+    {
+        use std::os::unix::fs::MetadataExt;
+        // The directory has its own two links, and one for each thread.
+        std::fs::metadata("/proc/self/task").is_ok_and(|tasks| tasks.nlink() == 3)
+    }
+    #[cfg(not(all(target_os = "linux", not(miri))))]
+    false
+}

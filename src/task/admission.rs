@@ -5,42 +5,16 @@
 //! fences, and looks at the departures. Who makes a departure fences and looks at that count.
 
 use crate::sys::atomic::{AtomicU64, AtomicUsize, Ordering, fence};
-use crate::sys::{CachePadded, Event, EventListener, Mutex, barrier};
+use crate::sys::{CachePadded, Event, EventListener, Mutex};
 
 /// In `entered`, so that a task either enters before a shutdown or sees it.
 const CLOSED: u64 = 1;
 const ONE: u64 = 2;
 
-/// In place of a zero in `unserved`, while departures go without a fence.
-const LIGHT: usize = 1 << (usize::BITS - 1);
-
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub(crate) enum Denied {
     Full,
     Closed,
-}
-
-/// A count that has one writer at a time, and that shows what its writer did before.
-#[derive(Default)]
-pub(crate) struct Total(AtomicU64);
-
-impl Total {
-    #[inline]
-    pub(crate) fn bump(&self) {
-        // Release: pairs with the Acquire in `get`. Relaxed: the writer's own value.
-        self.0.store(self.0.load(Ordering::Relaxed) + 1, Ordering::Release);
-    }
-
-    /// For a count that any thread may write.
-    pub(crate) fn bump_shared(&self) {
-        // Release: pairs with the Acquire in `get`.
-        self.0.fetch_add(1, Ordering::Release);
-    }
-
-    pub(crate) fn get(&self) -> u64 {
-        // Acquire: pairs with the Release in `bump`. Who sees a task leave has seen it enter.
-        self.0.load(Ordering::Acquire)
-    }
 }
 
 struct Entrance {
@@ -109,25 +83,11 @@ impl Admission {
     /// Follows each count of a departure.
     #[inline]
     pub(crate) fn announce_departure(&self) {
-        // Pairs with the heavy fence in `listen`.
-        barrier::light();
-        // Relaxed: ordered by the fences, or by `serving`.
-        if self.unserved.load(Ordering::Relaxed) == LIGHT {
-            return;
-        }
         // SeqCst: pairs with the fence in `listen`.
         fence(Ordering::SeqCst);
-        if self.unserved.load(Ordering::Relaxed) & !LIGHT > 0 {
+        // Relaxed: ordered by the fences, or by `serving`.
+        if self.unserved.load(Ordering::Relaxed) > 0 {
             self.serve_one();
-        }
-    }
-
-    /// Spares departures their fence until the next `listen`, which pays with a heavy one.
-    pub(crate) fn lighten(&self) {
-        // Relaxed: see `announce_departure`.
-        if self.unserved.load(Ordering::Relaxed) == 0 && barrier::is_ready() {
-            let _serving = self.serving.lock();
-            let _ = self.unserved.compare_exchange(0, LIGHT, Ordering::Relaxed, Ordering::Relaxed);
         }
     }
 
@@ -136,7 +96,7 @@ impl Admission {
         let serving = self.serving.lock();
         // Relaxed: see `announce_departure`.
         let unserved = self.unserved.load(Ordering::Relaxed);
-        if unserved & !LIGHT > 0 {
+        if unserved > 0 {
             self.unserved.store(unserved - 1, Ordering::Relaxed);
         }
         // Every listener is counted by now, and waking may run foreign code.
@@ -201,14 +161,9 @@ impl Blocked<'_> {
         let serving = self.0.serving.lock();
         let listener = self.0.room.listen();
         // Relaxed: the fence follows.
-        let before = self.0.unserved.load(Ordering::Relaxed);
-        self.0.unserved.store((before & !LIGHT) + 1, Ordering::Relaxed);
+        self.0.unserved.fetch_add(1, Ordering::Relaxed);
         // SeqCst: pairs with the fence in `announce_departure`.
         fence(Ordering::SeqCst);
-        if before == LIGHT {
-            // Under the lock, as the next listener counts on it too.
-            barrier::heavy();
-        }
         drop(serving);
         listener
     }

@@ -4,24 +4,26 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use super::cell::Extras;
-use super::{Refusal, Service, TaskError, block_on};
+use super::{Count, Refusal, Service, TaskError, block_on};
+use crate::sched::awaited::{demand_drain, may_drain};
+use crate::sched::idle::suspend::Lend;
 use crate::sched::job::Standing;
-use crate::sched::{Entry, Priority, current};
+use crate::sched::{Priority, current, jobs};
 use crate::sys::clock::{self, Nanos};
 use crate::sys::thread;
 use crate::task::admission::{Blocked, Denied};
 
-/// How often a task that is blocked on its own pool checks that some worker can still drain the
-/// queue. Workers that block on the queue check at once, so this only covers those that get stuck
-/// in a join afterwards.
+/// How often a task that is blocked on a full queue checks that some thread can still drain it.
+/// Threads that block on the queue check at once, so this only covers those that get stuck in
+/// another wait afterwards.
 const NESTED_RECHECK: Nanos = 2_000_000;
 
 /// What [`Pool::submit`](crate::Pool::submit) does when the queue is full.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum WhenFull {
-    /// Waits for room. A task of the same pool is let in past the bound if every worker is
-    /// waiting too, so nesting cannot deadlock.
+    /// Waits for room. While a pool's task waits, another thread drains the queue. It is let in past
+    /// the bound only if those threads come to wait too, so nesting cannot deadlock.
     #[default]
     Block,
     /// Returns [`SubmitError::Full`](super::SubmitError::Full).
@@ -43,7 +45,7 @@ impl Service {
     /// Asks the hooks and the breaker.
     #[cold]
     pub(super) fn screen(&self, extras: &mut Extras) -> Result<(), Refusal> {
-        if self.registry.admission.is_closed() && !self.admits_as_insider() {
+        if self.admission.is_closed() && !self.admits_as_insider() {
             return Err(Refusal::Closed);
         }
         for hook in &self.policy.hooks.on_submit {
@@ -63,7 +65,7 @@ impl Service {
     /// Books a refusal.
     #[cold]
     pub(super) fn refuse(&self, extras: &Extras, refusal: Refusal) -> Refusal {
-        self.registry.count(Entry::Rejected);
+        self.count(Count::Rejected);
         self.tell_breaker(extras, None);
         for hook in &self.policy.hooks.on_reject {
             self.registry.guard(|| hook(&extras.info, refusal));
@@ -79,8 +81,8 @@ impl Service {
 
     #[inline]
     pub(super) fn enter(&self, bounded: bool) -> Result<Admitted, Refusal> {
-        let left = || self.registry.total(Entry::Left);
-        match self.registry.admission.enter(|| self.admits_as_insider(), bounded, left) {
+        let left = || self.counters.total(Count::Left);
+        match self.admission.enter(|| self.admits_as_insider(), bounded, left) {
             Ok(number) => Ok(Admitted::Queued(number)),
             Err(Denied::Full) => Err(Refusal::Full),
             Err(Denied::Closed) => Err(Refusal::Closed),
@@ -104,9 +106,10 @@ impl Service {
     fn displace(&self, priority: Priority) -> Result<Admitted, Refusal> {
         let registry = &self.registry;
         loop {
-            let drop_one =
-                |&line: &Priority| registry.drop_jobs(line, 1, |job| job != Standing::Detached) > 0;
-            let dropped = Priority::RISING.iter().filter(|&&line| line <= priority).any(drop_one);
+            let drop_one = |&queue: &Priority| {
+                jobs::discard(registry, queue, 1, |job| job != Standing::Detached) > 0
+            };
+            let dropped = Priority::RISING.iter().filter(|&&queue| queue <= priority).any(drop_one);
             match self.enter(true) {
                 Err(Refusal::Full) if dropped => {}
                 // Without a more urgent task in the way, the places belong to tasks that are on
@@ -114,7 +117,7 @@ impl Service {
                 Err(Refusal::Full)
                     if !Priority::RISING
                         .iter()
-                        .any(|&line| line > priority && registry.has_queued(line)) =>
+                        .any(|&queue| queue > priority && registry.jobs.has_queued(queue)) =>
                 {
                     thread::yield_now();
                 }
@@ -130,18 +133,22 @@ impl Service {
         extras: &Extras,
         give_up: Option<Nanos>,
     ) -> Result<Admitted, Refusal> {
-        let (registry, waiting) = (&self.registry, Waiting::begin(self, extras)?);
-        let (is_nested, _stuck) = (registry.is_inside(), current::stuck());
+        let waiting = Waiting::begin(self, extras)?;
+        // Only work of some pool can be what this pool's threads are waiting for.
+        let is_nested = current::locals().next().is_some()
+            || !current::context().job_of.is_null()
+            || current::context().call != 0;
+        let _drain = is_nested.then(|| demand_drain(&self.registry));
         if !is_nested {
             self.let_flood_drain([give_up, extras.deadline].into_iter().flatten().min());
-            // Listening costs a heavy fence during a flood, and there is most likely room by now.
+            // A listener slows every departure, and there is most likely room by now.
             if let Poll::Ready(decided) = waiting.attempt(true) {
                 return decided;
             }
         }
         loop {
             let room = waiting.counted.listen();
-            let none_can_drain = is_nested && registry.is_jammed();
+            let none_can_drain = is_nested && self.is_jammed();
             if let Poll::Ready(decided) = waiting.attempt(!none_can_drain) {
                 return decided;
             }
@@ -149,14 +156,30 @@ impl Service {
                 return Err(Refusal::Full);
             }
             let recheck = is_nested.then(|| clock::now() + NESTED_RECHECK);
-            block_on(room, [give_up, extras.deadline, recheck].into_iter().flatten().min());
+            block_on(
+                room,
+                Lend::Nowhere,
+                [give_up, extras.deadline, recheck].into_iter().flatten().min(),
+            );
         }
+    }
+
+    /// Whether no thread but the calling one runs in the pool, and no other can come.
+    fn is_jammed(&self) -> bool {
+        let (registry, counts) = (&self.registry, self.registry.permits.counts());
+        let own = usize::from(current::home_in(registry).is_some());
+        let is_idle = counts.held() <= own && !counts.has_ready();
+        let cannot_start = || {
+            let is_asleep = counts.reserved() > 0 || own > 0;
+            is_asleep && registry.permits.is_exhausted()
+        };
+        is_idle && (!may_drain(counts, 1) || cannot_start())
     }
 
     /// Like `wait_for_room`, for an executor.
     pub(super) async fn await_room(self: &Arc<Self>, extras: &Extras) -> Result<Admitted, Refusal> {
         if self.registry.is_inside() {
-            // The executor holds a worker, which must count as stuck or nesting would deadlock.
+            // The executor holds a worker, which must give up its permit or nesting would deadlock.
             return self.wait_for_room(extras, None);
         }
         let mut waiting = Waiting::begin(self, extras)?;
@@ -194,7 +217,7 @@ struct Waiting<'a> {
 impl<'a> Waiting<'a> {
     fn begin(service: &'a Arc<Service>, extras: &'a Extras) -> Result<Waiting<'a>, Refusal> {
         let limit = service.policy.max_blocked.unwrap_or(usize::MAX);
-        let counted = service.registry.admission.block(limit).ok_or(Refusal::Full)?;
+        let counted = service.admission.block(limit).ok_or(Refusal::Full)?;
         let waiting =
             Waiting { service, extras, since: Box::new(clock::now()), alarm: None, counted };
         if let Some(token) = &extras.token {
@@ -209,7 +232,7 @@ impl<'a> Waiting<'a> {
 
     fn interrupter(&self) -> Box<dyn FnOnce() + Send> {
         let service = Arc::clone(self.service);
-        Box::new(move || _ = service.registry.admission.room.notify(usize::MAX))
+        Box::new(move || _ = service.admission.room.notify(usize::MAX))
     }
 
     fn set_alarm(&mut self) {

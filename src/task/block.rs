@@ -2,33 +2,27 @@
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, Wake, Waker};
-use std::time::Duration;
+use std::task::{Context, Poll, Waker};
 
-use crate::sys::Parker;
+use crate::sched::idle::suspend::{Lend, Sleeper};
 use crate::sys::clock::{self, Nanos};
 
-#[derive(Default)]
-struct Sleeper(Parker);
-
-impl Wake for Sleeper {
-    fn wake(self: Arc<Self>) {
-        self.0.unpark();
-    }
-}
-
 /// `None` if `deadline` comes first.
-pub(crate) fn block_on<F: Future>(future: F, deadline: Option<Nanos>) -> Option<F::Output> {
-    let sleeper = Arc::new(Sleeper::default());
+pub(crate) fn block_on<F: Future>(
+    future: F,
+    lend: Lend<'_>,
+    deadline: Option<Nanos>,
+) -> Option<F::Output> {
+    let sleeper = Sleeper::new();
     let waker = Waker::from(Arc::clone(&sleeper));
     let mut future = pin!(future);
     loop {
         if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
             return Some(output);
         }
-        match deadline.map(|deadline| deadline.saturating_sub(clock::now())) {
-            Some(0) => return None,
-            left => _ = sleeper.0.park(left.map(Duration::from_nanos)),
+        if deadline.is_some_and(|deadline| clock::now() >= deadline) {
+            return None;
         }
+        sleeper.sleep(lend, deadline);
     }
 }

@@ -26,7 +26,7 @@ pub(super) struct Extras {
 }
 
 pub(super) struct Header {
-    pub(super) ticket: TaskState,
+    pub(super) state: TaskState,
     pub(super) resolved: Event,
     pub(super) extras: Option<Box<Extras>>,
     /// From `Arc::as_ptr`. Alive for as long as the task has an entry in the queue.
@@ -53,7 +53,7 @@ enum Stage<F, T> {
 #[repr(C)]
 struct Cell<F, T> {
     header: Header,
-    /// The claimer's until the ticket is resolved, then the handle's, and last the freer's.
+    /// The claimer's until the state is resolved, then the handle's, and last the freer's.
     stage: SharedCell<Stage<F, T>>,
 }
 
@@ -128,7 +128,7 @@ std::thread_local!(static CARVER: Carver = const { Carver::new() });
 /// One reference to a task.
 pub(super) struct TaskRef(NonNull<Header>);
 
-// SAFETY: closure and outcome are `Send`, and the ticket gives them to one thread at a time.
+// SAFETY: closure and outcome are `Send`, and the state gives them to one thread at a time.
 unsafe impl Send for TaskRef {}
 // SAFETY: as above.
 unsafe impl Sync for TaskRef {}
@@ -174,7 +174,7 @@ impl TaskRef {
             None => (NonNull::from(Box::leak(Box::<Cell<F, T>>::new_uninit())).cast(), None),
         };
         let header = Header {
-            ticket: TaskState::new(),
+            state: TaskState::new(),
             resolved: Event::new(),
             extras,
             service,
@@ -200,17 +200,32 @@ impl TaskRef {
         self.0.addr().get()
     }
 
-    /// Whether an unclaimed task belongs to this pool.
+    /// Whether an unresolved task belongs to this pool.
     pub(super) fn is_in(&self, registry: &Registry) -> bool {
         std::ptr::addr_eq(self.header().service, registry)
     }
 
+    /// # Safety
+    /// The task has an entry in the queue throughout.
+    unsafe fn service(&self) -> Arc<Service> {
+        // SAFETY: the entry exists only while the service does.
+        Arc::clone(&*ManuallyDrop::new(unsafe { Arc::from_raw(self.header().service) }))
+    }
+
+    /// The task's pool, unless it has left the queue.
+    ///
+    /// # Safety
+    /// Only the handle calls this, and from one thread at a time.
+    pub(super) unsafe fn service_if_queued(&self) -> Option<Arc<Service>> {
+        // SAFETY: the borrow holds the queue's entry in place.
+        self.header().state.borrow_pool(|| unsafe { self.service() })
+    }
+
     /// Calls `resolve` if this takes the task out of its queue's hands.
     pub(super) fn preempt(&self, resolve: impl FnOnce(Claim<'_>)) -> bool {
-        let service = self.header().service;
-        // SAFETY: a pinned claim holds the queue's entry, and so the service, in place.
-        let hold = || Arc::clone(&*ManuallyDrop::new(unsafe { Arc::from_raw(service) }));
-        let Some(service) = self.header().ticket.claim_pinned(hold) else { return false };
+        // SAFETY: a pinned claim holds the queue's entry in place.
+        let hold = || unsafe { self.service() };
+        let Some(service) = self.header().state.claim_pinned(hold) else { return false };
         resolve(Claim { task: self, service: &service, is_watched: true });
         true
     }
@@ -218,7 +233,7 @@ impl TaskRef {
     /// The outcome, unless it was taken before.
     ///
     /// # Safety
-    /// Only the handle calls this, after it saw the ticket resolved, with the task's own `T`.
+    /// Only the handle calls this, after it saw the state resolved, with the task's own `T`.
     pub(super) unsafe fn take_outcome<T>(&self) -> Option<Result<T, TaskError>> {
         let mut outcome = None;
         // SAFETY: the caller's promise.
@@ -229,7 +244,7 @@ impl TaskRef {
 
 impl Queued {
     pub(super) fn is_claimed(&self) -> bool {
-        self.0.as_ref().is_none_or(|task| task.header().ticket.is_claimed())
+        self.0.as_ref().is_none_or(|task| task.header().state.is_claimed())
     }
 
     /// Calls `resolve`, unless the task was preempted.
@@ -237,8 +252,8 @@ impl Queued {
     pub(super) fn claim(&mut self, resolve: impl FnOnce(Claim<'_>)) {
         let Some(task) = self.0.take() else { return };
         let header = task.header();
-        let is_watched = !header.ticket.is_untouched_and_sole();
-        if !is_watched || header.ticket.claim() {
+        let is_watched = !header.state.is_untouched_and_sole();
+        if !is_watched || header.state.claim() {
             // SAFETY: the type's invariant.
             resolve(Claim { task: &task, service: unsafe { &*header.service }, is_watched });
         }
@@ -267,7 +282,7 @@ impl Concluded<'_> {
     #[inline]
     pub(super) fn publish(self) {
         if let Some(header) = self.handle
-            && header.ticket.resolve()
+            && header.state.resolve()
         {
             header.resolved.notify(usize::MAX);
         }
@@ -276,7 +291,7 @@ impl Concluded<'_> {
 
 impl Clone for TaskRef {
     fn clone(&self) -> TaskRef {
-        self.header().ticket.add_reference();
+        self.header().state.add_reference();
         TaskRef(self.0)
     }
 }
@@ -286,7 +301,7 @@ impl Drop for TaskRef {
     fn drop(&mut self) {
         // SAFETY: this is one reference, and only the last frees the cell.
         unsafe {
-            if TaskState::release(&raw const (*self.0.as_ptr()).ticket) {
+            if TaskState::release(&raw const (*self.0.as_ptr()).state) {
                 (self.0.as_ref().vtable.free)(self.0);
             }
         }

@@ -1,9 +1,9 @@
 //! Takes an accepted task to its one fate, and keeps the books on the way.
 
 use super::cell::{Claim, Concluded, Extras, Queued, TaskRef};
-use super::{Fate, Service, TaskError, TaskInfo};
-use crate::sched::Entry;
+use super::{Count, Fate, Service, TaskError, TaskInfo};
 use crate::sched::job::{Runnable, Standing};
+use crate::sched::{Priority, enter};
 use crate::sys::clock;
 
 impl Runnable for Queued {
@@ -45,6 +45,14 @@ impl TaskRef {
         })
     }
 
+    /// Runs the task on this thread, which is one of its pool's own, if it has not started.
+    pub(super) fn start_ahead(&self) {
+        self.preempt(|claim| {
+            claim.service.spent.add(1);
+            claim.start();
+        });
+    }
+
     /// Has the task revoked when its token is cancelled or its deadline passes.
     #[cold]
     pub(super) fn watch(&self, service: &Service, extras: &Extras) {
@@ -59,7 +67,7 @@ impl TaskRef {
             service.timer.set((deadline, self.key()), revoker(TaskError::TimedOut));
         }
         // The token may have revoked it before the alarm was set.
-        if self.header().ticket.is_claimed() {
+        if self.header().state.is_claimed() {
             self.unwatch(service, extras);
         }
     }
@@ -89,7 +97,7 @@ impl Claim<'_> {
     #[inline]
     fn interruption(task: &TaskRef, service: &Service) -> Option<TaskError> {
         let header = task.header();
-        if header.ticket.is_cancel_requested() {
+        if header.state.is_cancel_requested() {
             Some(TaskError::Cancelled)
         } else if service.is_aborting() {
             Some(TaskError::Discarded)
@@ -104,13 +112,13 @@ impl Claim<'_> {
         if let Some(error) = Claim::interruption(self.task, self.service) {
             return self.revoke(error);
         }
-        self.service.registry.free_place();
+        self.service.free_place();
         self.run();
     }
 
     /// Runs a task that never had a place in the queue.
     pub(super) fn bypass(self) {
-        self.service.registry.count(Entry::Bypassed);
+        self.service.count(Count::Bypassed);
         match Claim::interruption(self.task, self.service) {
             Some(error) => {
                 self.service.count_fate(error.fate());
@@ -125,7 +133,9 @@ impl Claim<'_> {
         let (task, service) = (self.task, self.service);
         let extras = task.header().extras.as_deref();
         let is_cancelled = || Claim::interruption(task, service).is_some();
-        service.registry.as_job(
+        enter::as_job(
+            &service.registry,
+            extras.map_or(Priority::Normal, |extras| extras.info.priority),
             &is_cancelled,
             #[inline(always)]
             || {
@@ -146,9 +156,9 @@ impl Claim<'_> {
         let service = self.service;
         // The fate first, so that a shutdown which finds the queue empty reports it.
         service.count_fate(error.fate());
-        service.registry.free_place();
+        service.free_place();
         self.drop_unstarted(error);
-        if service.registry.admission.is_closed() {
+        if service.admission.is_closed() {
             service.registry.close_if_done();
         }
     }
@@ -188,15 +198,15 @@ impl<'a> Claim<'a> {
 impl Service {
     #[inline]
     fn count_fate(&self, fate: Fate) {
-        self.registry.count(match fate {
-            Fate::Completed | Fate::Failed => Entry::Completed,
-            Fate::Panicked => Entry::Panicked,
-            Fate::Cancelled => Entry::Cancelled,
-            Fate::TimedOut => Entry::TimedOut,
-            Fate::Discarded => Entry::Discarded,
+        self.count(match fate {
+            Fate::Completed | Fate::Failed => Count::Completed,
+            Fate::Panicked => Count::Panicked,
+            Fate::Cancelled => Count::Cancelled,
+            Fate::TimedOut => Count::TimedOut,
+            Fate::Discarded => Count::Discarded,
         });
         if fate == Fate::Failed {
-            self.registry.count(Entry::Failed);
+            self.count(Count::Failed);
         }
     }
 }

@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use super::cell::TaskRef;
 use super::{TaskError, block_on};
-use crate::sched::current;
+use crate::sched::awaited::{demand_drain, demand_task};
+use crate::sched::idle::suspend::Lend;
+use crate::sched::job::Job;
+use crate::sched::tuning::SPIN_FOR_RESULT;
+use crate::sched::{Local, current};
 use crate::sys::clock::{self, Nanos};
-use crate::sys::{self, Backoff, EventListener};
-
-/// How long a joiner polls before it sleeps: enough for a sleeping worker to wake and run a tiny
-/// task, which saves the joiner a wake-up of its own.
-const JOIN_SPIN: Nanos = 60_000;
+use crate::sys::{self, EventListener};
 
 /// The handle of a submitted task: [`join`](Self::join) it, or `.await` it on any executor.
 ///
@@ -31,8 +31,6 @@ pub struct Task<T> {
     task: TaskRef,
     listener: Option<EventListener>,
     cancels_on_drop: bool,
-    /// Whether a worker was idle when it was submitted, so that a joiner may gain by spinning.
-    starts_soon: bool,
     /// The value was `Send` when it was submitted, and no reference to it is ever given out.
     value: PhantomData<fn() -> T>,
 }
@@ -41,20 +39,18 @@ impl<T> Task<T> {
     /// # Safety
     /// The task returns a `T`, and has no other handle.
     #[inline]
-    pub(super) unsafe fn new(task: TaskRef, starts_soon: bool) -> Task<T> {
-        Task { task, listener: None, cancels_on_drop: false, starts_soon, value: PhantomData }
+    pub(super) unsafe fn new(task: TaskRef) -> Task<T> {
+        Task { task, listener: None, cancels_on_drop: false, value: PhantomData }
     }
 
     /// Waits for the task's value.
     ///
     /// On one of the pool's own workers, it runs the task itself if that has not started, so that
-    /// tasks can wait for each other on a pool of any size.
+    /// tasks can wait for each other on a pool of any size. While any pool's thread sleeps here,
+    /// another works in its place.
     pub fn join(mut self) -> Result<T, TaskError> {
         if current::home().is_some_and(|home| self.task.is_in(home.registry())) {
-            self.task.preempt(|claim| {
-                claim.service.spent.add(1);
-                claim.start();
-            });
+            self.task.start_ahead();
         }
         self.wait(None).expect("only a deadline ends the wait early")
     }
@@ -65,21 +61,34 @@ impl<T> Task<T> {
     }
 
     fn wait(&mut self, deadline: Option<Nanos>) -> Option<Result<T, TaskError>> {
-        if sys::SPINS && std::mem::take(&mut self.starts_soon) && !self.is_finished() {
-            let (backoff, until) =
-                (Backoff::new(), deadline.unwrap_or(Nanos::MAX).min(clock::now() + JOIN_SPIN));
+        if sys::SPINS && current::locals().next().is_none() && !self.is_finished() {
+            let until = deadline.unwrap_or(Nanos::MAX).min(clock::now() + SPIN_FOR_RESULT);
+            let backoff = sys::Backoff::new();
             while !self.is_finished() && clock::now() < until {
                 backoff.snooze();
             }
         }
-        self.take().or_else(|| {
-            let _stuck = current::stuck();
-            block_on(self, deadline)
-        })
+        self.take().or_else(|| self.sleep(deadline))
+    }
+
+    #[cold]
+    fn sleep(&mut self, deadline: Option<Nanos>) -> Option<Result<T, TaskError>> {
+        // SAFETY: this is the handle, and it is borrowed mutably.
+        let (service, task) = (unsafe { self.task.service_if_queued() }, self.task.clone());
+        let _listed = service.as_ref().map(|service| {
+            let task = task.clone();
+            demand_task(&service.registry, task.key(), Job::new(move || task.start_ahead()))
+        });
+        // The rest of a loop whose items wait for another pool must not start, but jobs may.
+        current::locals().for_each(Local::publish_if_any);
+        let lends = |local: &Local| task.is_in(local.registry()) || local.is_alone_in_call();
+        let _drain =
+            current::home().filter(|home| !lends(home)).map(|home| demand_drain(home.registry()));
+        block_on(self, Lend::If(&lends), deadline)
     }
 
     fn take(&mut self) -> Option<Result<T, TaskError>> {
-        // SAFETY: this is the handle, and the ticket is resolved.
+        // SAFETY: this is the handle, and the state is resolved.
         let outcome = self.is_finished().then(|| unsafe { self.task.take_outcome() })?;
         Some(outcome.expect("a task was polled again after it gave its result"))
     }
@@ -88,7 +97,7 @@ impl<T> Task<T> {
     /// its closure and frees its place before this returns. If it is running, it sees
     /// [`checkpoint`](super::checkpoint) fail, and any value that it returns is delivered.
     pub fn cancel(&self) {
-        self.task.header().ticket.request_cancel();
+        self.task.header().state.request_cancel();
         self.task.revoke(TaskError::Cancelled);
     }
 
@@ -101,7 +110,7 @@ impl<T> Task<T> {
 
     /// Whether [`join`](Self::join) would return at once.
     pub fn is_finished(&self) -> bool {
-        self.task.header().ticket.is_resolved()
+        self.task.header().state.is_resolved()
     }
 }
 
@@ -116,7 +125,7 @@ impl<T> Future for Task<T> {
             }
             let header = this.task.header();
             let listener = this.listener.get_or_insert_with(|| header.resolved.listen());
-            if header.ticket.expect_wake() {
+            if header.state.expect_wake() {
                 ready!(Pin::new(listener).poll(context));
                 this.listener = None;
             }

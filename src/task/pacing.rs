@@ -4,6 +4,7 @@
 //! drains quickly, it keeps time by itself and comes back for many places at once.
 
 use super::{Service, block_on};
+use crate::sched::idle::suspend::Lend;
 use crate::sys::clock::{self, Nanos};
 
 /// A spin that is shorter than any sleep, and the places that it must yield to be worth it.
@@ -23,9 +24,9 @@ impl Service {
     /// Returns when there is room, when the flood has stalled, or at `deadline`.
     pub(super) fn let_flood_drain(&self, deadline: Option<Nanos>) {
         let Some(mut pace) = self.sampler.pace() else { return };
-        let (registry, deadline) = (&self.registry, deadline.unwrap_or(Nanos::MAX));
-        let capacity = registry.admission.capacity() as u64;
-        let room = || capacity.saturating_sub(registry.queued());
+        let deadline = deadline.unwrap_or(Nanos::MAX);
+        let capacity = self.admission.capacity() as u64;
+        let room = || capacity.saturating_sub(self.queued());
         let has_tiny_tasks = pace * PLACES_PER_SPIN <= 2 * SPIN;
         if has_tiny_tasks && self.has_spinner.get() == 0 {
             self.has_spinner.set(1);
@@ -37,22 +38,21 @@ impl Service {
             }
             // The tasks are slower than their submitting. This CPU will about double their rate.
             pace = pace.max(SPIN.checked_div(2 * places).unwrap_or(0));
-            registry.rouse_dozers();
         }
         for _ in 0..MOST_NAPS {
             // Between them, the submitters come back about when the queue is half empty.
-            let nap = pace
-                .saturating_mul(capacity / 2)
-                .saturating_mul(registry.admission.blocked() as u64);
+            let nap =
+                pace.saturating_mul(capacity / 2).saturating_mul(self.admission.blocked() as u64);
             if nap < SHORTEST_NAP {
                 return;
             }
-            let entered = registry.admission.entered();
+            let entered = self.admission.entered();
             block_on(
                 std::future::pending::<()>(),
+                Lend::Nowhere,
                 Some(deadline.min(clock::now() + nap.min(LONGEST_NAP))),
             );
-            if room() > 0 || registry.admission.entered() == entered || clock::now() >= deadline {
+            if room() > 0 || self.admission.entered() == entered || clock::now() >= deadline {
                 return;
             }
         }

@@ -1,14 +1,16 @@
 //! A scheduler, with what it needs to take submitted tasks.
 
+use super::admission::Admission;
 use super::breaker::Circuit;
 use super::cell::Extras;
+use super::counters::{Count, Counters};
 use super::histogram::Recorder;
 use super::hooks::Hooks;
 use super::sampler::Sampler;
 use super::timer::Timer;
 use super::{CircuitBreaker, Fate, WhenFull};
 use crate::sched::job::Standing;
-use crate::sched::{Priority, Registry, Settings};
+use crate::sched::{Priority, Registry, Settings, current, jobs};
 use crate::sys::atomic::{AtomicBool, Ordering};
 use crate::sys::{CachePadded, Hint, Mutex, clock};
 
@@ -24,6 +26,8 @@ pub(crate) struct Policy {
 pub(crate) struct Service {
     /// First, so that a task can tell its pool by the address.
     pub(crate) registry: Registry,
+    pub(crate) admission: Admission,
+    pub(crate) counters: Counters,
     pub(crate) policy: Policy,
     /// Whether a submission must pass hooks or the breaker.
     pub(super) screens_tasks: bool,
@@ -44,12 +48,14 @@ pub(crate) struct Service {
 }
 
 impl Service {
-    pub(crate) fn new(mut settings: Settings, policy: Policy) -> Service {
+    pub(crate) fn new(mut settings: Settings, queue_capacity: usize, policy: Policy) -> Service {
         // The oldest task must be where a submitter can find it.
         settings.batches = policy.when_full != WhenFull::DropOldest;
         let hooks = &policy.hooks;
         Service {
             registry: Registry::new(settings),
+            admission: Admission::new(queue_capacity),
+            counters: Counters::default(),
             screens_tasks: !hooks.on_submit.is_empty() || policy.breaker.is_some(),
             observes_tasks: !hooks.before_task.is_empty() || !hooks.after_task.is_empty(),
             aborting: AtomicBool::new(false),
@@ -69,6 +75,24 @@ impl Service {
     }
 
     #[inline]
+    pub(super) fn count(&self, count: Count) {
+        self.counters.add(current::home_in(&self.registry).map(|home| home.id), count);
+    }
+
+    /// Submitted tasks that hold a place in the queue.
+    pub(crate) fn queued(&self) -> u64 {
+        let left = self.counters.total(Count::Left);
+        self.admission.entered() - left
+    }
+
+    /// Frees the place of one task.
+    #[inline]
+    pub(super) fn free_place(&self) {
+        self.count(Count::Left);
+        self.admission.announce_departure();
+    }
+
+    #[inline]
     pub(super) fn is_aborting(&self) -> bool {
         // Relaxed: a task that misses it runs, which is a fate too.
         self.aborting.load(Ordering::Relaxed)
@@ -81,13 +105,13 @@ impl Service {
     }
 
     pub(crate) fn discard_queued(&self) {
-        self.registry.recall_batches();
+        jobs::recall_batches(&self.registry);
         self.drop_all(|standing| standing != Standing::Detached);
     }
 
     fn drop_all(&self, picks: fn(Standing) -> bool) {
         for priority in Priority::RISING {
-            self.registry.drop_jobs(priority, usize::MAX, picks);
+            jobs::discard(&self.registry, priority, usize::MAX, picks);
         }
     }
 
@@ -98,7 +122,7 @@ impl Service {
         /// The fewest that are worth a pass: about 100 KiB.
         const WORTH_A_PASS: u64 = 1024;
         let spent = self.spent.get();
-        if spent >= WORTH_A_PASS && spent >= self.registry.queued() {
+        if spent >= WORTH_A_PASS && spent >= self.queued() {
             self.spent.set(0);
             self.drop_all(|standing| standing == Standing::Spent);
         }

@@ -11,7 +11,9 @@ const PINNED: usize = 2;
 const RESOLVED: usize = 4;
 const CANCEL_REQUESTED: usize = 8;
 const AWAITED: usize = 16;
-const REFERENCE: usize = 32;
+/// The handle needs the pool for a moment, as a claimer does under `PINNED`.
+const BORROWED: usize = 32;
+const REFERENCE: usize = 64;
 
 pub(crate) struct TaskState(AtomicUsize);
 
@@ -30,13 +32,13 @@ impl TaskState {
         self.0.load(Ordering::Acquire) & !AWAITED == REFERENCE
     }
 
-    /// The queue's claim. If it loses, it returns once the winner no longer needs the pool.
+    /// The queue's claim. It returns once no other thread needs the pool.
     #[inline]
     pub(crate) fn claim(&self) -> bool {
         // Relaxed: the closure came with the reference.
         let won = self.0.fetch_or(CLAIMED, Ordering::Relaxed) & CLAIMED == 0;
-        // Acquire: pairs with the Release in `claim_pinned`.
-        while !won && self.0.load(Ordering::Acquire) & PINNED != 0 {
+        // Acquire: pairs with the Release in `hold`.
+        while self.0.load(Ordering::Acquire) & (PINNED | BORROWED) != 0 {
             thread::yield_now();
         }
         won
@@ -45,12 +47,26 @@ impl TaskState {
     /// Anyone else's claim. If it wins, `hold_pool` runs while the queue's entry is kept from
     /// going.
     pub(crate) fn claim_pinned<T>(&self, hold_pool: impl FnOnce() -> T) -> Option<T> {
-        let pin = |state| (state & CLAIMED == 0).then_some(state | CLAIMED | PINNED);
+        self.hold(CLAIMED, PINNED, hold_pool)
+    }
+
+    /// Like `claim_pinned`, but leaves the task in the queue. For the handle.
+    pub(crate) fn borrow_pool<T>(&self, hold_pool: impl FnOnce() -> T) -> Option<T> {
+        self.hold(0, BORROWED, hold_pool)
+    }
+
+    fn hold<T>(
+        &self,
+        for_good: usize,
+        meanwhile: usize,
+        hold_pool: impl FnOnce() -> T,
+    ) -> Option<T> {
+        let mark = |state| (state & CLAIMED == 0).then_some(state | for_good | meanwhile);
         // Relaxed: as in `claim`.
-        self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, pin).ok()?;
+        self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, mark).ok()?;
         let held = hold_pool();
         // Release: pairs with the Acquire in `claim`.
-        self.0.fetch_and(!PINNED, Ordering::Release);
+        self.0.fetch_and(!meanwhile, Ordering::Release);
         Some(held)
     }
 
@@ -101,7 +117,7 @@ impl TaskState {
     /// The caller has a reference, and touches the task afterwards only to free it.
     #[inline]
     pub(crate) unsafe fn release(this: *const TaskState) -> bool {
-        // SAFETY: the reference keeps the ticket alive up to the subtraction.
+        // SAFETY: the reference keeps the state alive up to the subtraction.
         let state = unsafe { &(*this).0 };
         // Acquire: pairs with the Release below, of those who left before.
         if state.load(Ordering::Acquire) < 2 * REFERENCE {

@@ -8,8 +8,8 @@ use std::time::Duration;
 use super::admit::Admitted;
 use super::cell::{Extras, TaskRef};
 use super::{CancelToken, Refusal, Service, SubmitError, Task, TaskInfo};
-use crate::sched::Priority;
 use crate::sched::job::Job;
+use crate::sched::{Priority, jobs};
 use crate::sys::clock;
 
 /// Says which of a task's values are failures. See [`Submission::fallible`].
@@ -247,10 +247,6 @@ impl Request<'_> {
         };
         if let Some(sample) = number.and_then(|number| service.sampler.sample(number)) {
             extras.get_or_insert_default().sample = Some(sample);
-            if sample.weight > 1 {
-                service.registry.flood.report(sample.accepted_at);
-                service.registry.admission.lighten();
-            }
         }
         #[cfg(feature = "tracing")]
         let task = crate::trace::span::carry(task);
@@ -258,20 +254,18 @@ impl Request<'_> {
         let (handle, mut entry) = unsafe {
             TaskRef::pair::<_, T, J>(service, extras, service.sampler.is_flooded(), task)
         };
-        let mut starts_soon = false;
         if number.is_some() {
             let mut priority = Priority::Normal;
             if let Some(extras) = &handle.header().extras {
                 priority = extras.info.priority;
                 handle.watch(service, extras);
             }
-            starts_soon = service.registry.idle.counts().has_idle_workers();
-            service.registry.inject(Job::in_place(entry), priority);
+            jobs::inject(&service.registry, Job::in_place(entry), priority);
         } else {
             entry.claim(|claim| claim.bypass());
         }
         // SAFETY: this is the task's one handle, and `T` is its closure's.
-        Ok(unsafe { Task::new(handle, starts_soon) })
+        Ok(unsafe { Task::new(handle) })
     }
 }
 

@@ -117,7 +117,7 @@ impl CancelToken {
     /// any that they already have. Detached and submitted tasks do not.
     pub fn run<R>(&self, f: impl FnOnce() -> R) -> R {
         current::watching(
-            current::seat(),
+            current::local(),
             &mut current::child_context(),
             &|| self.is_cancelled(),
             f,

@@ -4,3 +4,4 @@
 pub(crate) mod meter;
 #[cfg(feature = "tracing")]
 pub(crate) mod span;
+pub(crate) mod timeline;

@@ -5,8 +5,6 @@ use tracing_core::span::{Current, Id};
 use tracing_core::subscriber::NoSubscriber;
 use tracing_core::{LevelFilter, Metadata};
 
-use crate::sched::current;
-
 /// The most spans that a thread steps out of for one task. It only guards against a subscriber
 /// whose current span does not follow `exit`.
 const MOST_SUSPENDED: usize = 4096;
@@ -42,14 +40,20 @@ impl Carried {
     }
 }
 
-/// Like `carry`, for the second half of a join on the current seat. The joining thread keeps the
+/// Like `carry`, for the second half of a join on this thread. The joining thread keeps the
 /// span open, and is still in it if it runs that half itself.
 pub(crate) fn lend<R>(half: impl FnOnce() -> R) -> impl FnOnce() -> R {
-    let (origin, forked_on) = (is_traced().then(Origin::current), current::seat_address());
+    let (origin, forked_on) = (is_traced().then(Origin::current), thread_key());
     move || match origin {
-        Some(origin) if current::seat_address() != forked_on => origin.run(half),
+        Some(origin) if thread_key() != forked_on => origin.run(half),
         _ => half(),
     }
+}
+
+/// A number that no other live thread has.
+fn thread_key() -> usize {
+    std::thread_local!(static KEY: u8 = const { 0 });
+    KEY.with(|key| std::ptr::from_ref(key).addr())
 }
 
 /// A subscriber, and the span that a thread was in.

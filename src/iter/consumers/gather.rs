@@ -151,42 +151,43 @@ impl<'a, T: Send> Sink<T> for InPlace<'a, T> {
     }
 }
 
-/// Fills a vector for each segment, and joins them at the end.
+/// Fills a vector for each range, and joins them at the end.
 struct InPieces<'a, T>(&'a mut Vec<T>);
 
 // SAFETY: a shared reference gives no access to the vector.
 unsafe impl<T: Send> Sync for InPieces<'_, T> {}
 
 struct Pieces<T> {
-    first: Vec<T>,
-    /// Only merging adds to these, and nothing is pushed after that.
-    later: Vec<Vec<T>>,
+    earlier: Vec<Vec<T>>,
+    last: Vec<T>,
 }
 
 impl<T: Send> Sink<T> for InPieces<'_, T> {
     type Part = Pieces<T>;
 
     fn start(&self, _: u64) -> Pieces<T> {
-        Pieces { first: Vec::new(), later: Vec::new() }
+        Pieces { earlier: Vec::new(), last: Vec::new() }
     }
 
     #[inline]
     unsafe fn push(part: &mut Pieces<T>, item: T) {
-        part.first.push(item);
+        part.last.push(item);
     }
 
     fn merge(mut left: Pieces<T>, right: Pieces<T>) -> Pieces<T> {
-        left.later.push(right.first);
-        left.later.extend(right.later);
+        left.earlier.push(std::mem::replace(&mut left.last, right.last));
+        left.earlier.extend(right.earlier);
         left
     }
 
-    fn finish(self, Pieces { mut first, later }: Pieces<T>) {
+    fn finish(self, Pieces { earlier, last }: Pieces<T>) {
+        let len = self.0.len() + earlier.iter().map(Vec::len).sum::<usize>() + last.len();
+        let mut pieces = earlier.into_iter().chain([last]);
         if self.0.capacity() == 0 {
-            std::mem::swap(self.0, &mut first);
+            *self.0 = pieces.next().unwrap_or_default();
         }
-        self.0.reserve(first.len() + later.iter().map(Vec::len).sum::<usize>());
-        [first].into_iter().chain(later).for_each(|mut piece| self.0.append(&mut piece));
+        self.0.reserve(len - self.0.len());
+        pieces.for_each(|mut piece| self.0.append(&mut piece));
     }
 }
 
@@ -202,7 +203,7 @@ impl<T: Send> Sink<Option<T>> for Present<'_, T> {
 
     #[inline]
     unsafe fn push(part: &mut Pieces<T>, item: Option<T>) {
-        let vec = &mut part.first;
+        let vec = &mut part.last;
         vec.reserve(1);
         let (len, is_present) = (vec.len(), item.is_some());
         // SAFETY: there is room, and the length takes in the place only if it holds an item.
@@ -264,7 +265,7 @@ impl<T, S: Sink<T>> Consumer<T> for All<S> {
         part: &mut S::Part,
         chunk: &mut Chunk<'_, '_, P>,
     ) {
-        // SAFETY: a segment's items come in order, and `InPlace` is used only with `Yield::One`.
+        // SAFETY: a range's items come in order, and `InPlace` is used only with `Yield::One`.
         chunk.fold((), |(), item| unsafe { S::push(part, item) });
     }
 
@@ -288,7 +289,7 @@ impl<T, E: Send, S: Sink<T>> Consumer<Result<T, E>> for UntilError<S> {
     where
         P: ParallelIterator<Item = Result<T, E>>,
     {
-        let Ok(values) = part else { unreachable!("a segment ends at its first error") };
+        let Ok(values) = part else { unreachable!("a range ends at its first error") };
         // SAFETY: as in `All`, and nothing is pushed after an error.
         let mut push = |value| unsafe { S::push(values, value) };
         if let Some(error) = chunk.find_map(|item| item.map(&mut push).err()) {

@@ -68,7 +68,7 @@ impl<T, R: Send, F: Fn(T) -> Option<R> + Sync> Consumer<T> for Search<F> {
         None
     }
 
-    /// The part is empty, as a segment ends at its first match.
+    /// The part is empty, as a range ends at its first match.
     #[inline]
     fn feed<P>(&self, part: &mut Option<R>, chunk: &mut Chunk<'_, '_, P>)
     where

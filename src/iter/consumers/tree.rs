@@ -4,8 +4,8 @@
 //! the leaves are combined in a binary tree.
 //!
 //! Long leaves are fast, but a loop must also split between any two heavy items. So where items
-//! are small plain values, a segment may begin inside a leaf: it keeps that leaf's items, and
-//! they are folded once the segment before it has ended. Other items get short leaves instead.
+//! are small plain values, a range may begin inside a leaf: it keeps that leaf's items, and
+//! they are folded once the range before it has ended. Other items get short leaves instead.
 
 use super::combine_options;
 use crate::iter::ParallelIterator;
@@ -14,13 +14,13 @@ use crate::iter::engine::{Chunk, Consumer, Shape, drive};
 /// Bytes in the largest item that is kept for later. Combining such items is taken to be cheap.
 const LARGEST_KEPT_ITEM: usize = 32;
 
-/// Positions in a leaf that segments may split. Closing one costs about as much as 50 additions.
+/// Positions in a leaf that ranges may split. Closing one costs about as much as 50 additions.
 const LONG_LEAF: u64 = 4096;
 
 /// Positions in a loop whose leaves are four times as long, as splitting one is rare in it.
 const HUGE_LOOP: u64 = 1 << 21;
 
-/// The number of leaves that segments may not split, until they reach `LONG_LEAF`. It lets a
+/// The number of leaves that ranges may not split, until they reach `LONG_LEAF`. It lets a
 /// loop balance to 0.4% of its length. More would show in the time of a short loop.
 const SHORT_LEAVES: u64 = 256;
 
@@ -65,7 +65,7 @@ struct Subtree<T> {
     value: T,
 }
 
-/// A segment's share of the tree, from left to right.
+/// A range's share of the tree, from left to right.
 struct Forest<T> {
     /// Boxed and made on demand, which keeps short loops cheap.
     earlier: Option<Box<Earlier<T>>>,
@@ -76,7 +76,7 @@ struct Forest<T> {
 }
 
 struct Earlier<T> {
-    /// The segment's items in a leaf that another segment began.
+    /// The range's items in a leaf that another range began.
     kept: Vec<T>,
     subtrees: Vec<Subtree<T>>,
 }

@@ -3,54 +3,101 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::Span;
-use super::board::Board;
 use crate::iter::ParallelIterator;
+use crate::sched::fork::signal::{Reading, Signal};
+use crate::sys::atomic::{AtomicBool, AtomicU64, Ordering};
 
-/// Positions that one thread has claimed.
-pub(super) struct Claim<'a> {
-    pub(super) board: &'a Board,
-    /// Those that it has not yet handed to an iterator.
-    pub(super) span: Span,
-    pub(super) alerts_seen: u64,
-    /// Positions between two looks at the alerts.
-    pub(super) block: u64,
+/// Where a loop has been stopped. Nobody writes to it before that.
+pub(super) struct Stop {
+    /// No result depends on the positions from here on.
+    limit: AtomicU64,
+    has_panicked: AtomicBool,
 }
 
-impl Claim<'_> {
+impl Stop {
     #[inline]
-    pub(super) fn is_alerted(&self) -> bool {
-        self.board.alerts.get() != self.alerts_seen
+    pub(super) fn new() -> Stop {
+        Stop { limit: AtomicU64::new(u64::MAX), has_panicked: AtomicBool::new(false) }
+    }
+
+    fn at(&self, position: u64) {
+        // Release: pairs with the Acquire in `spares`, so that `has_panicked` is seen with it.
+        self.limit.fetch_min(position, Ordering::Release);
+    }
+
+    pub(super) fn for_panic(&self) {
+        // Relaxed: see `at`.
+        self.has_panicked.store(true, Ordering::Relaxed);
+        self.at(0);
+    }
+
+    /// Whether the position is still to be run.
+    #[inline]
+    pub(super) fn spares(&self, position: u64) -> bool {
+        // Acquire: pairs with the Release in `at`.
+        position < self.limit.load(Ordering::Acquire)
+    }
+
+    #[inline]
+    pub(super) fn has_panicked(&self) -> bool {
+        // Relaxed: see `at`.
+        self.has_panicked.load(Ordering::Relaxed)
     }
 }
 
-/// The items of a claim. An alert ends the chunk early.
+/// A chunk without its types.
+pub(super) struct Cursor<'a> {
+    /// The positions that have not been handed to an iterator.
+    pub(super) span: Span,
+    /// Positions between two polls.
+    pub(super) block: u64,
+    pub(super) poll: Poll<'a>,
+}
+
+/// What ends a chunk early: a change of the thread's signal, or a stop.
+#[derive(Clone, Copy)]
+pub(super) struct Poll<'a> {
+    pub(super) signal: &'a Signal,
+    pub(super) seen: Reading,
+    pub(super) stop: &'a Stop,
+}
+
+impl Poll<'_> {
+    #[inline(always)]
+    fn interrupts(self, position: u64) -> bool {
+        // Relaxed: the runner goes on to `spares`.
+        self.signal.peek() != self.seen || position >= self.stop.limit.load(Ordering::Relaxed)
+    }
+}
+
+/// Items that one thread runs in a row.
 pub(in crate::iter) struct Chunk<'a, 'b, P: ParallelIterator> {
     pub(super) source: &'a P,
     pub(super) local: &'a mut P::Local,
-    pub(super) claim: &'a mut Claim<'b>,
+    pub(super) cursor: &'a mut Cursor<'b>,
 }
 
 impl<P: ParallelIterator> Chunk<'_, '_, P> {
     pub(in crate::iter) fn position(&self) -> u64 {
-        self.claim.span.start
+        self.cursor.span.start
     }
 
     pub(in crate::iter) fn len(&self) -> u64 {
-        self.claim.span.end - self.claim.span.start
+        self.cursor.span.end - self.cursor.span.start
     }
 
     pub(in crate::iter) fn is_over(&self) -> bool {
-        self.claim.span.is_empty() || self.claim.is_alerted()
+        self.cursor.span.is_empty() || self.cursor.poll.interrupts(self.position())
     }
 
     /// Says that no later item can change the result.
     pub(in crate::iter) fn stop_later_items(&self) {
-        self.claim.board.stop_at(self.position());
+        self.cursor.poll.stop.at(self.position());
     }
 
     /// Says that no other item can change the result.
     pub(in crate::iter) fn stop_all_items(&self) {
-        self.claim.board.stop_at(0);
+        self.cursor.poll.stop.at(0);
     }
 
     #[inline]
@@ -82,14 +129,14 @@ impl<P: ParallelIterator> Chunk<'_, '_, P> {
         &mut self,
         mut f: impl FnMut(P::Item) -> Option<R>,
     ) -> Option<R> {
-        let board = self.claim.board;
+        let stop = self.cursor.poll.stop;
         let found = self.walk(u64::MAX, (), |source, local, span, ()| {
             let position = span.start;
             // SAFETY: `walk` gives up each span as it passes it here.
             let mut items = unsafe { source.items(local, span) };
             // An inner iterator may be endless, where the sequential loop would never reach it.
             let found = if const { P::YIELD.is_any() } {
-                items.take_while(|_| board.needs(position)).find_map(&mut f)
+                items.take_while(|_| stop.spares(position)).find_map(&mut f)
             } else {
                 items.find_map(&mut f)
             };
@@ -98,7 +145,7 @@ impl<P: ParallelIterator> Chunk<'_, '_, P> {
         found.break_value()
     }
 
-    /// Passes at least one position to `visit`. Each is out of the claim before `visit` sees it.
+    /// Passes at least one position to `visit`. Each is out of the cursor before `visit` sees it.
     #[inline(always)]
     fn walk<A, R>(
         &mut self,
@@ -107,35 +154,35 @@ impl<P: ParallelIterator> Chunk<'_, '_, P> {
         mut visit: impl FnMut(&P, &mut P::Local, Span, A) -> ControlFlow<R, A>,
     ) -> ControlFlow<R, A> {
         let (source, local) = (self.source, &mut *self.local);
-        let Claim { board, span: ref mut claim, alerts_seen: seen, block } = *self.claim;
-        let (alerts, end) = (&board.alerts, end.min(claim.end));
-        let mut cursor = Cursor { at: claim.start, home: &mut claim.start };
-        assert!(cursor.at < end);
+        let Cursor { ref mut span, block, poll } = *self.cursor;
+        let end = end.min(span.end);
+        let mut front = Front { at: span.start, home: &mut span.start };
+        assert!(front.at < end);
         // With its constant length, this loop is as tight as a plain scalar one.
         if const { P::YIELD.is_any() } || block == 1 {
             loop {
-                acc = visit(source, local, cursor.advance(1), acc)?;
-                if cursor.at >= end || alerts.get() != seen {
+                acc = visit(source, local, front.advance(1), acc)?;
+                if front.at >= end || poll.interrupts(front.at) {
                     return Continue(acc);
                 }
             }
         }
         loop {
-            acc = visit(source, local, cursor.advance(block.min(end - cursor.at)), acc)?;
-            if cursor.at >= end || alerts.get() != seen {
+            acc = visit(source, local, front.advance(block.min(end - front.at)), acc)?;
+            if front.at >= end || poll.interrupts(front.at) {
                 return Continue(acc);
             }
         }
     }
 }
 
-/// Keeps the start of a claim in a register, and writes it back even after a panic.
-struct Cursor<'a> {
+/// Keeps the start of a span in a register, and writes it back even after a panic.
+struct Front<'a> {
     at: u64,
     home: &'a mut u64,
 }
 
-impl Cursor<'_> {
+impl Front<'_> {
     #[inline(always)]
     fn advance(&mut self, count: u64) -> Span {
         self.at += count;
@@ -143,7 +190,7 @@ impl Cursor<'_> {
     }
 }
 
-impl Drop for Cursor<'_> {
+impl Drop for Front<'_> {
     #[inline(always)]
     fn drop(&mut self) {
         *self.home = self.at;

@@ -1,11 +1,11 @@
 //! Runs a pipeline into a consumer. Only this part of the engine is compiled for each loop.
 
-use super::board::Board;
-use super::lead::lead;
-use super::stint::{AnyLoop, Hands};
-use super::{Chunk, Claim, Consumer, Span};
+use std::cell::RefCell;
+
+use super::chunk::{Chunk, Cursor};
+use super::runner::{self, Pipeline};
+use super::{Consumer, Span, resident};
 use crate::iter::ParallelIterator;
-use crate::sys::Mutex;
 
 /// Runs the loop, and returns the part that covers all of it.
 #[inline]
@@ -18,98 +18,66 @@ where
     if shape.len == 0 {
         return consumer.start(0);
     }
-    // SAFETY: the only call. Each position is in one claim or slot, and leaves only for `items`
-    // in `Chunk::walk` or for `discard` in `Stint::abandon`.
-    unsafe { source.open(shape.len) };
-    let board = Board::new(shape);
-    let shared = Loop { source: &source, consumer, board, parts: Mutex::new(Vec::new()) };
-    let mut leader = Participant::new(&shared);
-    lead(&shared, &shared.board, &mut leader, Loop::<P, C>::site());
-    match leader.part.take() {
-        Some(whole) => whole,
-        None => shared.parts.lock().pop().expect("all parts were merged into one").1,
-    }
+    // SAFETY: the only call, and its positions go to `lead`.
+    let whole = unsafe {
+        source.open(shape.len);
+        runner::lead(&Typed { source: &source, consumer }, shape)
+    };
+    whole.expect("a loop runs at least one item")
 }
 
-struct Loop<'a, P: ParallelIterator, C: Consumer<P::Item>> {
+struct Typed<'a, P, C> {
     source: &'a P,
     consumer: &'a C,
-    board: Board,
-    /// Finished segments whose neighbours still run.
-    parts: Mutex<Vec<(Span, C::Part)>>,
 }
 
-impl<P: ParallelIterator, C: Consumer<P::Item>> AnyLoop for Loop<'_, P, C> {
-    fn with_hands(&self, work: &mut dyn FnMut(&mut dyn Hands)) {
-        work(&mut Participant::new(self));
-    }
+impl<P: ParallelIterator, C: Consumer<P::Item>> Typed<'_, P, C> {
+    const HAS_STATE: bool = size_of::<P::Local>() > 0;
 
-    fn has_state(&self) -> bool {
-        size_of::<P::Local>() > 0
-    }
-}
-
-impl<P: ParallelIterator, C: Consumer<P::Item>> Loop<'_, P, C> {
-    #[inline(always)]
-    fn site() -> usize {
-        (Self::site as *const ()).addr()
-    }
-
-    /// Merges the part with its finished neighbours, and leaves it for the next of them.
-    fn deposit(&self, mut span: Span, mut part: C::Part) {
-        loop {
-            let mut parts = self.parts.lock();
-            let touches = |other: &Span| other.end == span.start || other.start == span.end;
-            let Some(index) = parts.iter().position(|(other, _)| touches(other)) else {
-                if span == (0..self.board.shape.len) {
-                    self.board.finish();
-                }
-                return parts.push((span, part));
-            };
-            let (other_span, other) = parts.swap_remove(index);
-            drop(parts);
-            let (left, right) =
-                if other_span.end == span.start { (other, part) } else { (part, other) };
-            part = self.consumer.merge(left, right);
-            span = span.start.min(other_span.start)..span.end.max(other_span.end);
-        }
-    }
-}
-
-struct Participant<'a, P: ParallelIterator, C: Consumer<P::Item>> {
-    shared: &'a Loop<'a, P, C>,
-    local: P::Local,
-    /// What the segment has yielded so far. It stays here if the segment is the whole loop.
-    part: Option<C::Part>,
-}
-
-impl<'a, P: ParallelIterator, C: Consumer<P::Item>> Participant<'a, P, C> {
-    fn new(shared: &'a Loop<'a, P, C>) -> Self {
-        Participant { shared, local: P::Local::default(), part: None }
+    fn id(&self) -> *const () {
+        std::ptr::from_ref(self).cast()
     }
 
     /// With these as arguments, the compiler knows that the inner loops do not change them.
     #[inline(never)]
-    fn feed(&mut self, source: &P, consumer: &C, claim: &mut Claim<'_>) {
-        let start = claim.span.start;
-        let part = self.part.get_or_insert_with(|| consumer.start(start));
-        consumer.feed(part, &mut Chunk { source, local: &mut self.local, claim });
-        source.chunk_finished(start..claim.span.start);
+    fn feed_with(
+        source: &P,
+        consumer: &C,
+        local: &mut P::Local,
+        part: &mut Option<C::Part>,
+        cursor: &mut Cursor<'_>,
+    ) {
+        let part = part.get_or_insert_with(|| consumer.start(cursor.span.start));
+        consumer.feed(part, &mut Chunk { source, local, cursor });
     }
 }
 
-impl<P: ParallelIterator, C: Consumer<P::Item>> Hands for Participant<'_, P, C> {
-    unsafe fn run(&mut self, claim: &mut Claim<'_>) {
-        self.feed(self.shared.source, self.shared.consumer, claim);
+impl<P: ParallelIterator, C: Consumer<P::Item>> Pipeline<C::Part> for Typed<'_, P, C> {
+    fn with_state(&self, work: &mut dyn FnMut()) {
+        // SAFETY: this loop has no state of another type.
+        let is_free = || unsafe { resident::with(self.id(), |_: &mut P::Local| ()) }.is_some();
+        if !Self::HAS_STATE || is_free() {
+            return work();
+        }
+        resident::keep(self.id(), &RefCell::new(P::Local::default()), work);
+    }
+
+    unsafe fn feed(&self, part: &mut Option<C::Part>, cursor: &mut Cursor<'_>) {
+        let mut feed =
+            |local: &mut P::Local| Self::feed_with(self.source, self.consumer, local, part, cursor);
+        if !Self::HAS_STATE {
+            return feed(&mut P::Local::default());
+        }
+        // SAFETY: this loop has no state of another type.
+        unsafe { resident::with(self.id(), feed) }.expect("chunks run inside `with_state`");
     }
 
     unsafe fn discard(&self, span: Span) {
         // SAFETY: the caller's promise.
-        unsafe { self.shared.source.discard(span) }
+        unsafe { self.source.discard(span) }
     }
 
-    fn hand_in(&mut self, segment: Span) {
-        let part = self.part.take().unwrap_or_else(|| self.shared.consumer.start(segment.start));
-        self.shared.deposit(segment, part);
+    fn merge(&self, left: C::Part, right: C::Part) -> C::Part {
+        self.consumer.merge(left, right)
     }
 }

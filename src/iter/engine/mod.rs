@@ -1,27 +1,22 @@
 //! The one engine that splits every loop.
 //!
 //! A pipeline is a row of *positions*, numbered from 0, and can make a sequential iterator over
-//! any span of them. Each thread in a loop holds a *segment* of the row, and claims *chunks* from
-//! its front. What it has not claimed lies on the loop's board, where others take the back half.
+//! any span of them. A thread halves its *range* of the row, with each back half on offer as a
+//! fork, until the front is one *chunk*. It runs that, and goes on with the halves that nobody took.
 //!
-//! Threads come in through *invitations*: joins whose second half is "help with this loop". A
-//! thread stays until the board is empty, so it needs its `_init` state only once. As it leaves it
-//! raises an alert, at which the others put the rest of their chunks back and offer new
-//! invitations.
+//! The thread that begins a loop first times a few items. If the rest is worth it, that is *dealt*
+//! to a *team* of idle threads, so that each starts at once, and on the same range in every pass.
 
-mod board;
 mod chunk;
 mod drive;
-mod lead;
-mod memory;
 mod pace;
-mod stint;
-mod trials;
+mod resident;
+mod runner;
+mod team;
 
 use std::ops::Range;
 
 pub(super) use self::chunk::Chunk;
-use self::chunk::Claim;
 pub(super) use self::drive::drive;
 use super::ParallelIterator;
 
@@ -59,29 +54,22 @@ impl Shape {
         }
     }
 
-    /// The last place, up to `at`, that leaves `min_len` positions on both sides, or else 0.
+    /// The allowed cut inside `span` that is nearest to `wanted`, if there is any. It moves by up to
+    /// `slack` to lie on the grain.
     #[inline]
-    fn cut_before(self, at: u64) -> u64 {
-        at.min(self.len.saturating_sub(self.min_len)) / self.min_len * self.min_len
-    }
-
-    /// Where a thief cuts a span. It is before the end, unless the span is empty.
-    fn middle_of(self, span: &Span) -> u64 {
-        let middle = span.start.midpoint(span.end);
-        let on_grain = middle.saturating_add(self.grain / 2) / self.grain * self.grain;
-        let is_near = on_grain.abs_diff(middle) <= (span.end - span.start) / 4;
-        self.cut_before(if is_near { on_grain } else { middle }).max(span.start)
-    }
-
-    /// Where a chunk of about `size` positions from `start` ends.
-    #[inline]
-    fn end_of_chunk(self, start: u64, size: u64) -> u64 {
-        let wanted = start.saturating_add(size.min(self.max_len));
-        if self.min_len == 1 || wanted >= self.len {
-            return wanted.min(self.len);
+    fn cut(&self, span: &Span, mut wanted: u64, slack: u64) -> Option<u64> {
+        if self.grain > 1 && slack > 0 {
+            let on_grain = wanted.saturating_add(self.grain / 2) / self.grain * self.grain;
+            if on_grain.abs_diff(wanted) <= slack {
+                wanted = on_grain;
+            }
         }
-        let cut = self.cut_before(wanted.max(start.saturating_add(self.min_len)));
-        if cut > start { cut } else { self.len }
+        let last = span.end.saturating_sub(1).min(self.len.saturating_sub(self.min_len));
+        let mut cut = wanted.max(span.start.saturating_add(1));
+        if self.min_len > 1 {
+            cut = cut.div_ceil(self.min_len).min(last / self.min_len) * self.min_len;
+        }
+        Some(cut.min(last)).filter(|&cut| cut > span.start)
     }
 }
 
@@ -110,14 +98,15 @@ impl Yield {
     }
 }
 
-/// The end of a pipeline. It makes a part from each segment, and merges adjacent parts.
+/// The end of a pipeline. It makes a part from each range, and merges adjacent parts.
 pub(super) trait Consumer<T>: Sync {
     type Part: Send;
 
-    /// An empty part for a segment that starts at this position.
+    /// An empty part for a range that starts at this position.
     fn start(&self, position: u64) -> Self::Part;
 
-    /// Adds the chunk's items, which follow those in `part`.
+    /// Adds the chunk's items, which follow those in `part`. That may have come from `merge`.
+    /// No items come after those at which the loop was stopped.
     fn feed<P>(&self, part: &mut Self::Part, chunk: &mut Chunk<'_, '_, P>)
     where
         P: ParallelIterator<Item = T>;
@@ -151,11 +140,6 @@ macro_rules! positions_of_base {
         unsafe fn discard(&self, span: $crate::iter::engine::Span) {
             // SAFETY: the caller's promise.
             unsafe { self.base.discard(span) }
-        }
-
-        #[inline]
-        fn chunk_finished(&self, span: $crate::iter::engine::Span) {
-            self.base.chunk_finished(span);
         }
     };
 }

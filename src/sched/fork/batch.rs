@@ -13,10 +13,6 @@ use crate::unwind::{self, Payload};
 
 pub(crate) type Word = MaybeUninit<*const ()>;
 
-/// Words in the smallest buffer of a batch. Another thread frees it, and a smaller one would then
-/// serve that thread as the start of a `Vec`: see `sys::heap`.
-const LEAST_WORDS: usize = 125;
-
 /// What the records of one closure type share.
 pub(crate) struct Kind {
     /// The length of a record.
@@ -100,10 +96,8 @@ impl Batch {
     /// # Safety
     /// `records` are whole records of the scope, which is still running, and are moved here.
     pub(crate) unsafe fn copied(scope_latch: *const ScopeLatch, records: &[Word]) -> Batch {
-        let mut words = buffer_for(records);
-        words.extend_from_slice(records);
         // SAFETY: the caller's promise.
-        unsafe { Batch::new(scope_latch, words, 0) }
+        unsafe { Batch::new(scope_latch, records.to_vec(), 0) }
     }
 
     pub(crate) fn latch(&self) -> &Latch {
@@ -167,14 +161,10 @@ impl Batch {
     }
 }
 
-fn buffer_for(records: &[Word]) -> Vec<Word> {
-    Vec::with_capacity(records.len().max(LEAST_WORDS))
-}
-
 /// # Safety
 /// `records` are whole records.
 unsafe fn reversed(mut records: &[Word]) -> Vec<Word> {
-    let mut words = buffer_for(records);
+    let mut words = Vec::with_capacity(records.len());
     while !records.is_empty() {
         // SAFETY: the caller's promise, which holds for what is left each time.
         let kind = unsafe { Kind::ending_at(records.as_ptr_range().end) };

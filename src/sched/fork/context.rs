@@ -2,7 +2,8 @@
 
 use std::ptr;
 
-use crate::sched::fork::latch::Latch;
+use super::latch::Latch;
+use crate::sched::Priority;
 
 /// Lives on the stack of a thread that runs a taken task or has changed something inherited.
 ///
@@ -13,12 +14,19 @@ pub(crate) struct Context {
     parent: *const Context,
     /// The join or scope whose task runs here, if any. Only its address is used.
     latch: *const Latch,
-    /// The scheduler that the free functions use, or null for the global one.
+    /// The registry that the free functions use, or null for the global one.
     pub(crate) pool: *const (),
     /// Set under `Pool::run`: callers may not help.
     pub(crate) workers_only: bool,
-    /// The scheduler whose job or call this work is part of, if any.
+    /// The registry whose job or call this work is part of, if any.
     pub(crate) job_of: *const (),
+    /// A Bloom filter of the latches on the chain, by which a waiter picks its victims.
+    pub(crate) lineage: u64,
+    /// One more than the id of the thread that began the call, or 0 before one has.
+    pub(crate) call: u32,
+    /// Whether the work has been split off its call's first thread.
+    pub(crate) is_forked: bool,
+    pub(crate) priority: Priority,
     /// The innermost reason to stop early, or null. It outlives this context.
     pub(crate) watch: *const Watch<'static>,
 }
@@ -37,6 +45,10 @@ impl Context {
         workers_only: false,
         job_of: ptr::null(),
         watch: ptr::null(),
+        lineage: 0,
+        call: 0,
+        is_forked: false,
+        priority: Priority::Normal,
     };
 
     /// A context that inherits everything from `parent`.
@@ -56,7 +68,13 @@ impl Context {
     /// The caller holds one of the latch's counts for as long as it uses the result.
     pub(crate) unsafe fn for_task(latch: &Latch) -> Context {
         // SAFETY: the count keeps the forking call, and so its context, alive.
-        Context { latch, ..unsafe { Context::under(latch.context) } }
+        let context = unsafe { Context::under(latch.context) };
+        Context {
+            latch,
+            is_forked: true,
+            lineage: context.lineage | latch.fingerprint(),
+            ..context
+        }
     }
 
     #[inline]
@@ -65,10 +83,6 @@ impl Context {
         let at = |watch: *const Watch<'static>| unsafe { watch.as_ref() };
         std::iter::successors(at(self.watch), |watch| at(watch.outer))
             .any(|watch| (watch.is_cancelled)())
-    }
-
-    pub(crate) fn runs_fork(&self) -> bool {
-        !self.latch.is_null()
     }
 
     /// This context and those above it.

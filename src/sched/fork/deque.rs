@@ -1,13 +1,13 @@
-//! A thread's shared forks: a LIFO deque, and behind its old end a locked shelf.
+//! A thread's published forks: a LIFO crossbeam deque, and at its old end a locked *front*.
 //!
-//! A deque cannot be searched, but a waiter may take only what it waits for. So a waiter moves
-//! the forks that it must pass over to the shelf, where all can look before they take.
+//! A crossbeam deque cannot be searched, but a waiter may take only what it waits for. So a waiter
+//! moves the forks that it must pass over to the front, where all can look before they take.
 
 use std::collections::VecDeque;
 
-use crate::sched::fork::batch::{Batch, ScopeLatch, Word};
-use crate::sched::fork::frame::JoinHead;
-use crate::sched::fork::latch::Latch;
+use super::batch::{Batch, ScopeLatch, Word};
+use super::frame::JoinHead;
+use super::latch::Latch;
 use crate::sys::atomic::{AtomicUsize, Ordering};
 use crate::sys::deque::{Steal, Stealer, Worker};
 use crate::sys::{Backoff, Hint, Mutex};
@@ -26,7 +26,7 @@ impl Fork {
     /// The join is alive, and is not a fork yet.
     pub(crate) unsafe fn of_join(head: *const JoinHead) -> Fork {
         // SAFETY: the caller's promise.
-        unsafe { (*head).latch.mark_shared() };
+        unsafe { (*head).latch.mark_published() };
         Fork::Join(head)
     }
 
@@ -37,24 +37,32 @@ impl Fork {
             Fork::Batch(batch) => batch.latch(),
         }
     }
+
+    /// Whether this is the second half of the join that has `latch`.
+    pub(crate) fn is_join_of(&self, latch: &Latch) -> bool {
+        matches!(self, Fork::Join(_)) && std::ptr::eq(self.latch(), latch)
+    }
 }
 
-/// Which end of the queue to prefer.
+/// Which end of the deque to prefer.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum End {
     Oldest,
     Newest,
 }
 
-/// Whoever adds a fork must afterwards notify the pool's sleepers.
+/// The end of a deque that only its owner may use.
+pub(crate) type Back = Worker<Fork>;
+
+/// Whoever adds a fork must afterwards notify the pool.
+#[repr(C)]
 pub(crate) struct Deque {
     /// At least the number of forks here. Thieves poll it, as a miss on the deque costs a fence.
     len: AtomicUsize,
-    shelved: Hint,
-    deque: Worker<Fork>,
+    front_len: Hint,
     stealer: Stealer<Fork>,
     /// Oldest first.
-    shelf: Mutex<VecDeque<Fork>>,
+    front: Mutex<VecDeque<Fork>>,
 }
 
 /// Repeats a steal until it is decided.
@@ -70,15 +78,10 @@ pub(crate) fn settle<T>(mut steal: impl FnMut() -> Steal<T>) -> Option<T> {
 }
 
 impl Deque {
-    pub(crate) fn new() -> Deque {
-        let deque = Worker::new_lifo();
-        Deque {
-            len: AtomicUsize::new(0),
-            shelved: Hint::default(),
-            stealer: deque.stealer(),
-            deque,
-            shelf: Mutex::default(),
-        }
+    pub(crate) fn new() -> (Deque, Back) {
+        let back = Worker::new_lifo();
+        let (len, front_len, front) = Default::default();
+        (Deque { len, front_len, stealer: back.stealer(), front }, back)
     }
 
     #[inline]
@@ -105,60 +108,37 @@ impl Deque {
     }
 
     /// Adds forks, oldest first.
-    ///
-    /// # Safety
-    /// Only the owner calls this.
-    pub(crate) unsafe fn push(&self, forks: impl ExactSizeIterator<Item = Fork>) {
+    pub(crate) fn push(&self, back: &Back, forks: impl ExactSizeIterator<Item = Fork>) {
         self.count_in(forks.len());
-        forks.for_each(|fork| self.deque.push(fork));
+        forks.for_each(|fork| back.push(fork));
     }
 
-    /// Takes the newest fork of the deque.
-    ///
-    /// # Safety
-    /// Only the owner calls this.
-    pub(crate) unsafe fn pop(&self) -> Option<Fork> {
-        self.count_out(self.deque.pop())
+    /// Takes the newest fork, unless that has been moved to the front.
+    pub(crate) fn pop(&self, back: &Back) -> Option<Fork> {
+        self.count_out(back.pop())
     }
 
-    /// Like `pop`, but goes on to the shelf.
-    ///
-    /// # Safety
-    /// Only the owner calls this.
-    pub(crate) unsafe fn take_newest(&self) -> Option<Fork> {
-        // SAFETY: the caller's promise.
-        unsafe { self.pop() }.or_else(|| self.take_if(End::Newest, |_| true))
-    }
-
-    /// Takes the oldest fork, for a thread that may run anything.
-    pub(crate) fn steal(&self) -> Option<Fork> {
-        if self.shelved.get() == 0
-            && let Some(fork) = settle(|| self.stealer.steal())
-        {
-            return self.count_out(Some(fork));
+    /// Takes the oldest fork, unless another thread is in the way.
+    pub(crate) fn try_steal(&self) -> Option<Fork> {
+        match self.front_len.get() {
+            0 => self.count_out(self.stealer.steal().success()),
+            _ => self.try_take_if(|_| true),
         }
-        // A waiter may be moving forks to the shelf just now. The lock waits for it.
-        self.take_if(End::Oldest, |_| true)
+    }
+
+    /// Takes the oldest fork that `wanted` accepts, unless another thread is in the way.
+    pub(crate) fn try_take_if(&self, wanted: impl Fn(&Fork) -> bool) -> Option<Fork> {
+        let taken = self.search(&mut *self.front.try_lock()?, End::Oldest, wanted);
+        self.count_out(taken)
     }
 
     /// Takes a fork that `wanted` accepts, wherever it lies.
     pub(crate) fn take_if(&self, end: End, wanted: impl Fn(&Fork) -> bool) -> Option<Fork> {
-        let taken = self.with_shelf(|shelf| {
-            let at = match end {
-                End::Oldest => shelf.iter().position(&wanted),
-                End::Newest => shelf.iter().rposition(&wanted),
-            };
-            if let Some(at) = at {
-                return shelf.remove(at);
-            }
-            loop {
-                match settle(|| self.stealer.steal())? {
-                    fork if wanted(&fork) => return Some(fork),
-                    fork => shelf.push_back(fork),
-                }
-            }
-        });
-        if taken.is_none() && self.shelved.get() == 0 {
+        if self.is_empty() {
+            return None;
+        }
+        let taken = self.search(&mut self.front.lock(), end, wanted);
+        if taken.is_none() && self.front_len.get() == 0 {
             // A fork that `len` counts is on its way in or out. A worker cannot sleep until it has
             // arrived, so this is a spin-wait, and loom must know.
             Backoff::new().spin();
@@ -166,28 +146,50 @@ impl Deque {
         self.count_out(taken)
     }
 
-    /// Whether a fork on the shelf is `wanted`.
+    /// Whether `wanted` accepts one of the forks that were added from outside.
     pub(crate) fn any(&self, wanted: impl Fn(&Fork) -> bool) -> bool {
-        self.shelf.lock().iter().any(wanted)
+        self.front.lock().iter().any(wanted)
+    }
+
+    fn search(
+        &self,
+        front: &mut VecDeque<Fork>,
+        end: End,
+        wanted: impl Fn(&Fork) -> bool,
+    ) -> Option<Fork> {
+        let at = match end {
+            End::Oldest => front.iter().position(&wanted),
+            End::Newest => front.iter().rposition(&wanted),
+        };
+        let mut taken = at.and_then(|at| front.remove(at));
+        while taken.is_none()
+            && let Some(fork) = settle(|| self.stealer.steal())
+        {
+            if wanted(&fork) { taken = Some(fork) } else { front.push_back(fork) }
+        }
+        self.note(front);
+        taken
     }
 
     /// Adds a fork before all that are here.
-    pub(crate) fn shelve_oldest(&self, fork: Fork) {
+    pub(crate) fn push_oldest(&self, fork: Fork) {
         self.count_in(1);
-        self.with_shelf(|shelf| shelf.push_front(fork));
+        let mut front = self.front.lock();
+        front.push_front(fork);
+        self.note(&mut front);
     }
 
-    /// Adds forks, oldest first, after all that are here.
-    pub(crate) fn shelve_newest(&self, forks: impl ExactSizeIterator<Item = Fork>) {
+    /// Adds forks, oldest first, after all that are here. Any thread may.
+    pub(crate) fn push_newest(&self, forks: impl ExactSizeIterator<Item = Fork>) {
         if forks.len() > 0 {
             let has_older = !self.is_empty();
             self.count_in(forks.len());
-            self.with_shelf(|shelf| {
-                if has_older {
-                    shelf.extend(std::iter::from_fn(|| settle(|| self.stealer.steal())));
-                }
-                shelf.extend(forks);
-            });
+            let mut front = self.front.lock();
+            if has_older {
+                front.extend(std::iter::from_fn(|| settle(|| self.stealer.steal())));
+            }
+            front.extend(forks);
+            self.note(&mut front);
         }
     }
 
@@ -195,40 +197,33 @@ impl Deque {
     /// that made a new fork.
     ///
     /// # Safety
-    /// `record` is a whole record of that scope, which is running, and is moved here.
-    pub(crate) unsafe fn shelve_task(
-        &self,
-        scope_latch: *const ScopeLatch,
-        record: &[Word],
-    ) -> bool {
+    /// `task` is a whole packed task of that scope, which is running, and is moved here.
+    pub(crate) unsafe fn push_task(&self, scope: *const ScopeLatch, task: &[Word]) -> bool {
         /// Forks looked at: enough for a task that spawns into a few scopes in turn.
         const RECENT: usize = 4;
-        self.with_shelf(|shelf| {
-            for fork in shelf.iter_mut().rev().take(RECENT) {
-                if let Fork::Batch(batch) = fork
-                    && batch.scope_latch == scope_latch
-                {
-                    // SAFETY: the caller's promise.
-                    unsafe { batch.append(record) };
-                    return false;
-                }
+        let mut front = self.front.lock();
+        for fork in front.iter_mut().rev().take(RECENT) {
+            if let Fork::Batch(batch) = fork
+                && batch.scope_latch == scope
+            {
+                // SAFETY: the caller's promise.
+                unsafe { batch.append(task) };
+                return false;
             }
-            self.count_in(1);
-            // SAFETY: the caller's promise.
-            shelf.push_back(Fork::Batch(unsafe { Batch::copied(scope_latch, record) }));
-            true
-        })
+        }
+        self.count_in(1);
+        // SAFETY: the caller's promise.
+        front.push_back(Fork::Batch(unsafe { Batch::copied(scope, task) }));
+        self.note(&mut front);
+        true
     }
 
-    fn with_shelf<R>(&self, change: impl FnOnce(&mut VecDeque<Fork>) -> R) -> R {
-        /// Forks of room that an empty shelf may keep: more than a balanced recursion needs.
+    fn note(&self, front: &mut VecDeque<Fork>) {
+        /// Forks of room that an empty front may keep: more than a balanced recursion needs.
         const KEPT_CAPACITY: usize = 128;
-        let mut shelf = self.shelf.lock();
-        let result = change(&mut shelf);
-        self.shelved.set(shelf.len() as u64);
-        if shelf.is_empty() {
-            shelf.shrink_to(KEPT_CAPACITY);
+        self.front_len.set(front.len() as u64);
+        if front.is_empty() {
+            front.shrink_to(KEPT_CAPACITY);
         }
-        result
     }
 }

@@ -1,101 +1,155 @@
-//! `join`.
+//! `join`, and its form for loops.
 
-use std::panic;
+use std::{iter, panic};
 
-use crate::sched::fork::frame::{Join, JoinHead};
-use crate::sched::{Seat, Waited, current};
+use super::deque::Fork;
+use super::frame::{Join, JoinHead};
+use super::latch::Latch;
+use crate::sched::wait::{Rule, Waited, Waiter};
+use crate::sched::{Local, current};
 use crate::unwind::{self, Payload};
 
 /// Offers `b`, runs `a`, and then runs `b` too unless another thread has taken it.
 #[inline(always)]
-pub(crate) fn join_on<A, B, RA, RB>(seat: &Seat, a: A, b: B) -> (RA, RB)
-where
-    A: FnOnce() -> RA,
-    B: FnOnce() -> RB + Send,
-    RB: Send,
-{
-    let join = Join::new(b, seat.top(), current::context_ptr());
+pub(crate) fn join_on<W: Rule, A, B: Send>(
+    local: &Local,
+    a: impl FnOnce() -> A,
+    b: impl FnOnce() -> B + Send,
+) -> (A, B) {
+    #[cfg(feature = "tracing")]
+    if crate::trace::span::is_traced() {
+        return join_in_span::<W, _, _>(local, a, b);
+    }
+    join_plainly::<W, _, _>(local, a, b)
+}
+
+/// Out of line, so that a program without a subscriber pays only for the test.
+#[cfg(feature = "tracing")]
+#[cold]
+#[inline(never)]
+fn join_in_span<W: Rule, A, B: Send>(
+    local: &Local,
+    a: impl FnOnce() -> A,
+    b: impl FnOnce() -> B + Send,
+) -> (A, B) {
+    join_plainly::<W, _, _>(local, a, crate::trace::span::lend(b))
+}
+
+#[inline(always)]
+fn join_plainly<W: Rule, A, B: Send>(
+    local: &Local,
+    a: impl FnOnce() -> A,
+    b: impl FnOnce() -> B + Send,
+) -> (A, B) {
+    let join = Join::new(b, local.top(), current::context_ptr());
     // SAFETY: the frame stays in place until `take_back`, which both paths below go through.
     unsafe {
-        seat.push(join.head().cast());
+        local.push(join.head().cast());
         let first = match unwind::catch(a) {
             Ok(first) => first,
-            Err(payload) => finish_and_resume(seat, &join, payload),
+            Err(payload) => finish_and_resume(take_back::<W>(local, join.head()), &join, payload),
         };
-        if take_back(seat, &join) {
+        if take_back::<W>(local, join.head()) {
             (first, join.take_closure()())
         } else {
-            match join.take_outcome() {
-                Ok(second) => (first, second),
-                Err(payload) => panic::resume_unwind(payload),
-            }
+            (first, join.take_outcome().unwrap_or_else(|payload| panic::resume_unwind(payload)))
         }
     }
 }
 
-/// Runs `work` while `invitation` is on offer, and says whether that stayed private. If so, it is
-/// dropped. If not, another thread may be running it, and `meanwhile` precedes the wait for that.
+/// Runs `work` with `rest` on offer, and returns the result of `rest` if another thread has taken
+/// it. If not, it is dropped, unless `work` panics.
 #[inline(always)]
-pub(crate) fn try_in_private<S>(
-    seat: &Seat,
-    state: &mut S,
-    work: impl FnOnce(&mut S),
-    meanwhile: impl FnOnce(&mut S),
-    invitation: impl FnOnce() + Send,
-) -> bool {
-    let join = Join::new(invitation, seat.top(), current::context_ptr());
-    // SAFETY: the frame stays in place until it is withdrawn, or its latch has been waited for.
+pub(crate) fn offer<R: Send>(
+    local: &Local,
+    work: impl FnOnce(),
+    rest: impl FnOnce() -> R + Send,
+) -> Option<R> {
+    #[cfg(feature = "tracing")]
+    let rest = crate::trace::span::lend(rest);
+    let join = Join::new(rest, local.top(), current::context_ptr());
+    // SAFETY: the frame stays in place until `take_back`.
     unsafe {
-        seat.push(join.head().cast());
-        if let Err(payload) = unwind::catch(|| work(state)) {
-            finish_and_resume(seat, &join, payload);
-        }
-        if withdraw(seat, &join) {
-            drop(join.take_closure());
-            return true;
-        }
-        let outcome = unwind::catch(|| meanwhile(state));
-        if seat.wait(&(*join.head()).latch) == Waited::Reclaimed {
-            JoinHead::run(join.head());
-        }
-        unwind::conclude(outcome, join.take_outcome().err());
+        local.push(join.head().cast());
+        let outcome = unwind::catch(work);
+        conclude(take_back::<Waiter>(local, join.head()), &join, outcome)
     }
-    false
 }
 
-/// Takes the join off the private stack. False if it has been shared.
-///
-/// # Safety
-/// As for `take_back`.
-#[inline(always)]
-unsafe fn withdraw<F: FnOnce() -> R + Send, R: Send>(seat: &Seat, join: &Join<F, R>) -> bool {
-    // SAFETY: the caller's promise.
-    unsafe { !(*join.head()).latch.is_marked_shared() && seat.pop(join.head().cast()) }
+/// Like `offer`, but hands `rest` to the holder of `permit` if that is idle, and else publishes it.
+pub(crate) fn deal<R: Send>(
+    local: &Local,
+    permit: usize,
+    work: impl FnOnce(),
+    rest: impl FnOnce() -> R + Send,
+) -> Option<R> {
+    #[cfg(feature = "tracing")]
+    let rest = crate::trace::span::lend(rest);
+    let join = Join::new(rest, std::ptr::null(), current::context_ptr());
+    // SAFETY: the join becomes one fork, and stays in place until that is reclaimed or has run.
+    unsafe {
+        let (head, fork) = (join.head(), Fork::of_join(join.head()));
+        let latch: &Latch = &(*head).latch;
+        let mailbox = local.registry().mailbox(permit).filter(|mailbox| mailbox.deal(head));
+        if mailbox.is_none() {
+            local.publish_if_any();
+            local.push_public(iter::once(fork));
+        }
+        let outcome = unwind::catch(work);
+        let is_back = !latch.is_open()
+            && (mailbox.is_some_and(|mailbox| mailbox.reclaim(head))
+                || Waiter::wait(local, latch) == Waited::Reclaimed);
+        conclude(is_back, &join, outcome)
+    }
 }
 
 /// Ends the offer. True if the closure is this thread's to run, false if another has run it.
 ///
 /// # Safety
-/// The join was pushed on `seat`, and all younger frames have ended.
+/// The join was pushed on `local`, and all younger frames have ended.
 #[inline(always)]
-unsafe fn take_back<F: FnOnce() -> R + Send, R: Send>(seat: &Seat, join: &Join<F, R>) -> bool {
+unsafe fn take_back<W: Rule>(local: &Local, head: *const JoinHead) -> bool {
     // SAFETY: the caller's promise.
-    unsafe { withdraw(seat, join) || seat.wait(&(*join.head()).latch) == Waited::Reclaimed }
+    unsafe {
+        (!(*head).latch.is_published() && local.pop(head.cast()))
+            || W::wait(local, &(*head).latch) == Waited::Reclaimed
+    }
 }
 
 /// # Safety
-/// As for `take_back`.
+/// The offer has ended. If the join `is_back` nobody has taken it, and otherwise it has run.
+#[inline(always)]
+unsafe fn conclude<F: FnOnce() -> R + Send, R: Send>(
+    is_back: bool,
+    join: &Join<F, R>,
+    outcome: Result<(), Payload>,
+) -> Option<R> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if let Err(payload) = outcome {
+            finish_and_resume(is_back, join, payload);
+        }
+        if is_back {
+            drop(join.take_closure());
+            return None;
+        }
+        Some(join.take_outcome().unwrap_or_else(|payload| panic::resume_unwind(payload)))
+    }
+}
+
+/// # Safety
+/// As for `conclude`.
 #[cold]
 #[inline(never)]
-unsafe fn finish_and_resume<F, R>(seat: &Seat, join: &Join<F, R>, payload: Payload) -> !
-where
-    F: FnOnce() -> R + Send,
-    R: Send,
-{
+unsafe fn finish_and_resume<F: FnOnce() -> R + Send, R: Send>(
+    is_back: bool,
+    join: &Join<F, R>,
+    payload: Payload,
+) -> ! {
     // SAFETY: the caller's promise. Through `run`, the closure needs no second call site, which
     // would keep it from being inlined into the first.
     unsafe {
-        if take_back(seat, join) {
+        if is_back {
             JoinHead::run(join.head());
         }
         unwind::discard(join.take_outcome());

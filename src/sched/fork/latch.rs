@@ -1,17 +1,19 @@
-//! Counts the pieces of a join or scope that have left their thread's private stack.
+//! Counts the forks of a join or scope that have left their thread's private stack.
 
-use crate::sched::fork::context::Context;
-use crate::sys::atomic::{AtomicUsize, Ordering};
+use super::context::Context;
+use crate::sys::atomic::{AtomicU64, Ordering};
 
 /// Set while the one thread that waits for the latch may be asleep.
-const ASLEEP: usize = 1;
+const ASLEEP: u64 = 1;
 /// Set for good once a join has left its private stack.
-const SHARED: usize = 2;
-const ONE: usize = 4;
+const PUBLISHED: u64 = 2;
+const ONE: u64 = 4;
+/// The bits from here up hold one more than the id of the latest thief.
+const THIEF: u64 = 1 << 40;
 
 /// Open when its count is zero. The waiter may free it the moment that it sees so.
 pub(crate) struct Latch {
-    state: AtomicUsize,
+    state: AtomicU64,
     /// The context in which the join or scope began.
     pub(crate) context: *const Context,
 }
@@ -19,55 +21,73 @@ pub(crate) struct Latch {
 impl Latch {
     #[inline(always)]
     pub(crate) fn new(context: *const Context) -> Latch {
-        Latch { state: AtomicUsize::new(0), context }
+        Latch { state: AtomicU64::new(0), context }
     }
 
-    /// Counts the one piece of a join, which is about to be published.
-    pub(crate) fn mark_shared(&self) {
+    /// Counts the one fork of a join, which is about to be published.
+    pub(crate) fn mark_published(&self) {
         // Relaxed: as in `add`.
-        self.state.store(ONE | SHARED, Ordering::Relaxed);
+        self.state.store(ONE | PUBLISHED, Ordering::Relaxed);
     }
 
     /// For a join's owner. If it misses a rescuer's mark, it finds its signal raised.
     #[inline(always)]
-    pub(crate) fn is_marked_shared(&self) -> bool {
+    pub(crate) fn is_published(&self) -> bool {
         // Relaxed: the owner goes on to take its stack's lock, or made the mark itself.
         self.state.load(Ordering::Relaxed) != 0
     }
 
-    /// Counts one more piece. The caller is the waiter, or keeps the latch closed meanwhile.
+    /// Counts one more fork. The caller is the waiter, or keeps the latch closed meanwhile.
     pub(crate) fn add(&self) {
-        // Relaxed: the piece is published afterwards, and that orders this before its `finish`.
+        // Relaxed: the fork is published afterwards, and that orders this before its `finish`.
         self.state.fetch_add(ONE, Ordering::Relaxed);
     }
 
-    /// Counts a piece as done, and says whether the waiter must be woken.
+    /// Counts a fork as done, and says whether the waiter must be woken. It must even if forks
+    /// remain, as this thread may have been the only one to run them.
     ///
     /// # Safety
     /// The caller holds a count, and touches neither the latch nor its frame afterwards.
     #[must_use]
     pub(crate) unsafe fn finish(this: *const Latch) -> bool {
-        // Release: pairs with the Acquire in `is_open`, which shows the piece's writes to the
-        // waiter.
+        // Release: pairs with the Acquire in `is_open`, which shows the fork's writes to the waiter.
         // SAFETY: the count keeps the latch alive up to this operation.
-        unsafe { (*this).state.fetch_sub(ONE, Ordering::Release) & !SHARED == ONE | ASLEEP }
+        unsafe { (*this).state.fetch_sub(ONE, Ordering::Release) & ASLEEP != 0 }
     }
 
     #[inline]
     pub(crate) fn is_open(&self) -> bool {
         // Acquire: pairs with the Release in `finish`.
-        self.state.load(Ordering::Acquire) < ONE
+        self.state.load(Ordering::Acquire) % THIEF < ONE
     }
 
-    /// Asks the last `finish` for a wake-up. The waiter checks `is_open` again before it sleeps.
+    /// Asks each `finish` for a wake-up. The waiter looks at the latch again before it sleeps.
     pub(crate) fn expect_wake(&self) {
-        // Relaxed: one word holds flag and count, so either `finish` sees the flag or the
-        // waiter sees zero.
-        self.state.fetch_or(ASLEEP, Ordering::Relaxed);
+        // Acquire: pairs with the Release in `finish`. One word holds flag and count, so either
+        // `finish` sees the flag, or the waiter sees the forks that the finisher left behind.
+        self.state.fetch_or(ASLEEP, Ordering::Acquire);
     }
 
     pub(crate) fn cancel_wake(&self) {
         // Relaxed: a stale flag only costs a needless wake-up.
         self.state.fetch_and(!ASLEEP, Ordering::Relaxed);
+    }
+
+    /// Tells the waiter where to look for work first. The caller holds a count.
+    pub(crate) fn set_thief(&self, id: usize) {
+        let update = |state| Some((state % THIEF) | (id as u64 + 1).wrapping_mul(THIEF));
+        // Relaxed: a hint.
+        let _ = self.state.fetch_update(Ordering::Relaxed, Ordering::Relaxed, update);
+    }
+
+    pub(crate) fn thief(&self) -> Option<usize> {
+        // Relaxed: a hint.
+        ((self.state.load(Ordering::Relaxed) / THIEF) as usize).checked_sub(1)
+    }
+
+    /// The latch's bits in a Bloom filter. See `Context::lineage`.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        let hash = (std::ptr::from_ref(self).addr() as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        (1 << (hash >> 58)) | (1 << ((hash >> 52) % 64))
     }
 }

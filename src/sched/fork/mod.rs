@@ -6,13 +6,12 @@ pub(crate) mod deque;
 pub(crate) mod frame;
 mod join;
 pub(crate) mod latch;
+pub(crate) mod mailbox;
 pub(crate) mod private;
 mod scope;
 pub(crate) mod scope_frame;
 pub(crate) mod signal;
 
-pub(crate) use self::join::{join_on, try_in_private};
+pub(crate) use self::join::{deal, join_on, offer};
 pub use self::scope::Scope;
 pub(crate) use self::scope::scope_on;
-#[cfg(feature = "adapter")]
-pub(crate) use self::scope::scope_on_workers;

@@ -19,7 +19,6 @@ use crate::sys::atomic::{AtomicPtr, Ordering};
 /// signal after each change, and answers before it makes another or frees a frame.
 pub(crate) struct Private {
     top: AtomicPtr<Frame>,
-    pub(crate) signal: Signal,
     /// The top that a rescuer found, until the owner has answered. Its lock is "the lock".
     rescued: Mutex<*const Frame>,
 }
@@ -42,11 +41,7 @@ pub(crate) struct Answer {
 
 impl Private {
     pub(crate) fn new() -> Private {
-        Private {
-            top: AtomicPtr::new(ptr::null_mut()),
-            signal: Signal::new(),
-            rescued: Mutex::new(ptr::null()),
-        }
+        Private { top: AtomicPtr::new(ptr::null_mut()), rescued: Mutex::new(ptr::null()) }
     }
 
     /// Exact for the owner, a hint for others.
@@ -71,7 +66,7 @@ impl Private {
     /// # Safety
     /// As for `set_top`, but an empty lane needs no check of the signal.
     #[inline(always)]
-    pub(crate) unsafe fn push_lane(&self, lane: &ScopeFrame, batch: Option<Batch>) {
+    pub(crate) unsafe fn push_scope(&self, lane: &ScopeFrame, batch: Option<Batch>) {
         // SAFETY: the caller's promise.
         unsafe {
             match batch {
@@ -95,7 +90,7 @@ impl Private {
             // SAFETY: on an empty stack any frame is in order.
             unsafe {
                 lane.frame.make_oldest();
-                self.push_lane(lane, None);
+                self.push_scope(lane, None);
             }
         }
         if lane.room_for(words).is_none() {
@@ -106,6 +101,7 @@ impl Private {
         true
     }
 
+    #[cfg(feature = "adapter")]
     /// Whether any fork is private, or was a moment ago.
     ///
     /// # Safety
@@ -118,11 +114,19 @@ impl Private {
         }
     }
 
-    /// Settles `step`, moves all private work to `shared`, and cuts the stack.
+    /// Settles `step`, has `publish` take all private work out of `forks`, newest first, and cuts
+    /// the stack.
     ///
     /// # Safety
-    /// The caller owns this stack and `shared`, and `step` is the last thing that it did.
-    pub(crate) unsafe fn answer(&self, step: Step, shared: &Deque) -> Answer {
+    /// The caller owns this stack and `signal`, and `step` is the last thing that it did.
+    pub(crate) unsafe fn answer(
+        &self,
+        step: Step,
+        signal: &Signal,
+        is_eager: bool,
+        forks: &mut Vec<Fork>,
+        publish: impl FnOnce(&mut Vec<Fork>),
+    ) -> Answer {
         let mut lock = self.rescued.lock();
         let rescued = std::mem::replace(&mut *lock, ptr::null());
         let (kept, mut joins_gone) = match step {
@@ -131,7 +135,7 @@ impl Private {
             // SAFETY: the owner is still draining that lane.
             Step::PoppedTask(lane) => (unsafe { (*lane).settle_pop() }, false),
         };
-        let mut forks = Vec::new();
+
         // SAFETY: the owner holds the lock, and the frames are alive by the invariant.
         unsafe {
             for frame in frames(self.top()) {
@@ -147,20 +151,19 @@ impl Private {
             self.set_top(ptr::null());
         }
         let satisfied = !forks.is_empty();
-        // SAFETY: the caller owns `shared`.
-        unsafe { shared.push(forks.into_iter().rev()) };
-        self.signal.resume(satisfied);
+        publish(forks);
+        signal.resume(!satisfied, is_eager);
         Answer { kept, published: satisfied || !rescued.is_null() }
     }
 
-    /// Moves all private work to `shared`, unless the owner has answered meanwhile.
+    /// Moves all private work to `deque`, unless the owner has answered meanwhile.
     ///
     /// # Safety
     /// The caller found the signal unarmed, halted it and fenced, and no other thread has done
-    /// so since. `shared` belongs to this stack's owner.
-    pub(crate) unsafe fn rescue(&self, shared: &Deque) {
+    /// so since. `signal` and `deque` belong to this stack's owner.
+    pub(crate) unsafe fn rescue(&self, signal: &Signal, deque: &Deque) {
         let mut rescued = self.rescued.lock();
-        if !self.signal.read().is_halted() {
+        if !signal.read().is_halted() {
             return;
         }
         // Acquire: pairs with the Release in `set_top`.
@@ -173,8 +176,9 @@ impl Private {
             };
             frames(*rescued).filter_map(take).collect()
         };
-        shared.shelve_newest(forks.into_iter().rev());
-        self.signal.resume(false);
+        deque.push_newest(forks.into_iter().rev());
+        // Its leaves are long, so the owner can afford to publish unasked.
+        signal.resume(true, true);
     }
 }
 

@@ -1,72 +1,59 @@
-//! `scope`.
+//! `scope`, and how its tasks get into a frame and out of it.
 
-use std::fmt;
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+use std::{fmt, ptr};
 
-use crate::sched::fork::batch::ScopeLatch;
-use crate::sched::fork::latch::Latch;
-use crate::sched::fork::scope_frame::ScopeFrame;
-use crate::sched::{Seat, current};
+use super::batch::{Batch, Kind, Record, ScopeLatch, Word};
+use super::deque::Fork;
+use super::latch::Latch;
+use super::private::Step;
+use super::scope_frame::ScopeFrame;
+use crate::sched::wait::Rule;
+use crate::sched::{Local, Remote, current};
 use crate::unwind;
 
 /// Spawns tasks that may borrow anything that outlives `'scope`. See [`scope`](crate::scope).
 #[repr(transparent)]
 pub struct Scope<'scope> {
-    /// Each thread that runs the scope's tasks hands them its own lane.
-    lane: ScopeFrame,
+    /// Each thread that runs the scope's tasks hands them its own frame.
+    frame: ScopeFrame,
     /// Invariant, or a task could borrow from something shorter-lived.
     lifetime: PhantomData<fn(&'scope ()) -> &'scope ()>,
 }
 
-// SAFETY: `Seat::spawn` touches the lane's mutable parts only on the thread that owns it.
+// SAFETY: the frame's mutable parts are touched only on the thread that owns it.
 unsafe impl Sync for Scope<'_> {}
 
 impl<'scope> Scope<'scope> {
+    /// # Safety
+    /// `'scope` outlives the frame's scope, which waits for all its tasks.
     #[inline(always)]
-    fn of(lane: &ScopeFrame) -> &Scope<'scope> {
+    pub(crate) unsafe fn of(frame: &ScopeFrame) -> &Scope<'scope> {
         // SAFETY: `Scope` is a transparent wrapper.
-        unsafe { &*std::ptr::from_ref(lane).cast() }
+        unsafe { &*ptr::from_ref(frame).cast() }
     }
 
     #[inline(always)]
-    pub(crate) fn lane(&self) -> &ScopeFrame {
-        &self.lane
+    pub(crate) fn frame(&self) -> &ScopeFrame {
+        &self.frame
     }
 
-    /// Runs `task` at once, and then what it has spawned and no other thread has taken. A panic
-    /// goes to the scope. The calling thread is in one of the scope's tasks. True if that seems to
-    /// have left forks in the thread's shared queue.
-    #[inline]
-    pub(crate) fn nest(&self, task: impl FnOnce(&Scope<'scope>)) -> bool {
-        let seat = current::seat().expect("a task runs on a seat");
-        let (lane, before) = (seat.new_lane(self.lane.scope_latch), seat.shared_forks());
-        // SAFETY: nothing here unwinds, so the lane is drained. `self` keeps the scope running.
-        unsafe {
-            seat.open_lane(&lane);
-            if let Err(payload) = unwind::catch(|| task(Scope::of(&lane))) {
-                (*lane.scope_latch).record_panic(payload);
-            }
-            seat.drain(&lane, || false);
-        }
-        seat.shared_forks() > before
+    pub(crate) fn latch(&self) -> &Latch {
+        // SAFETY: a borrowed frame keeps its scope running.
+        unsafe { &(*self.frame.scope_latch).latch }
     }
 
-    /// Queues a task that this handle's thread takes only after all its other forks.
-    pub(crate) fn spawn_last(&self, task: impl FnOnce(&Scope<'scope>) + Send + 'scope) {
-        // SAFETY: as in `spawn_without_span`.
-        unsafe { Seat::spawn_oldest(&self.lane, move |lane: &ScopeFrame| task(Scope::of(lane))) }
+    /// The thread that runs this frame's tasks.
+    pub(crate) fn owner(&self) -> &Remote {
+        // SAFETY: `Local::scope_frame` made the pointer, and the pool outlives its scopes.
+        unsafe { &*self.frame.owner.cast() }
     }
 
-    #[cfg(feature = "adapter")]
-    pub(crate) fn spawn_on(
-        &self,
-        worker: usize,
-        task: impl FnOnce(&Scope<'scope>) + Send + 'scope,
-    ) {
-        // SAFETY: as in `spawn_without_span`.
-        unsafe {
-            Seat::spawn_on(&self.lane, worker, move |lane: &ScopeFrame| task(Scope::of(lane)))
-        }
+    /// The calling thread, if it is that one.
+    #[inline(always)]
+    pub(crate) fn as_owner(&self) -> Option<&Local> {
+        current::local().filter(|&local| ptr::addr_eq(local, self.frame.owner))
     }
 
     /// Queues `task` to run before the scope returns. It gets the scope, to spawn more.
@@ -84,20 +71,106 @@ impl<'scope> Scope<'scope> {
         self.spawn_without_span(task);
     }
 
-    #[inline(always)]
-    pub(crate) fn spawn_without_span(&self, task: impl FnOnce(&Scope<'scope>) + Send + 'scope) {
-        // SAFETY: `scope_on` waits for every task, and `'scope` outlives that call.
-        unsafe { Seat::spawn(&self.lane, move |lane: &ScopeFrame| task(Scope::of(lane))) }
-    }
-
     #[cfg(feature = "tracing")]
     #[cold]
     #[inline(never)]
     fn spawn_in_span(&self, task: impl FnOnce(&Scope<'scope>) + Send + 'scope) {
         let span = crate::trace::span::Held::current();
-        // SAFETY: as in `spawn_without_span`.
+        self.spawn_without_span(move |scope| span.run(|| task(scope)));
+    }
+
+    #[inline(always)]
+    pub(crate) fn spawn_without_span<F: FnOnce(&Scope<'scope>) + Send + 'scope>(&self, task: F) {
+        let (frame, kind) = (&self.frame, Self::kind::<F>());
+        if let Some(local) = self.as_owner()
+            && let Some(at) = frame.room_for(kind.words).or_else(|| self.grow(local, kind.words))
+        {
+            // SAFETY: this is the owner, there is room, and the signal is checked next.
+            unsafe {
+                frame.push(at, Record::new(task, kind));
+                local.check_signal(Step::PushedTask);
+            }
+        } else {
+            // SAFETY: the task is of this scope, and is not used again.
+            unsafe { self.spawn_in_public(Record::new(task, kind).words()) }
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn grow(&self, owner: &Local, words: usize) -> Option<*mut Word> {
+        // SAFETY: the frame is `owner`'s.
+        unsafe { owner.private.make_room(&self.frame, words) }
+            .then(|| self.frame.room_for(words))?
+    }
+
+    /// Adds a task that cannot go into the frame, as that is another thread's or out of reach.
+    ///
+    /// # Safety
+    /// `task` is a whole packed task of this scope, and is moved here.
+    #[cold]
+    #[inline(never)]
+    unsafe fn spawn_in_public(&self, task: &[Word]) {
+        let registry = self.owner().registry();
+        let own = current::local().filter(|local| local.is_in(registry));
+        let deque = &own.map_or(self.owner(), |local| local).deque;
+        // SAFETY: the caller's promise.
+        if unsafe { deque.push_task(self.frame.scope_latch, task) } {
+            registry.notify_fork_of(self.latch());
+            if own.is_none() {
+                // No thread of the pool need be working for the scope, or ever come free.
+                registry.waiters.wake(self.latch());
+            }
+        }
+    }
+
+    /// `task` as a fork of its own. The scope cannot end until that has run.
+    pub(crate) fn fork<F: FnOnce(&Scope<'scope>) + Send + 'scope>(&self, task: F) -> Fork {
+        let task = Record::new(task, Self::kind::<F>());
+        // SAFETY: the task is of this scope, and is not used again.
+        Fork::Batch(unsafe { Batch::copied(self.frame.scope_latch, task.words()) })
+    }
+
+    /// Queues a task that this frame's thread takes only after all its other forks.
+    pub(crate) fn spawn_last(&self, task: impl FnOnce(&Scope<'scope>) + Send + 'scope) {
+        self.owner().deque.push_oldest(self.fork(task));
+        self.owner().registry().notify_fork_of(self.latch());
+    }
+
+    /// Runs `task` at once, and then what it has spawned and no other thread has taken. A panic
+    /// goes to the scope. The calling thread is in one of the scope's tasks. True if that seems to
+    /// have left forks in the thread's deque.
+    #[inline]
+    pub(crate) fn nest(&self, task: impl FnOnce(&Scope<'scope>)) -> bool {
+        let local = current::local().expect("a task runs in a pool");
+        let (frame, before) = (local.scope_frame(self.frame.scope_latch), local.deque.len());
+        // SAFETY: nothing here unwinds, so the frame is drained. `self` keeps the scope running.
         unsafe {
-            Seat::spawn(&self.lane, move |lane: &ScopeFrame| span.run(|| task(Scope::of(lane))))
+            local.private.push_scope(&frame, None);
+            if let Err(payload) = unwind::catch(|| task(Scope::of(&frame))) {
+                (*frame.scope_latch).record_panic(payload);
+            }
+            local.drain(&frame, || false);
+        }
+        local.deque.len() > before
+    }
+
+    #[inline(always)]
+    fn kind<F: FnOnce(&Scope<'scope>)>() -> &'static Kind {
+        const { &Kind { words: Kind::words_for::<F>(), run: Self::run_newest::<F> } }
+    }
+
+    /// `Kind::run` for closures of type `F`.
+    unsafe fn run_newest<F: FnOnce(&Scope<'scope>)>(frame: &ScopeFrame, end: *mut Word) {
+        // SAFETY: the owner calls this with its newest task, which holds an `F`. Only the owner
+        // writes tasks, so the early read is no race. The copy is used only if the pop holds.
+        unsafe {
+            let start = end.sub(Kind::words_for::<F>());
+            let task = start.cast::<MaybeUninit<F>>().read_unaligned();
+            frame.pop(start);
+            if (*frame.owner.cast::<Local>()).check_signal(Step::PoppedTask(frame)) {
+                task.assume_init()(Scope::of(frame));
+            }
         }
     }
 }
@@ -109,34 +182,21 @@ impl fmt::Debug for Scope<'_> {
 }
 
 #[inline(always)]
-pub(crate) fn scope_on<'scope, R>(seat: &Seat, body: impl FnOnce(&Scope<'scope>) -> R) -> R {
-    let scope_latch = ScopeLatch::new(Latch::new(current::context_ptr()));
-    let lane = seat.new_lane(&scope_latch);
-    // SAFETY: nothing here unwinds, so the lane is drained and the latch is open before they go.
-    let (outcome, task_panic) = unsafe {
-        seat.open_lane(&lane);
-        let outcome = seat.in_body(|| unwind::catch(|| body(Scope::of(&lane))));
-        seat.drain(&lane, || false);
-        if !scope_latch.latch.is_open() {
-            seat.wait(&scope_latch.latch);
-        }
-        (outcome, scope_latch.take_panic())
-    };
-    unwind::conclude(outcome, task_panic)
-}
-
-/// A scope whose caller runs none of its tasks. They go through `lobby`, a seat that no thread
-/// holds.
-#[cfg(feature = "adapter")]
-pub(crate) fn scope_on_workers<'scope, R>(
-    lobby: &Seat,
+pub(crate) fn scope_on<'scope, W: Rule, R>(
+    local: &Local,
     body: impl FnOnce(&Scope<'scope>) -> R,
 ) -> R {
-    let context = current::child_context();
-    let scope_latch = ScopeLatch::new(Latch::new(&context));
-    let lane = lobby.new_lane(&scope_latch);
-    let outcome = unwind::catch(|| body(Scope::of(&lane)));
-    lobby.registry().await_workers(&scope_latch.latch);
-    // SAFETY: the latch is open, and nothing is left that could spawn.
-    unwind::conclude(outcome, unsafe { scope_latch.take_panic() })
+    let scope = ScopeLatch::new(Latch::new(current::context_ptr()));
+    let frame = local.scope_frame(&scope);
+    // SAFETY: nothing here unwinds, so the frame is drained and the latch is open before they go.
+    let (outcome, task_panic) = unsafe {
+        local.private.push_scope(&frame, None);
+        let outcome = local.in_body(true, || unwind::catch(|| body(Scope::of(&frame))));
+        local.drain(&frame, || false);
+        if !scope.latch.is_open() {
+            W::wait(local, &scope.latch);
+        }
+        (outcome, scope.take_panic())
+    };
+    unwind::conclude(outcome, task_panic)
 }

@@ -10,7 +10,6 @@ use std::ptr;
 
 use crate::sched::fork::batch::{Batch, Record, ScopeLatch, Word};
 use crate::sched::fork::frame::Frame;
-use crate::sched::fork::private::Private;
 use crate::sys::atomic::{AtomicPtr, Ordering};
 
 /// Words kept in the lane itself: a dozen typical tasks, so that most scopes never allocate.
@@ -24,8 +23,8 @@ const HAND_OVER_WORDS: usize = 8 << 10;
 #[repr(C)]
 pub(crate) struct ScopeFrame {
     pub(crate) frame: Frame,
-    /// The stack of the one thread that may push here.
-    pub(crate) owner: *const Private,
+    /// The `Local` of the one thread that may push here.
+    pub(crate) owner: *const (),
     pub(crate) scope_latch: *const ScopeLatch,
     /// The records are `bottom..top`. Only the owner writes `top`.
     top: AtomicPtr<Word>,
@@ -42,7 +41,7 @@ impl ScopeFrame {
     /// An empty lane that is off the stack, and is ready to go on top of `older`.
     #[inline(always)]
     pub(crate) fn new(
-        owner: *const Private,
+        owner: *const (),
         older: *const Frame,
         scope_latch: *const ScopeLatch,
     ) -> ScopeFrame {

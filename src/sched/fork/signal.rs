@@ -1,50 +1,62 @@
 //! The word through which other threads get the attention of a private stack's owner.
 //!
-//! The owner reads it after every push and pop, and any set bit sends it to the slow path. A
-//! halt is a store-then-load handshake: the owner stores a top and loads the signal, while the
-//! rescuer stores `HALTED` and loads the tops. With a fence on both sides, one sees the other.
+//! The owner reads it after every push and pop, and any flag sends it to the slow path. A rescue is
+//! a store-then-load handshake: the owner stores a top and loads the signal, while the rescuer
+//! stores `HALTED` and loads the top. With a fence on both sides, one sees the other.
 
 use crate::sys::atomic::{AtomicU32, Ordering, fence};
 use crate::sys::barrier;
 
-/// A thief would like the private work. Only a hint.
+/// A thief has found the deque empty.
 const ASKED: u32 = 1;
-/// Nothing was private when this was set, and the next fork will be shared. Threads may sleep on
-/// it.
+/// Nothing was private when this was set, and the next fork will be published. Threads may sleep
+/// on it.
 const ARMED: u32 = 2;
 /// A rescuer may read the stack. Cleared only under the stack's lock.
 const HALTED: u32 = 4;
-/// The standby worker wants to know whether the owner still forks and pops.
-const PROBED: u32 = 8;
+/// A thief has long gone without an answer, from an owner that has nothing to rescue.
+const OVERDUE: u32 = 8;
 /// The heavy fence is not available, so the owner pays for a real one.
 const FENCED: u32 = 16;
-/// The owner's leaves have kept a thief waiting, so for a while it shares without being asked.
+/// The owner's forks come far enough apart to publish each unasked.
 const EAGER: u32 = 32;
-
-const WANTED: u32 = ASKED | ARMED | HALTED;
+/// An urgent job has found no thread.
+const PREEMPTED: u32 = 64;
+/// The bits from here up count the answers, so that two readings show whether there was one.
+const ANSWER: u32 = 256;
+const WANTED: u32 = ASKED | ARMED | HALTED | OVERDUE;
 
 pub(crate) struct Signal(AtomicU32);
 
 /// One reading of a signal.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Reading(u32);
 
 impl Reading {
-    /// Whether the owner must answer under the stack's lock.
-    pub(crate) fn wants_work(self) -> bool {
+    /// Whether another thread is waiting for the owner to publish.
+    #[inline]
+    pub(crate) fn is_wanted(self) -> bool {
         self.0 & WANTED != 0
+    }
+
+    /// Whether the owner's next fork would be published.
+    #[inline]
+    pub(crate) fn publishes(self) -> bool {
+        self.0 & (WANTED | EAGER) != 0
+    }
+
+    #[inline]
+    pub(crate) fn is_overdue(self) -> bool {
+        self.0 & OVERDUE != 0
+    }
+
+    #[inline]
+    pub(crate) fn is_preempted(self) -> bool {
+        self.0 & PREEMPTED != 0
     }
 
     pub(crate) fn is_armed(self) -> bool {
         self.0 & ARMED != 0
-    }
-
-    pub(crate) fn is_probed(self) -> bool {
-        self.0 & PROBED != 0
-    }
-
-    pub(crate) fn is_eager(self) -> bool {
-        self.0 & EAGER != 0
     }
 
     pub(super) fn is_halted(self) -> bool {
@@ -53,7 +65,7 @@ impl Reading {
 }
 
 impl Signal {
-    pub(super) fn new() -> Signal {
+    pub(crate) fn new() -> Signal {
         Signal(AtomicU32::new(if barrier::is_ready() { ARMED } else { ARMED | FENCED }))
     }
 
@@ -62,17 +74,22 @@ impl Signal {
     pub(crate) fn is_raised(&self) -> bool {
         // Pairs with the heavy fence in `fence_halted`.
         barrier::light();
-        // Relaxed: a raised signal is followed by the lock.
-        self.0.load(Ordering::Relaxed) != 0
+        !self.peek().0.is_multiple_of(ANSWER)
+    }
+
+    /// A reading that orders nothing.
+    #[inline(always)]
+    pub(crate) fn peek(&self) -> Reading {
+        // Relaxed: an owner goes on to the stack's lock, and to others it is a hint.
+        Reading(self.0.load(Ordering::Relaxed))
     }
 
     /// The owner's reading after `is_raised`, behind a real fence if it needs one.
     #[inline]
     pub(crate) fn confirm(&self) -> Reading {
-        // Relaxed: as in `is_raised`.
-        let bits = self.0.load(Ordering::Relaxed);
-        if bits & FENCED == 0 {
-            return Reading(bits);
+        let reading = self.peek();
+        if reading.0 & FENCED == 0 {
+            return reading;
         }
         if barrier::is_ready() {
             // Relaxed: a `halt` either comes first and is seen below, or sees the bit gone.
@@ -80,52 +97,44 @@ impl Signal {
         }
         // SeqCst: pairs with the fence in `fence_halted`.
         fence(Ordering::SeqCst);
-        Reading(self.0.load(Ordering::Relaxed))
+        self.peek()
     }
 
     pub(crate) fn read(&self) -> Reading {
         // Acquire: pairs with the Release in `resume`. Who finds the signal armed also finds the
-        // work that was shared before.
+        // forks that were published before.
         Reading(self.0.load(Ordering::Acquire))
     }
 
-    pub(crate) fn ask(&self) {
-        self.set_hint(ASKED, true);
-    }
-
-    pub(crate) fn set_probe(&self, on: bool) {
-        self.set_hint(PROBED, on);
-    }
-
-    pub(crate) fn set_eager(&self, on: bool) {
-        self.set_hint(EAGER, on);
-    }
-
-    fn set_hint(&self, bit: u32, on: bool) {
-        // Relaxed: no guarantee rests on these bits.
-        if on {
-            self.0.fetch_or(bit, Ordering::Relaxed);
-        } else {
-            self.0.fetch_and(!bit, Ordering::Relaxed);
+    /// Writes only to make a change, as every thief reads this cache line.
+    #[inline]
+    fn set(&self, flag: u32, on: bool) {
+        // Relaxed: it continues the release sequence of the last `resume`.
+        match (self.peek().0 & flag != 0, on) {
+            (false, true) => _ = self.0.fetch_or(flag, Ordering::Relaxed),
+            (true, false) => _ = self.0.fetch_and(!flag, Ordering::Relaxed),
+            _ => {}
         }
+    }
+
+    #[inline]
+    pub(crate) fn ask(&self) {
+        self.set(ASKED, true);
     }
 
     /// For an owner with nothing private.
+    #[inline]
     pub(crate) fn arm(&self) {
-        if !self.read().is_armed() {
-            // Relaxed: it continues the release sequence of the `resume` that followed the sharing.
-            self.0.fetch_or(ARMED, Ordering::Relaxed);
-        }
+        self.set(ARMED, true);
     }
 
-    /// For an owner with an empty stack, which afterwards checks for sleepers and arms again if
-    /// there are any.
     #[inline]
-    pub(crate) fn disarm(&self) {
-        if self.read().0 & (ASKED | ARMED) != 0 {
-            // Relaxed: ordered before the check by the idle state's own read-modify-write.
-            self.0.fetch_and(!(ASKED | ARMED), Ordering::Relaxed);
-        }
+    pub(crate) fn set_overdue(&self, on: bool) {
+        self.set(OVERDUE, on);
+    }
+
+    pub(crate) fn set_preempted(&self, on: bool) {
+        self.set(PREEMPTED, on);
     }
 
     /// Starts a rescue, and says whether the owner relies on the heavy fence.
@@ -134,7 +143,7 @@ impl Signal {
         let relies = self.0.fetch_or(HALTED, Ordering::Relaxed) & FENCED == 0;
         if relies && !barrier::is_ready() {
             // The OS has withdrawn the heavy fence, so make this the last time that it is needed.
-            self.0.fetch_or(FENCED, Ordering::Relaxed);
+            self.set(FENCED, true);
         }
         relies
     }
@@ -148,11 +157,11 @@ impl Signal {
         }
     }
 
-    /// Ends a request or a halt, under the stack's lock. Unless `satisfied`, it stays armed.
-    pub(super) fn resume(&self, satisfied: bool) {
-        let armed = if satisfied { 0 } else { ARMED };
+    /// Ends a request or a halt, under the stack's lock.
+    pub(super) fn resume(&self, is_armed: bool, is_eager: bool) {
+        let flags = (u32::from(is_armed) * ARMED) | (u32::from(is_eager) * EAGER);
+        let update = |bits: u32| Some(bits.wrapping_add(ANSWER) & !(WANTED | EAGER) | flags);
         // Release: pairs with the Acquire in `read`.
-        let update = |bits| Some(bits & !WANTED | armed);
         let _ = self.0.fetch_update(Ordering::Release, Ordering::Relaxed, update);
     }
 }

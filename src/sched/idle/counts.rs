@@ -1,92 +1,110 @@
-//! How many of a pool's threads are in each state, packed into one word.
+//! How a pool's permits are being used, packed into one word.
 
-/// The most workers in a pool. Each field of the word holds twice as many.
+/// The most workers in a pool, and the most spares.
 pub(crate) const MAX_THREADS: usize = 4096;
 
-pub(crate) const SEARCHING: u64 = 1;
-pub(crate) const AWAKE: u64 = 1 << 13;
-pub(crate) const STANDBY: u64 = 1 << 26;
-pub(crate) const WAITER: u64 = 1 << 27;
-/// Topmost, as a lent caller can be uncounted just before it is counted.
-pub(crate) const CALLER: u64 = 1 << 45;
+pub(super) const SEARCHING: u64 = 1;
+pub(super) const HELD: u64 = 1 << 14;
+pub(super) const RESERVED: u64 = 1 << 28;
+/// Set while a thread whose wait is over has no permit.
+pub(super) const READY: u64 = 1 << 42;
+pub(super) const MONITOR: u64 = 1 << 43;
+/// Topmost, as a caller can be uncounted just before it is counted.
+pub(super) const CALLER: u64 = 1 << 44;
 
-/// Searchers up to which wake-ups fan out. Each generation takes about 30 µs, so this reaches
-/// 256 threads in a millisecond, and wakes at most this many for nothing.
-const MOST_WAKING: usize = 8;
+/// The kinds of work, by what counts against the pool's size when a thread is to start some.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub(crate) enum Work {
+    /// Work that some thread is blocked on. Only the permits that are held count.
+    Awaited,
+    /// Any other job. So do the reserved ones.
+    Job,
+    /// So do the callers.
+    Fork,
+}
 
-/// One consistent reading of the pool's threads.
+impl Work {
+    pub(crate) const ALL: [Work; 3] = [Work::Awaited, Work::Job, Work::Fork];
+}
+
+/// One consistent reading.
 #[derive(Clone, Copy)]
 pub(crate) struct Counts {
-    pub(crate) bits: u64,
+    pub(super) bits: u64,
     pub(crate) size: usize,
 }
 
 impl Counts {
+    #[inline]
     fn field(self, unit: u64, next: u64) -> usize {
         (self.bits % next / unit) as usize
     }
 
+    /// Holders that have promised to look everywhere before they work or sleep.
+    #[inline]
     pub(crate) fn searching(self) -> usize {
-        self.field(SEARCHING, AWAKE)
+        self.field(SEARCHING, HELD)
     }
 
-    /// Workers that search or work.
-    pub(crate) fn awake(self) -> usize {
-        self.field(AWAKE, STANDBY)
+    /// Permits that threads hold, overdrafts included.
+    #[inline]
+    pub(crate) fn held(self) -> usize {
+        self.field(HELD, RESERVED)
     }
 
-    /// Threads asleep in a join or scope.
-    pub(crate) fn waiters(self) -> usize {
-        self.field(WAITER, CALLER)
+    /// Permits that sleeping threads lend to awaited work alone.
+    #[inline]
+    pub(crate) fn reserved(self) -> usize {
+        self.field(RESERVED, READY)
     }
 
+    #[inline]
     pub(crate) fn callers(self) -> usize {
         (self.bits as i64 >> CALLER.ilog2()).max(0) as usize
     }
 
-    pub(crate) fn has_standby(self) -> bool {
-        self.bits & STANDBY != 0
-    }
-
-    /// Whether some worker searches or sleeps, and so would see to a new job.
-    pub(crate) fn has_idle_workers(self) -> bool {
-        self.searching() > 0 || self.awake() < self.size
-    }
-
-    /// Whether one more worker may run forks.
-    pub(crate) fn has_room(self) -> bool {
-        self.awake() + self.callers() < self.size
-    }
-
-    /// Whether some thread might take a new fork.
     #[inline]
-    pub(crate) fn has_free_thread(self) -> bool {
-        self.searching() > 0 || self.has_room() || self.waiters() > 0
+    pub(crate) fn has_ready(self) -> bool {
+        self.bits & READY != 0
     }
 
-    /// Whether more threads are up than the pool's size allows for forks.
-    pub(crate) fn is_crowded(self) -> bool {
-        self.awake() + self.callers() > self.size
+    #[inline]
+    pub(super) fn load(self, work: Work) -> usize {
+        match work {
+            Work::Awaited => self.held(),
+            Work::Job => self.held() + self.reserved(),
+            Work::Fork => self.held() + self.reserved() + self.callers(),
+        }
+    }
+
+    /// Whether a thread that holds a permit may start such work.
+    #[inline]
+    pub(crate) fn allows(self, work: Work) -> bool {
+        self.load(work) <= self.size && !self.has_ready()
+    }
+
+    /// Whether one more thread could.
+    #[inline]
+    pub(crate) fn has_room(self, work: Work) -> bool {
+        self.load(work) < self.size && !self.has_ready()
+    }
+
+    /// Whether only callers keep a thread from forks.
+    #[inline]
+    pub(super) fn is_filled_by_callers(self) -> bool {
+        self.has_room(Work::Job) && !self.has_room(Work::Fork)
+    }
+
+    /// Whether that is so, and nobody watches them.
+    #[inline]
+    pub(crate) fn needs_monitor(self) -> bool {
+        self.bits & MONITOR == 0 && self.is_filled_by_callers()
     }
 
     /// Whether new work of this kind would go unnoticed without a wake-up.
     #[inline]
     pub(crate) fn needs_wake(self, work: Work) -> bool {
-        if work == Work::Plenty {
-            return self.searching() < MOST_WAKING && self.has_room();
-        }
         self.searching() == 0
-            && self.awake() < self.size
-            && (work == Work::Job || self.has_room() || !self.has_standby())
+            && (self.has_room(work) || (work == Work::Fork && self.needs_monitor()))
     }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Work {
-    /// Part of a join or scope, for which callers count as threads.
-    Fork,
-    /// Forks that have kept a woken worker busy, and so are worth waking another beside a searcher.
-    Plenty,
-    /// Work that only workers run.
-    Job,
 }

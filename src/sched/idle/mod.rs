@@ -1,7 +1,10 @@
-//! Threads without work.
+//! Threads that do not run: the permits that they lack, how they sleep, and who wakes them.
 
-pub(crate) mod bed;
 pub(crate) mod counts;
+pub(crate) mod holder;
+pub(crate) mod monitor;
 pub(crate) mod notify;
 pub(crate) mod permits;
-pub(crate) mod place;
+pub(crate) mod roster;
+pub(crate) mod suspend;
+pub(crate) mod waiters;

@@ -1,356 +1,452 @@
-//! Who is awake, who searches and who sleeps.
+//! A pool's permits, and the threads that have none.
 //!
-//! A publisher makes work visible, fences, and reads the counts. A worker that lies down changes
-//! the counts, fences, and looks for work. So one of them sees the other. A publisher wakes
-//! nobody while a worker searches, as the last searcher either wakes a successor or takes that
-//! last look.
+//! A pool of n threads has n numbered permits, and a worker needs one to run tasks. A thread that
+//! sleeps, for any reason, gives its permit up. A thread whose wait is over is *ready*, and gets the
+//! next permit before any new work does.
 //!
-//! Callers count against the pool's size. While they keep sleepers from forks, one sleeper is
-//! the *standby*, which wakes on a timer to see whether the callers still work.
+//! A publisher makes work visible, fences, and reads the counts. A thread that gives up a permit
+//! changes the counts, fences, and looks for work. So one of them sees the other. A publisher wakes
+//! nobody while a thread *searches*, as the last searcher takes that look when it stops.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use crate::sched::idle::bed::{Bed, Rest};
-use crate::sched::idle::counts::{AWAKE, CALLER, Counts, SEARCHING, STANDBY, WAITER, Work};
+use super::counts::{CALLER, Counts, HELD, MAX_THREADS, MONITOR, READY, RESERVED, SEARCHING, Work};
+use super::holder::{Holder, Role, Status};
+use super::roster::{Phase, Roster};
+use crate::sched::tuning::{LEAST_PATIENCE, PATIENCE};
 use crate::sys::atomic::{AtomicU64, AtomicUsize, Ordering, fence};
-use crate::sys::{self, CachePadded, Hint, Mutex};
+use crate::sys::clock::{self, Nanos};
+use crate::sys::{self, CachePadded, Hint, Mutex, MutexGuard};
 
-#[derive(Clone, Copy, PartialEq, Default, Debug)]
-pub(crate) enum Phase {
-    #[default]
-    Open,
-    /// The workers leave as soon as all are idle.
-    Closing,
-    Closed,
-}
+/// Starts the thread for a role, under the lock. Its name and hooks get the number.
+pub(crate) type Start<'a, E = ()> = &'a dyn Fn(Role, usize) -> Result<(), E>;
 
 #[derive(Default)]
-struct Sleepers {
-    /// The most recent sleeper, whose cache is warmest, is last.
-    beds: Vec<Arc<Bed>>,
-    /// The indices of the workers that have a thread and are not dismissed.
-    hired: BTreeSet<usize>,
-    /// How many of those have yet to `arrive`.
-    starting: usize,
-    /// How many never will.
-    excused: usize,
-    phase: Phase,
+struct State {
+    roster: Roster,
+    /// The numbers of the permits that are held.
+    taken: BTreeSet<usize>,
+    /// Oldest first, each with the caller whose call it works for.
+    ready: VecDeque<(Arc<Holder>, Option<Arc<Holder>>)>,
+    /// When the last ready thread got a permit, and how long the next waits from then.
+    served_at: Nanos,
+    patience: Nanos,
+    /// Threads whose status is `Blocked`.
+    blocked: usize,
+    /// Threads to unpark once the lock is free.
+    woken: Vec<Arc<Holder>>,
 }
 
-impl Sleepers {
-    /// Has `start` make a thread for the lowest free index, if that is below `size`.
-    fn hire<E>(
-        &mut self,
-        size: usize,
-        start: impl FnOnce(usize) -> Result<(), E>,
-    ) -> Result<bool, E> {
-        // Without a gap, the search can start at the end.
-        let no_gap = self.hired.last().is_none_or(|&last| last + 1 == self.hired.len());
-        let from = if no_gap { self.hired.len() } else { 0 };
-        let free = (from..size).find(|index| !self.hired.contains(index));
-        let Some(index) = free.filter(|_| self.phase != Phase::Closed) else { return Ok(false) };
-        start(index)?;
-        self.hired.insert(index);
-        self.starting += 1;
-        Ok(true)
-    }
-
-    fn dismiss(&mut self, bed: &Bed) {
-        self.hired.remove(&bed.worker);
-        bed.set(Rest::Dismissed);
-    }
-
-    fn position(&self, bed: &Arc<Bed>) -> Option<usize> {
-        self.beds.iter().rposition(|other| Arc::ptr_eq(other, bed))
-    }
-}
-
-pub(crate) struct Idle {
-    state: CachePadded<AtomicU64>,
+pub(crate) struct Permits {
+    counts: CachePadded<AtomicU64>,
     size: AtomicUsize,
-    sleepers: Mutex<Sleepers>,
-    pub(crate) wakes: Hint,
+    max_spares: usize,
+    state: CachePadded<Mutex<State>>,
+    /// The number of a free permit, whose place a caller takes when it deals.
+    pub(crate) vacancy: Hint,
+    pub(crate) wakes: CachePadded<Hint>,
 }
 
-impl Idle {
-    /// For a pool of `size` threads, at least one, which has no workers yet.
-    pub(crate) fn new(size: usize) -> Idle {
-        Idle {
-            state: CachePadded::new(AtomicU64::new(0)),
-            size: AtomicUsize::new(size),
-            sleepers: Mutex::default(),
-            wakes: Hint::default(),
-        }
+/// What came of `Permits::wake`.
+#[derive(PartialEq)]
+pub(crate) enum Woke {
+    /// A thread will look for the work, or else there is no room for one.
+    Someone,
+    /// There is room, but no thread.
+    Nobody,
+    /// The pool has no threads at all.
+    NeverWill,
+}
+
+impl Permits {
+    /// For a pool of `size` threads, at least one, which has none yet.
+    pub(crate) fn new(size: usize, max_spares: usize) -> Permits {
+        let (counts, vacancy, wakes) = Default::default();
+        let state = Mutex::new(State { patience: PATIENCE, ..State::default() }).into();
+        Permits { counts, size: AtomicUsize::new(size), max_spares, state, vacancy, wakes }
     }
 
     #[inline]
     pub(crate) fn size(&self) -> usize {
-        // Relaxed: whoever changes it then wakes a worker, through the lock.
+        // Relaxed: whoever changes it then wakes the idle workers, through the lock.
         self.size.load(Ordering::Relaxed)
-    }
-
-    /// Changes the size, and wakes every sleeper to see it. Workers beyond it are dismissed when
-    /// they next lie down.
-    pub(crate) fn resize(&self, size: usize) {
-        let mut sleepers = self.sleepers.lock();
-        // Relaxed: see `size`.
-        self.size.store(size, Ordering::Relaxed);
-        while let Some(last) = sleepers.beds.len().checked_sub(1) {
-            self.rouse(&mut sleepers, last).parker.unpark();
-        }
-    }
-
-    /// Starts workers until `wanted` are within the size. Each must then `arrive`.
-    pub(crate) fn hire<E>(
-        &self,
-        wanted: usize,
-        start: impl Fn(usize) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let mut sleepers = self.sleepers.lock();
-        for _ in sleepers.hired.range(..self.size()).count()..wanted {
-            sleepers.hire(self.size(), &start)?;
-        }
-        Ok(())
-    }
-
-    /// The workers that are up, or could be woken.
-    pub(crate) fn available(&self) -> usize {
-        let sleepers = self.sleepers.lock();
-        // After the pool has shrunk, the workers that are still up may be all that it allows.
-        let kept_asleep = if self.counts().awake() < self.size() { 0 } else { sleepers.beds.len() };
-        sleepers.hired.len() - kept_asleep
-    }
-
-    pub(crate) fn workers(&self) -> usize {
-        self.sleepers.lock().hired.len()
-    }
-
-    pub(crate) fn sleepers(&self) -> usize {
-        self.sleepers.lock().beds.len()
     }
 
     /// A reading that may be stale.
     #[inline]
     pub(crate) fn counts(&self) -> Counts {
         // Relaxed: who needs more uses `counts_after_publishing`.
-        Counts { bits: self.state.load(Ordering::Relaxed), size: self.size() }
+        Counts { bits: self.counts.load(Ordering::Relaxed), size: self.size() }
+    }
+
+    /// The fence of the handshake between publisher and sleeper.
+    #[inline]
+    pub(crate) fn fence() {
+        // SeqCst: pairs with itself.
+        fence(Ordering::SeqCst);
     }
 
     #[inline]
     pub(crate) fn counts_after_publishing(&self) -> Counts {
-        // SeqCst: pairs with the fence in `change_then_look`.
-        fence(Ordering::SeqCst);
+        Permits::fence();
         self.counts()
     }
 
-    /// Like `counts_after_publishing`, after a push to an injector, which moves its tail with
-    /// `SeqCst`.
+    /// Like `counts_after_publishing`, after a push to an injector, which is a `SeqCst` write.
     #[inline]
     pub(crate) fn counts_after_injecting(&self) -> Counts {
         // SeqCst: with the push, it pairs with the fence that follows a `resize`.
-        let bits = sys::load_after_seq_cst(&self.state);
+        let bits = sys::load_after_seq_cst(&self.counts);
         Counts { bits, size: self.size.load(Ordering::SeqCst) }
     }
 
     #[inline]
     fn change(&self, add: u64, sub: u64) -> Counts {
         let delta = add.wrapping_sub(sub);
-        // Release: pairs with the fence in `change_then_look`. A sleeper sees the seat and signal
-        // of a caller that entered before it, and a later caller sees the sleeper in the result.
-        let before = self.state.fetch_add(delta, Ordering::Release);
+        // Release: pairs with the fence in `counts_after_publishing`. A sleeper sees a caller that
+        // entered before it, and a later caller sees the sleeper in the result.
+        let before = self.counts.fetch_add(delta, Ordering::Release);
         Counts { bits: before.wrapping_add(delta), size: self.size() }
     }
 
-    /// A change after which the thread will see all work whose publisher missed the change.
-    fn change_then_look(&self, add: u64, sub: u64) -> Counts {
-        let counts = self.change(add, sub);
-        // SeqCst: pairs with the fence in `counts_after_publishing`.
-        fence(Ordering::SeqCst);
-        counts
+    fn locked<R>(&self, change: impl FnOnce(&mut State) -> R) -> R {
+        let mut state = self.state.lock();
+        let result = change(&mut state);
+        self.unlock(state);
+        result
     }
 
+    fn unlock(&self, mut state: MutexGuard<'_, State>) {
+        let woken = std::mem::take(&mut state.woken);
+        drop(state);
+        woken.iter().for_each(|holder| holder.parker.unpark());
+    }
+
+    pub(crate) fn roster<R>(&self, f: impl FnOnce(&mut Roster) -> R) -> R {
+        f(&mut self.state.lock().roster)
+    }
+
+    /// Gives `holder` a permit, or an overdraft if all are held. `add` and `sub` go with that.
+    fn grant(&self, state: &mut State, holder: &Holder, add: u64, sub: u64) {
+        let (size, taken) = (self.size(), &mut state.taken);
+        let own = if let Role::Worker(number) = holder.role { Some(number) } else { None };
+        let vacancy = self.vacancy.get() as usize;
+        let mut free = own.into_iter().chain([vacancy]).chain((0..size).rev());
+        let permit = free.find(|&number| number < size && taken.insert(number));
+        if permit == Some(vacancy)
+            && let Some(next) = (0..size).rev().find(|number| !taken.contains(number))
+        {
+            self.vacancy.set(next as u64);
+        }
+        holder.set_permit(permit);
+        self.change(HELD + add, sub);
+        holder.set(Status::Running);
+    }
+
+    /// Takes the permit from `holder`, and passes it on if a thread is ready.
+    fn release(&self, state: &mut State, holder: &Holder, to: Status, sub: u64) {
+        if let Some(permit) = holder.permit() {
+            state.taken.remove(&permit);
+            self.vacancy.set(permit as u64);
+        }
+        holder.set_permit(None);
+        self.change(if to == Status::Reserved { RESERVED } else { 0 }, HELD + sub);
+        holder.set(to);
+        self.serve_ready(state);
+    }
+
+    /// Whether a permit is free, beside any that the caller of a thread's call stands for.
+    fn can_resume(&self, caller: &Option<Arc<Holder>>) -> bool {
+        let has_caller = caller.as_ref().is_some_and(|caller| caller.status() == Status::Running);
+        self.counts().held() + usize::from(has_caller) < self.size()
+    }
+
+    fn serve_ready(&self, state: &mut State) {
+        while let Some(at) = state.ready.iter().position(|(_, caller)| self.can_resume(caller)) {
+            state.patience = PATIENCE.min(2 * state.patience);
+            self.serve(state, at);
+        }
+    }
+
+    fn serve(&self, state: &mut State, at: usize) {
+        let (holder, _) = state.ready.remove(at).expect("a ready thread");
+        self.grant(state, &holder, 0, if state.ready.is_empty() { READY } else { 0 });
+        state.served_at = clock::now();
+        state.woken.push(holder);
+        // The next in line starts its timer.
+        state.woken.extend(state.ready.front().map(|(next, _)| Arc::clone(next)));
+    }
+
+    /// Takes the place of a vacant caller.
+    #[inline]
+    pub(crate) fn claim(&self, caller: &Holder) -> bool {
+        caller.change(Status::Vacant, Status::Running)
+    }
+
+    /// Follows `claim`.
     #[inline]
     pub(crate) fn add_caller(&self) -> Counts {
         self.change(CALLER, 0)
     }
 
+    /// If that makes room for pending forks, the monitor sees it.
     #[inline]
-    pub(crate) fn remove_caller(&self) -> Counts {
-        self.change(0, CALLER)
-    }
-
-    pub(crate) fn add_waiter(&self) {
-        self.change_then_look(WAITER, 0);
-    }
-
-    pub(crate) fn remove_waiter(&self) {
-        self.change(0, WAITER);
-    }
-
-    /// Counts a new worker as searching.
-    pub(crate) fn arrive(&self, bed: &Bed) {
-        let mut sleepers = self.sleepers.lock();
-        bed.set(Rest::Woken);
-        sleepers.starting -= 1;
-        self.change_then_look(AWAKE + SEARCHING, 0);
-    }
-
-    pub(crate) fn start_searching(&self) -> Counts {
-        self.change(SEARCHING, 0)
-    }
-
-    /// For a searcher that found work. It must then pass on the duty, as a publisher would.
-    pub(crate) fn stop_searching(&self) -> Counts {
-        self.change_then_look(0, SEARCHING)
-    }
-
-    /// Counts a searcher as asleep, or dismisses it. If it was the last, it must look for work
-    /// once more.
-    pub(crate) fn lie_down(&self, bed: &Arc<Bed>) -> Counts {
-        let mut sleepers = self.sleepers.lock();
-        let counts = self.change_then_look(0, AWAKE + SEARCHING);
-        if bed.worker >= counts.size {
-            sleepers.dismiss(bed);
-            return counts;
-        }
-        sleepers.beds.push(Arc::clone(bed));
-        if !counts.has_room() && counts.needs_wake(Work::Fork) {
-            self.appoint(bed);
-        } else {
-            bed.set(Rest::Asleep);
-        }
-        counts
-    }
-
-    /// Dismisses the worker in `bed`, which is the caller, if it sleeps and more than `keep`
-    /// remain.
-    pub(crate) fn expire(&self, bed: &Arc<Bed>, keep: usize) {
-        let mut sleepers = self.sleepers.lock();
-        if bed.rest() == Rest::Asleep
-            && sleepers.hired.len() > keep
-            && let Some(at) = sleepers.position(bed)
-        {
-            sleepers.beds.remove(at);
-            sleepers.dismiss(bed);
+    pub(crate) fn remove_caller(&self, caller: &Holder) {
+        if caller.vacate() {
+            self.change(0, CALLER);
         }
     }
 
-    fn appoint(&self, bed: &Bed) {
-        self.change(STANDBY, 0);
-        bed.set(Rest::Standby);
+    /// Stops counting a caller. True if this call did it, and must then look for work.
+    pub(crate) fn lend_place(&self, caller: &Holder, to: Status) -> bool {
+        let is_lent = caller.change(Status::Running, to);
+        if is_lent {
+            self.change(0, CALLER);
+            self.locked(|state| self.serve_ready(state));
+        }
+        is_lent
     }
 
-    fn rouse(&self, sleepers: &mut Sleepers, at: usize) -> Arc<Bed> {
-        let bed = sleepers.beds.remove(at);
-        let standby = if bed.rest() == Rest::Standby { STANDBY } else { 0 };
-        self.change(AWAKE + SEARCHING, standby);
-        bed.set(Rest::Woken);
-        bed
+    /// Counts a caller again, if it has this status.
+    #[inline]
+    pub(crate) fn take_place_back(&self, caller: &Holder, from: Status) -> bool {
+        caller.change(from, Status::Running) && (self.add_caller(), true).1
     }
 
-    /// Makes the worker in `bed`, which is the caller, a searcher again. False if it is not among
-    /// the sleepers.
-    pub(crate) fn get_up(&self, bed: &Arc<Bed>) -> bool {
-        let mut sleepers = self.sleepers.lock();
-        sleepers.position(bed).map(|at| self.rouse(&mut sleepers, at)).is_some()
+    /// Whether `block` would let any work have the permit.
+    pub(crate) fn may_block(&self) -> bool {
+        self.state.lock().blocked < self.max_spares
     }
 
-    /// Wakes one particular worker. False if it is not among the sleepers.
-    pub(crate) fn wake_worker(&self, worker: usize) -> bool {
-        let mut sleepers = self.sleepers.lock();
-        let at = sleepers.beds.iter().position(|bed| bed.worker == worker);
-        let bed = at.map(|at| self.rouse(&mut sleepers, at));
-        drop(sleepers);
-        bed.map(|bed| bed.parker.unpark()).is_some()
+    /// Whether no thread is idle, and the OS has refused to start another.
+    pub(crate) fn is_exhausted(&self) -> bool {
+        self.roster(|roster| roster.is_exhausted && roster.idle.is_empty())
     }
 
-    /// Takes the longest sleeper off the list, so that nothing wakes it until `return_bed`.
-    pub(crate) fn lend_bed(&self) -> Option<Arc<Bed>> {
-        let mut sleepers = self.sleepers.lock();
-        let at = sleepers.beds.iter().position(|bed| bed.rest() == Rest::Asleep)?;
-        Some(sleepers.beds.remove(at))
+    /// Gives up a worker's permit for a wait, to `Blocked` or `Reserved`. With too many blocked
+    /// already, it is reserved. A look for work must follow.
+    pub(crate) fn block(&self, holder: &Holder, to: Status) {
+        self.locked(|state| {
+            let is_blocked = to == Status::Blocked && state.blocked < self.max_spares;
+            let to = if is_blocked && !state.roster.is_exhausted { to } else { Status::Reserved };
+            state.blocked += usize::from(to == Status::Blocked);
+            self.release(state, holder, to, 0);
+        });
     }
 
-    /// Like `lie_down`, this must be followed by a look for work.
-    pub(crate) fn return_bed(&self, bed: &Arc<Bed>) -> Counts {
-        self.sleepers.lock().beds.insert(0, Arc::clone(bed));
-        self.counts_after_publishing()
+    /// Ends a worker's wait: it gets a permit, or is ready for the next. `caller` is that of its
+    /// call.
+    pub(crate) fn resume(&self, holder: &Arc<Holder>, caller: Option<Arc<Holder>>) {
+        self.locked(|state| {
+            let reserved = match holder.status() {
+                Status::Reserved => RESERVED,
+                Status::Blocked => (state.blocked -= 1, 0).1,
+                _ => return,
+            };
+            if self.can_resume(&caller) {
+                return self.grant(state, holder, 0, reserved);
+            }
+            if state.ready.is_empty() {
+                state.served_at = clock::now();
+            }
+            self.change(if state.ready.is_empty() { READY } else { 0 }, reserved);
+            holder.set(Status::Ready);
+            state.ready.push_back((Arc::clone(holder), caller));
+        });
     }
 
-    /// Notes that a hired worker will never `arrive`.
-    #[cfg_attr(not(feature = "adapter"), allow(dead_code))]
-    pub(crate) fn excuse(&self) {
-        let mut sleepers = self.sleepers.lock();
-        sleepers.starting -= 1;
-        sleepers.excused += 1;
+    /// Sleeps until a ready worker has its permit. The holders may all be blocked on a lock that it
+    /// has, so the first in line overdraws if none changes hands for too long.
+    pub(crate) fn await_permit(&self, holder: &Arc<Holder>) {
+        while holder.status() == Status::Ready {
+            let deadline = self.locked(|state| {
+                state.ready.front().filter(|(first, _)| Arc::ptr_eq(first, holder))?;
+                // An overdraft that is soon paid back shows such a lock, which will come again.
+                let is_overdrawn = self.counts().held() > self.size();
+                let deadline =
+                    state.served_at + if is_overdrawn { PATIENCE } else { state.patience };
+                if clock::now() >= deadline {
+                    state.patience = LEAST_PATIENCE.max(state.patience / 4);
+                    self.serve(state, 0);
+                }
+                Some(deadline)
+            });
+            holder.parker.park(deadline);
+        }
     }
 
-    /// Wakes a searcher, starts one or appoints a standby, if `work` still needs it. False if the
-    /// pool has no worker and cannot get one. `busy_cpu` is a `cpu::tag`.
-    #[cold]
-    pub(crate) fn wake<E>(
+    /// Makes a holder the searcher, if there is `room` for so many sleepers and nobody searches.
+    pub(crate) fn try_start_searching(&self, room: usize) -> bool {
+        let counts = self.counts();
+        let (before, relaxed) = (counts.bits, Ordering::Relaxed);
+        // Relaxed: it only spares publishers a wake-up.
+        counts.searching() == 0
+            && counts.load(Work::Job) + room <= counts.size
+            && self.counts.compare_exchange(before, before + SEARCHING, relaxed, relaxed).is_ok()
+    }
+
+    /// For a searcher that found work. A look for more must follow.
+    pub(crate) fn stop_searching(&self) {
+        self.change(0, SEARCHING);
+    }
+
+    /// Gives up the permit of a worker without work, or dismisses it. One that is only `surplus`
+    /// keeps it if another has made room first. If true, a look for work must follow.
+    pub(crate) fn lie_down(&self, holder: &Arc<Holder>, is_searching: bool, how: Rest) -> bool {
+        self.locked(|state| {
+            if how == Rest::IfSurplus && self.counts().allows(Work::Fork) {
+                return false;
+            }
+            let is_beyond = holder.is_beyond(self.size());
+            let to = if is_beyond { Status::Vacant } else { Status::Idle };
+            self.release(state, holder, to, if is_searching { SEARCHING } else { 0 });
+            if is_beyond {
+                state.roster.dismiss(holder.role);
+            } else {
+                state.roster.idle.push(Arc::clone(holder));
+                if self.counts().needs_monitor() {
+                    self.appoint(holder);
+                }
+            }
+            true
+        })
+    }
+
+    fn appoint(&self, holder: &Holder) {
+        self.change(MONITOR, 0);
+        holder.set(Status::Monitor);
+    }
+
+    /// Makes an idle worker a searcher.
+    fn rouse(&self, state: &mut State, at: usize) -> Arc<Holder> {
+        let holder = state.roster.idle.remove(at);
+        let monitor = if holder.status() == Status::Monitor { MONITOR } else { 0 };
+        self.grant(state, &holder, SEARCHING, monitor);
+        holder
+    }
+
+    /// Makes the calling thread a searcher again, if it is idle and there is room for a job.
+    pub(crate) fn get_up(&self, holder: &Arc<Holder>) -> bool {
+        self.locked(|state| {
+            let at = state.roster.position(holder).filter(|_| self.counts().has_room(Work::Job));
+            at.map(|at| self.rouse(state, at)).is_some()
+        })
+    }
+
+    /// Ends the calling thread's watch, unless callers still fill the pool. If true, a look for
+    /// work must follow.
+    pub(crate) fn resign_if_unneeded(&self, holder: &Holder) -> bool {
+        self.locked(|_| {
+            let resigns =
+                holder.status() == Status::Monitor && !self.counts().is_filled_by_callers();
+            if resigns {
+                self.change(0, MONITOR);
+                holder.set(Status::Idle);
+            }
+            resigns
+        })
+    }
+
+    /// Wakes or starts a searcher, or appoints a monitor, if `is_needed` still says so. `busy_cpu`
+    /// is a `cpu::tag`.
+    pub(crate) fn wake(
         &self,
         work: Work,
+        is_needed: impl FnOnce(Counts) -> bool,
         busy_cpu: u64,
-        start: impl FnOnce(usize) -> Result<(), E>,
-    ) -> bool {
-        let mut sleepers = self.sleepers.lock();
-        let counts = self.counts();
-        if !counts.needs_wake(work) {
-            return true;
-        }
-        if sleepers.beds.is_empty() {
-            // One at a time: a new worker searches first, and then calls for the next.
-            if sleepers.starting == 0 {
-                // The workers that exist will do the work, or else the caller.
-                let _ = sleepers.hire(counts.size, start);
+        start: Start<'_>,
+    ) -> Woke {
+        self.locked(|state| {
+            let counts = self.counts();
+            if !is_needed(counts) {
+                return Woke::Someone;
             }
-            return !sleepers.hired.is_empty();
-        }
-        let bed = if work == Work::Job || counts.has_room() {
-            // A worker that is pinned to the busy CPU would only take turns with its thread.
-            let elsewhere = |bed: &Arc<Bed>| busy_cpu == 0 || bed.cpu.get() != busy_cpu;
-            let beds = &sleepers.beds;
-            let best = beds.iter().rposition(|bed| elsewhere(bed) && bed.rest() == Rest::Asleep);
-            let at = best.or_else(|| beds.iter().rposition(elsewhere)).unwrap_or(beds.len() - 1);
-            self.rouse(&mut sleepers, at)
-        } else {
-            self.appoint(&sleepers.beds[0]);
-            Arc::clone(&sleepers.beds[0])
-        };
-        self.wakes.bump(1);
-        drop(sleepers);
-        bed.parker.unpark();
-        true
+            let Some(at) = state.roster.best_idle(busy_cpu, &state.taken) else {
+                let number = self.vacancy.get() as usize % counts.size;
+                // Awaited work would otherwise hang.
+                let most = if work == Work::Awaited { MAX_THREADS } else { self.max_spares };
+                return state.roster.hire_one(counts.size, most, number, start);
+            };
+            let holder = if work == Work::Fork && counts.needs_monitor() {
+                self.appoint(&state.roster.idle[0]);
+                Arc::clone(&state.roster.idle[0])
+            } else {
+                self.rouse(state, at)
+            };
+            self.wakes.bump(1);
+            state.woken.push(holder);
+            Woke::Someone
+        })
     }
 
-    /// Moves from one phase to the next, or from `Closed` to `Open`. False if it is in another.
-    pub(crate) fn change_phase(&self, from: Phase, to: Phase) -> bool {
-        let mut sleepers = self.sleepers.lock();
-        let matches = sleepers.phase == from;
-        if matches {
-            sleepers.phase = to;
-        }
-        matches
+    /// Gives a new thread a permit for its start hooks.
+    pub(crate) fn arrive(&self, holder: &Holder) {
+        self.locked(|state| self.grant(state, holder, 0, 0));
     }
 
-    /// Dismisses the workers, if the pool is closing, all are asleep and no job is left. A job
-    /// that is published later finds no worker when it calls `wake`. True if this call did it.
-    pub(crate) fn close_if_done(&self, has_jobs: impl FnOnce() -> bool) -> bool {
-        let mut sleepers = self.sleepers.lock();
-        let all_asleep = sleepers.beds.len() + sleepers.excused == sleepers.hired.len();
-        if sleepers.phase != Phase::Closing || !all_asleep || has_jobs() {
-            return false;
-        }
-        sleepers.phase = Phase::Closed;
-        for bed in std::mem::take(&mut sleepers.beds) {
-            if bed.rest() == Rest::Standby {
-                self.change(0, STANDBY);
-            }
-            sleepers.dismiss(&bed);
-            bed.parker.unpark();
-        }
-        true
+    /// Makes a thread that has run its start hooks a searcher.
+    pub(crate) fn begin(&self) {
+        self.locked(|state| {
+            state.roster.starting -= 1;
+            self.change(SEARCHING, 0);
+        });
     }
+
+    /// Dismisses the calling thread, if it is idle and a spare or one of more than `keep` workers.
+    pub(crate) fn expire(&self, holder: &Arc<Holder>, keep: usize) {
+        self.roster(|roster| {
+            let is_extra = matches!(holder.role, Role::Spare(_)) || roster.workers() > keep;
+            if let Some(at) = roster.position(holder)
+                && is_extra
+                && holder.status() == Status::Idle
+            {
+                roster.idle.remove(at);
+                roster.dismiss(holder.role);
+                holder.set(Status::Vacant);
+            }
+        });
+    }
+
+    /// Changes the size, and wakes every idle worker to see it. A look for work must follow.
+    pub(crate) fn resize(&self, size: usize) {
+        self.locked(|state| {
+            // Relaxed: see `size`.
+            self.size.store(size, Ordering::Relaxed);
+            self.serve_ready(state);
+            while let Some(last) = state.roster.idle.len().checked_sub(1) {
+                let holder = self.rouse(state, last);
+                state.woken.push(holder);
+            }
+        });
+    }
+
+    /// Dismisses the threads, if the pool is closing, all are idle and `is_drained`. A job that is
+    /// published later finds none when it calls `wake`. True if this call did it.
+    pub(crate) fn close_if_done(&self, is_drained: impl FnOnce() -> bool) -> bool {
+        self.locked(|state| {
+            let roster = &mut state.roster;
+            if roster.phase != Phase::Closing || !roster.is_all_idle() || !is_drained() {
+                return false;
+            }
+            roster.phase = Phase::Closed;
+            for holder in std::mem::take(&mut roster.idle) {
+                if holder.status() == Status::Monitor {
+                    self.change(0, MONITOR);
+                }
+                roster.dismiss(holder.role);
+                holder.set(Status::Vacant);
+                state.woken.push(holder);
+            }
+            true
+        })
+    }
+}
+
+/// Why a worker lies down.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Rest {
+    /// More threads are up than the pool's size allows.
+    IfSurplus,
+    InAnyCase,
 }

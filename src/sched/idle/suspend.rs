@@ -1,0 +1,242 @@
+//! Every blocking wait in the crate goes through here, and gives up the thread's place in each pool.
+//!
+//! Whoever ends the wait takes those places back for it. So the waker, which may be about to start
+//! another task, already finds that it must give way.
+
+use std::sync::Arc;
+use std::task::Wake;
+
+use super::counts::Work;
+use super::holder::{Holder, Status};
+use crate::sched::tuning::{LEAST_PATIENCE, PATIENCE};
+use crate::sched::{Local, Registry, Remote, current};
+use crate::sys::clock::{self, Nanos};
+use crate::sys::{Mutex, Parker};
+use crate::trace::timeline::Activity;
+
+/// In which pools any work may have the thread's place. In the others, only awaited work may.
+#[derive(Clone, Copy)]
+pub(crate) enum Lend<'a> {
+    Nowhere,
+    In(&'a Registry),
+    If(&'a dyn Fn(&Local) -> bool),
+}
+
+/// A place that a thread has given up.
+struct Place {
+    remote: *const Remote,
+    /// The caller of the call that a worker was running.
+    caller: Option<Arc<Holder>>,
+}
+
+// SAFETY: a `Remote` is `Sync`.
+unsafe impl Send for Place {}
+
+impl Place {
+    /// The thread has nothing private. `notify_pending` must follow.
+    fn give_up(local: &Local, lend: Lend<'_>) -> Place {
+        let (registry, holder) = (local.registry(), &local.holder);
+        let is_lent = match lend {
+            Lend::Nowhere => false,
+            Lend::In(pool) => local.is_in(pool),
+            Lend::If(lends) => lends(local),
+        };
+        if !local.is_caller {
+            registry
+                .permits
+                .block(holder, if is_lent { Status::Blocked } else { Status::Reserved });
+        } else if is_lent {
+            registry.permits.lend_place(holder, Status::Blocked);
+        }
+        let leader = registry.remote(local.call.get() as usize - 1);
+        let caller = leader.filter(|leader| leader.is_caller && !local.is_caller);
+        Place { remote: &**local, caller: caller.map(|caller| Arc::clone(&caller.holder)) }
+    }
+
+    fn remote(&self) -> &Remote {
+        // SAFETY: the thread is in the pool until its places are taken back.
+        unsafe { &*self.remote }
+    }
+
+    /// Whether the thread could resume without another having to give way.
+    fn is_free(&self) -> bool {
+        let counts = self.remote().registry().permits.counts();
+        match self.remote().holder.status() {
+            Status::Running => true,
+            Status::Reserved => counts.has_room(Work::Awaited),
+            _ => counts.has_room(Work::Fork),
+        }
+    }
+
+    fn take_back(&self) {
+        let (permits, holder) = (&self.remote().registry().permits, &self.remote().holder);
+        if self.remote().is_caller {
+            permits.take_place_back(holder, Status::Blocked);
+        } else {
+            permits.resume(holder, self.caller.clone());
+        }
+    }
+}
+
+fn publish_everywhere() {
+    for local in current::locals() {
+        local.publish_if_any();
+        local.signal.arm();
+    }
+}
+
+fn notify_everywhere() {
+    current::locals().for_each(|local| _ = local.registry().notify_pending(true));
+}
+
+/// Follows `take_back`, on the thread itself.
+fn await_places() {
+    for local in current::locals() {
+        if local.is_caller {
+            await_turn(local);
+        } else {
+            local.registry().permits.await_permit(&local.holder);
+            local.follow_permit();
+        }
+    }
+}
+
+/// Holds back a caller that is counted again, until the worker in its place has left the call. That
+/// worker may want a lock that the caller has, so not for ever.
+fn await_turn(caller: &Local) {
+    let (registry, mut deadline) = (caller.registry(), None);
+    while crate::sys::SPINS
+        && !registry.permits.counts().allows(Work::Fork)
+        && registry.threads_in(caller.call.get()) > registry.size()
+        && let now = clock::now()
+        && now < *deadline.get_or_insert(now + PATIENCE)
+    {
+        caller.holder.parker.park(Some(now + LEAST_PATIENCE));
+    }
+}
+
+/// Ends a caller's lingering. It `waits` for its turn, or else goes on at once.
+#[cold]
+pub(crate) fn stop_lingering(caller: &Local, waits: bool) {
+    if caller.registry().permits.take_place_back(&caller.holder, Status::Lingering) && waits {
+        caller.publish_if_any();
+        await_turn(caller);
+    }
+}
+
+/// Runs `f`, which blocks in a way that the scheduler cannot see, as a thread outside every pool.
+pub(crate) fn during<R>(lend: Lend<'_>, f: impl FnOnce() -> R) -> R {
+    struct Resume(Vec<Place>);
+    impl Drop for Resume {
+        fn drop(&mut self) {
+            self.0.iter().for_each(Place::take_back);
+            await_places();
+        }
+    }
+    publish_everywhere();
+    let _resume = Resume(current::locals().map(|local| Place::give_up(local, lend)).collect());
+    notify_everywhere();
+    let mut context = current::child_context();
+    // The thread must be able to finish its own forks.
+    context.workers_only = false;
+    current::outside(&context, f)
+}
+
+#[derive(Default)]
+struct State {
+    /// What the thread has given up, while it sleeps.
+    places: Vec<Place>,
+    is_asleep: bool,
+    is_woken: bool,
+    /// Whether there may be work for it, though no place is free.
+    is_nudged: bool,
+}
+
+/// Puts the thread that made it to sleep, until any thread wakes it.
+pub(crate) struct Sleeper {
+    parker: Arc<Parker>,
+    state: Mutex<State>,
+}
+
+impl Sleeper {
+    pub(crate) fn new() -> Arc<Sleeper> {
+        // One parker serves for the wait and then for the permit.
+        let parker = current::home().map(|home| Arc::clone(&home.holder.parker));
+        Arc::new(Sleeper { parker: parker.unwrap_or_default(), state: Mutex::default() })
+    }
+
+    /// Sleeps until `wake`, unless that came first, or until `deadline`. It may return early.
+    pub(crate) fn sleep(&self, lend: Lend<'_>, deadline: Option<Nanos>) {
+        publish_everywhere();
+        let mut state = self.state.lock();
+        if std::mem::take(&mut state.is_woken) {
+            return;
+        }
+        state.places.extend(current::locals().map(|local| Place::give_up(local, lend)));
+        state.is_asleep = true;
+        drop(state);
+        notify_everywhere();
+        let _parked: Vec<_> = current::locals()
+            .inspect(|local| local.usage.parks.bump(1))
+            .map(|local| local.track.doing(Activity::Park))
+            .collect();
+        self.park(deadline);
+        let mut state = self.state.lock();
+        state.places.iter().for_each(Place::take_back);
+        *state = State::default();
+        drop(state);
+        await_places();
+    }
+
+    fn park(&self, deadline: Option<Nanos>) {
+        let mut look_at = None;
+        loop {
+            let (state, now) = (self.state.lock(), clock::now());
+            if state.is_woken || deadline.is_some_and(|deadline| now >= deadline) {
+                return;
+            }
+            // The threads that have the places may be blocked until the work on offer has run.
+            let is_due = look_at.take_if(|at| now >= *at).is_some();
+            let is_short = |local: &Local| {
+                local.registry().threads_in(local.call.get())
+                    < local.registry().size() + usize::from(local.works_for(local.call.get()))
+            };
+            if is_due && current::locals().all(is_short) {
+                return;
+            }
+            look_at = look_at.or(state.is_nudged.then_some(now + PATIENCE));
+            drop(state);
+            self.parker.park([deadline, look_at].into_iter().flatten().min());
+        }
+    }
+
+    pub(crate) fn wake(&self) {
+        let mut state = self.state.lock();
+        state.is_woken = true;
+        state.places.drain(..).for_each(|place| place.take_back());
+        let is_asleep = state.is_asleep;
+        drop(state);
+        if is_asleep {
+            self.parker.unpark();
+        }
+    }
+
+    /// Has the thread come back after a while, if its call is short of threads by then.
+    pub(crate) fn nudge(&self) {
+        self.state.lock().is_nudged = true;
+        self.parker.unpark();
+    }
+
+    /// Wakes the thread for new work in this pool, or nudges it if its place there is in use.
+    pub(super) fn offer_work(&self, registry: &Registry) {
+        let is_taken = |place: &Place| place.remote().is_in(registry) && !place.is_free();
+        let is_in_use = self.state.lock().places.iter().any(is_taken);
+        if is_in_use { self.nudge() } else { self.wake() }
+    }
+}
+
+impl Wake for Sleeper {
+    fn wake(self: Arc<Self>) {
+        Sleeper::wake(&self);
+    }
+}
