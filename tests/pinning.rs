@@ -22,6 +22,28 @@ fn one_each(cpus: &[usize]) -> Vec<Vec<usize>> {
     cpus.iter().map(|&cpu| vec![cpu]).collect()
 }
 
+/// The workers' order follows the machine's topology.
+fn sorted_masks(pool: &Pool) -> Vec<Vec<usize>> {
+    let mut masks = on_each_worker(pool, own_mask);
+    masks.sort();
+    masks
+}
+
+fn siblings(cpu: &usize) -> String {
+    let path = format!("/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list");
+    fs::read_to_string(path).unwrap_or_else(|_| cpu.to_string())
+}
+
+#[test]
+fn the_workers_of_one_core_are_neighbours() {
+    in_child(|| {
+        let pins = on_each_worker(&common::pool(own_mask().len()), own_mask).concat();
+        let mut cores: Vec<String> = pins.iter().map(siblings).collect();
+        cores.dedup();
+        assert_eq!(cores.len(), cores.iter().collect::<BTreeSet<_>>().len(), "{pins:?}");
+    });
+}
+
 #[test]
 fn auto_pins_only_with_one_worker_for_each_cpu() {
     in_child(|| {
@@ -30,7 +52,7 @@ fn auto_pins_only_with_one_worker_for_each_cpu() {
             let pool = common::pool(threads);
             let pins = threads == cpus.len();
             let expected = if pins { one_each(&cpus) } else { vec![cpus.clone(); threads] };
-            assert_eq!(on_each_worker(&pool, own_mask), expected);
+            assert_eq!(sorted_masks(&pool), expected);
         }
     });
 }
@@ -116,7 +138,7 @@ fn a_pool_built_in_a_pinned_task_sees_the_original_mask() {
         let check = || {
             assert_eq!(Pool::builder().build().unwrap().current_num_threads(), available);
             assert_eq!(on_each_worker(&pool(2, Pinning::Off), own_mask), vec![cpus.clone(); 2]);
-            assert_eq!(on_each_worker(&pool(cpus.len(), Pinning::Auto), own_mask), one_each(&cpus));
+            assert_eq!(sorted_masks(&pool(cpus.len(), Pinning::Auto)), one_each(&cpus));
         };
         pool(1, Pinning::Cpus(vec![cpus[0]])).run(|| {
             check();
@@ -135,11 +157,7 @@ fn a_pool_built_in_a_pinned_task_sees_the_original_mask() {
 #[test]
 fn physical_cores_get_one_worker_each() {
     in_child(|| {
-        let core_of = |cpu: &usize| {
-            let path = format!("/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list");
-            fs::read_to_string(path).unwrap_or_else(|_| cpu.to_string())
-        };
-        let cores: BTreeSet<String> = own_mask().iter().map(core_of).collect();
+        let cores: BTreeSet<String> = own_mask().iter().map(siblings).collect();
         let available = thread::available_parallelism().unwrap().get();
         let sized = Pool::builder().physical_cores().build().unwrap();
         assert_eq!(sized.current_num_threads(), cores.len().min(available));
@@ -147,6 +165,6 @@ fn physical_cores_get_one_worker_each() {
         let pool = Pool::builder().physical_cores().threads(cores.len()).build().unwrap();
         let pins = on_each_worker(&pool, own_mask).concat();
         assert_eq!(pins.len(), cores.len());
-        assert_eq!(pins.iter().map(core_of).collect::<BTreeSet<_>>(), cores);
+        assert_eq!(pins.iter().map(siblings).collect::<BTreeSet<_>>(), cores);
     });
 }

@@ -1,7 +1,7 @@
 //! Which worker goes on which CPU.
 
 use std::cell::{Cell, RefCell};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::BuildError;
 use crate::sched::Spot;
@@ -13,7 +13,8 @@ use crate::sys::cpu::{self, Mask, Pin};
 #[non_exhaustive]
 pub enum Pinning {
     /// Pins if the pool has exactly one worker for each allowed CPU. Otherwise the OS places
-    /// them, so that small pools of several processes do not pile on the same cores.
+    /// them, so that small pools of several processes do not pile on the same cores. Workers with
+    /// neighbouring indices share a core, an L3 cache or a NUMA node.
     ///
     /// Threads and processes that a task starts inherit its pin: see [`unpinned`](crate::unpinned).
     #[default]
@@ -33,18 +34,11 @@ impl Pinning {
 
     pub(super) fn parse(text: &str) -> Option<Pinning> {
         match text.to_ascii_lowercase().as_str() {
-            "auto" => return Some(Pinning::Auto),
-            "home" => return Some(Pinning::Home),
-            "off" => return Some(Pinning::Off),
-            _ => {}
+            "auto" => Some(Pinning::Auto),
+            "home" => Some(Pinning::Home),
+            "off" => Some(Pinning::Off),
+            _ => cpu::parse_list(text).map(Pinning::Cpus),
         }
-        let mut cpus = Vec::new();
-        for range in text.split(',') {
-            let (first, last) = range.split_once('-').unwrap_or((range, range));
-            let (first, last): (u16, u16) = (first.trim().parse().ok()?, last.trim().parse().ok()?);
-            (first <= last).then(|| cpus.extend(usize::from(first)..=usize::from(last)))?;
-        }
-        Some(Pinning::Cpus(cpus))
     }
 }
 
@@ -55,6 +49,8 @@ pub(crate) struct Placement {
     allowed: Mask,
     /// The CPUs to pin to.
     targets: Mask,
+    /// The same in the workers' order, once a pool of that size needs it.
+    by_nearness: OnceLock<Vec<usize>>,
 }
 
 impl Placement {
@@ -69,7 +65,7 @@ impl Placement {
             _ if physical_cores => cpu::one_per_core(&allowed),
             _ => allowed.clone(),
         };
-        Ok(Placement { pinning, allowed, targets })
+        Ok(Placement { pinning, allowed, targets, by_nearness: OnceLock::new() })
     }
 
     /// The thread count that fits, on a machine that runs `parallelism` threads at once.
@@ -87,7 +83,10 @@ impl Placement {
         match self.pinning {
             Pinning::Cpus(_) => Some(self.targets[index % self.targets.len()]),
             Pinning::Off => None,
-            _ => self.targets.get(index).copied().filter(|_| size == self.targets.len()),
+            _ if size != self.targets.len() => None,
+            _ => {
+                self.by_nearness.get_or_init(|| cpu::by_nearness(&self.targets)).get(index).copied()
+            }
         }
     }
 }

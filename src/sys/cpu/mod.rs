@@ -3,9 +3,11 @@
 #[cfg_attr(all(target_os = "linux", not(miri)), path = "linux.rs")]
 #[cfg_attr(not(all(target_os = "linux", not(miri))), path = "other.rs")]
 mod os;
+mod topology;
 
-use std::collections::HashSet;
 use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
+
+use topology::Topology;
 
 /// The CPUs that a thread may run on, in ascending order. Empty where the OS does not tell.
 pub(crate) type Mask = Vec<usize>;
@@ -67,25 +69,31 @@ pub(crate) fn parallelism() -> usize {
 
 /// One CPU of `mask` for each physical core in it.
 pub(crate) fn one_per_core(mask: &[usize]) -> Mask {
-    let siblings = |cpu| {
-        let path = format!("/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list");
-        std::fs::read_to_string(path).ok()
-    };
-    first_of_each_core(mask, siblings).unwrap_or_else(|| {
+    Topology::of_machine().one_per_core(mask).unwrap_or_else(|| {
         let per_core = (num_cpus::get() / num_cpus::get_physical()).max(1);
         mask.iter().copied().step_by(per_core).collect()
     })
 }
 
-fn first_of_each_core(mask: &[usize], core_of: impl Fn(usize) -> Option<String>) -> Option<Mask> {
-    let mut seen = HashSet::new();
-    let mut firsts = Vec::new();
-    for &cpu in mask {
-        if seen.insert(core_of(cpu)?) {
-            firsts.push(cpu);
-        }
+/// The CPUs of `mask`, so ordered that neighbours share a core, an L3 cache or a NUMA node.
+pub(crate) fn by_nearness(mask: &[usize]) -> Vec<usize> {
+    let mut cpus = mask.to_vec();
+    // Two are neighbours in any order.
+    if cpus.len() > 2 {
+        Topology::of_machine().sort(&mut cpus);
     }
-    Some(firsts)
+    cpus
+}
+
+/// The CPUs of a list such as `0,2-5`, in its order.
+pub(crate) fn parse_list(text: &str) -> Option<Vec<usize>> {
+    let mut cpus = Vec::new();
+    for range in text.split(',') {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        let (first, last): (u16, u16) = (first.trim().parse().ok()?, last.trim().parse().ok()?);
+        (first <= last).then(|| cpus.extend(usize::from(first)..=usize::from(last)))?;
+    }
+    Some(cpus)
 }
 
 /// The CPU that the calling thread is on, where the OS tells cheaply.
@@ -140,15 +148,3 @@ fn pin(cpu: usize) -> bool {
 }
 
 pub(crate) use os::pinned_during;
-
-#[cfg(test)]
-mod tests {
-    use super::first_of_each_core;
-
-    #[test]
-    fn siblings_count_once_and_only_inside_the_mask() {
-        let core_of = |cpu: usize| Some(format!("{},{}", cpu % 4, cpu % 4 + 4));
-        assert_eq!(first_of_each_core(&[1, 2, 4, 5, 6], core_of), Some(vec![1, 2, 4]));
-        assert_eq!(first_of_each_core(&[0, 1], |_| None), None);
-    }
-}
