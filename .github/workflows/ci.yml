@@ -53,3 +53,30 @@ jobs:
         if: matrix.apt
         run: sudo apt-get update && sudo apt-get install --yes ${{ matrix.apt }}
       - run: ${{ matrix.run }}
+
+  # A shared runner's times are too noisy to fail on, so this fails only on a wrong answer or a hang.
+  scaling:
+    name: Scaling on ${{ matrix.os }}
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-latest, ubuntu-24.04-arm]
+    env:
+      RUSTUP_TOOLCHAIN: stable
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - name: Install Rust
+        run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --no-self-update --profile minimal
+      - name: Sweep the thread count
+        working-directory: benches
+        run: >-
+          cargo run --release --locked --ignore-rust-version --features forkunion,micropool
+          -- --threads all | tee scaling.md "$GITHUB_STEP_SUMMARY"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: scaling-${{ matrix.os }}
+          path: benches/scaling.*

@@ -12,24 +12,29 @@ const DEFAULT_ROUNDS: usize = 9;
 const SAMPLE: Duration = Duration::from_millis(25);
 /// Lets the previous entrant's threads fall asleep.
 const SETTLE: Duration = Duration::from_millis(6);
+/// The least speed relative to rayon of a row that names no floor, and of the geometric mean of a
+/// group's such rows.
+const ROW_FLOOR: f64 = 0.8;
+const GROUP_FLOOR: f64 = 0.95;
 
 /// Makes so many calls, and returns their checksum.
 type Repeat<'a> = Box<dyn FnMut(u32) -> u64 + 'a>;
 type Surroundings<'a> = Box<dyn Fn(&str) -> Box<dyn Any> + 'a>;
 
 /// One workload on several libraries. Every call returns a checksum of its answer.
+#[derive(Default)]
 pub struct Case<'a> {
     name: String,
     entrants: Vec<(&'static str, Repeat<'a>)>,
     floors: Vec<(&'static str, f64)>,
+    limit: Option<Duration>,
     by_cpu_time: bool,
     surroundings: Option<Surroundings<'a>>,
 }
 
 impl<'a> Case<'a> {
     pub fn new(name: impl Into<String>) -> Self {
-        let name = name.into();
-        Case { name, entrants: vec![], floors: vec![], by_cpu_time: false, surroundings: None }
+        Case { name: name.into(), ..Case::default() }
     }
 
     pub fn with(mut self, library: &'static str, mut call: impl FnMut() -> u64 + 'a) -> Self {
@@ -45,6 +50,12 @@ impl<'a> Case<'a> {
     /// The least speed that leafcutter should have, relative to `rival`.
     pub fn floor(mut self, rival: &'static str, ratio: f64) -> Self {
         self.floors.push((rival, ratio));
+        self
+    }
+
+    /// The most time that leafcutter should take.
+    pub fn limit(mut self, limit: Duration) -> Self {
+        self.limit = Some(limit);
         self
     }
 
@@ -91,6 +102,8 @@ pub struct Bench {
     rounds: usize,
     group: &'static str,
     misses: Vec<String>,
+    /// The group and the ratio to rayon of each row that names no floor.
+    ordinary: Vec<(&'static str, f64)>,
 }
 
 impl Bench {
@@ -103,7 +116,8 @@ impl Bench {
             "| group | workload | serial | leafcutter | rayon | others | vs rayon | vs others | floor |"
         );
         println!("|---|---|--:|--:|--:|---|--:|---|---|");
-        Bench { filters, rounds: rounds.unwrap_or(DEFAULT_ROUNDS), group: "", misses: vec![] }
+        let rounds = rounds.unwrap_or(DEFAULT_ROUNDS);
+        Bench { filters, rounds, group: "", misses: vec![], ordinary: vec![] }
     }
 
     pub fn group(&mut self, group: &'static str) {
@@ -148,7 +162,10 @@ impl Bench {
             let others = libraries.filter(|name| !["serial", "leafcutter", "rayon"].contains(name));
             others.map(|name| format!("{name} {}", cell(name))).collect::<Vec<_>>().join(", ")
         };
-        let floors = case.floors.iter().map(|&(rival, floor)| {
+        let ordinary = ratio("rayon").filter(|_| case.floors.is_empty() && case.limit.is_none());
+        self.ordinary.extend(ordinary.map(|ratio| (self.group, ratio)));
+        let floors = case.floors.iter().copied().chain(ordinary.map(|_| ("rayon", ROW_FLOOR)));
+        let floors = floors.map(|(rival, floor)| {
             let met = ratio(rival).is_some_and(|ratio| ratio >= floor);
             if !met {
                 self.misses.push(format!(
@@ -160,7 +177,16 @@ impl Bench {
             let rival = if rival == "rayon" { String::new() } else { format!(" {rival}") };
             format!("{floor}x{rival}{}", if met { "" } else { " **missed**" })
         });
-        let floors = floors.collect::<Vec<_>>().join(", ");
+        let mut floors: Vec<_> = floors.collect();
+        if let Some((limit, rounds)) = case.limit.zip(of("leafcutter")) {
+            let took = Duration::from_secs_f64(median(rounds.iter().map(|round| round[0])));
+            if took > limit {
+                self.misses.push(format!("{}: {took:.1?}, not under {limit:?}", case.name));
+            }
+            floors
+                .push(format!("under {limit:?}{}", if took > limit { " **missed**" } else { "" }));
+        }
+        let floors = floors.join(", ");
         let [serial, ours, rayon] = ["serial", "leafcutter", "rayon"].map(times);
         println!(
             "| {} | {} | {serial} | {ours} | {rayon} | {} | {} | {} | {floors} |",
@@ -172,7 +198,21 @@ impl Bench {
         );
     }
 
-    pub fn finish(self) {
+    pub fn finish(mut self) {
+        if !self.ordinary.is_empty() {
+            println!("\n| group | rows without a floor of their own | geometric mean | floor |");
+            println!("|---|--:|--:|---|");
+        }
+        for rows in self.ordinary.chunk_by(|a, b| a.0 == b.0) {
+            let (group, count) = (rows[0].0, rows.len());
+            let mean = (rows.iter().map(|row| row.1.ln()).sum::<f64>() / count as f64).exp();
+            if mean < GROUP_FLOOR {
+                self.misses
+                    .push(format!("{group}: a mean of {}x, not {GROUP_FLOOR}x", short(mean)));
+            }
+            let missed = if mean < GROUP_FLOOR { " **missed**" } else { "" };
+            println!("| {group} | {count} | {}x | {GROUP_FLOOR}x{missed} |", short(mean));
+        }
         println!("\nFloors missed: {}", self.misses.len());
         self.misses.iter().for_each(|miss| println!("- {miss}"));
     }
@@ -185,7 +225,7 @@ fn median(values: impl Iterator<Item = f64>) -> f64 {
 }
 
 /// About three significant digits.
-fn short(value: f64) -> String {
+pub fn short(value: f64) -> String {
     let decimals = [100.0, 10.0, 0.1].iter().take_while(|&&limit| value < limit).count();
     format!("{value:.decimals$}")
 }

@@ -2,6 +2,17 @@
 //! against them.
 #![allow(clippy::duplicate_mod, reason = "a workload is written once and built for each library")]
 
+/// Gives every library's global pool this many threads, the caller's included. leafcutter and rayon
+/// read theirs from the environment.
+pub fn size_rivals(threads: usize) {
+    let config = ::chili::Config { thread_count: threads.try_into().ok(), ..Default::default() };
+    assert!(::chili::ThreadPool::with_config(config).set_global().is_ok(), "chili has started");
+    #[cfg(feature = "forte")]
+    ::forte::DEFAULT_POOL.resize_to(threads - 1);
+    #[cfg(feature = "micropool")]
+    ::micropool::ThreadPoolBuilder::default().num_threads(threads - 1).build_global();
+}
+
 /// For libraries whose `join` needs no handle.
 macro_rules! plain_join {
     ($join:path) => {
@@ -159,6 +170,70 @@ pub mod micropool {
         .with_thread_pool(split_by_threads()));
 }
 
+#[cfg(feature = "forkunion")]
+#[path = "workloads"]
+pub mod forkunion {
+    #[allow(dead_code, reason = "it cannot nest")]
+    pub mod sums;
+
+    use std::any::Any;
+    use std::cell::RefCell;
+    use std::ops::Range;
+    use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+    use forkunion::{ThreadPool, Topology};
+
+    /// One thread's sum, on its own cache line.
+    #[derive(Default)]
+    #[repr(align(128))]
+    struct Part(AtomicU64);
+
+    thread_local!(static POOL: RefCell<Option<(ThreadPool, Vec<Part>)>> = const { RefCell::new(None) });
+
+    /// Ends the pool when it is dropped.
+    struct Turn(#[allow(dead_code, reason = "it outlives the pool")] Topology);
+
+    impl Drop for Turn {
+        fn drop(&mut self) {
+            POOL.take();
+        }
+    }
+
+    /// Its idle workers spin, so they exist only during its own turns.
+    pub fn start_for(library: &str) -> Box<dyn Any> {
+        Box::new((library == "forkunion").then(|| {
+            let (topology, threads) =
+                (Topology::new().expect("a topology"), leafcutter::current_num_threads());
+            let parts = (0..threads).map(|_| Part::default()).collect();
+            POOL.set(Some((forkunion::spawn(&topology, threads), parts)));
+            Turn(topology)
+        }))
+    }
+
+    /// One slice for each thread, which is its fastest form and lets the compiler vectorise.
+    #[inline]
+    fn sum_slices(len: usize, sum: impl Fn(Range<usize>) -> u64 + Sync) -> u64 {
+        POOL.with_borrow_mut(|pool| {
+            let (pool, parts) = pool.as_mut().expect("it is ForkUnion's turn");
+            forkunion::for_slices(pool, len, |prong, count| {
+                let slice = prong.task_index..prong.task_index + count;
+                parts[prong.thread_index].0.store(sum(slice), Relaxed);
+            });
+            parts.iter().take(len).map(|part| part.0.load(Relaxed)).sum()
+        })
+    }
+
+    #[inline]
+    fn sum_range(range: Range<usize>, f: impl Fn(usize) -> u64 + Copy + Sync) -> u64 {
+        sum_slices(range.len(), |slice| slice.map(|at| f(range.start + at)).sum())
+    }
+
+    #[inline]
+    fn sum_slice<T: Sync>(values: &[T], f: impl Fn(&T) -> u64 + Copy + Sync) -> u64 {
+        sum_slices(values.len(), |slice| values[slice].iter().map(f).sum())
+    }
+}
+
 #[cfg(feature = "orx-parallel")]
 #[path = "workloads"]
 pub mod orx {
@@ -166,5 +241,8 @@ pub mod orx {
     pub mod sums;
 
     use orx_parallel::{IntoParIter, Par};
-    mapped_sums!(|range| range.into_par(), |slice| slice.into_par());
+    mapped_sums!(
+        |range| range.into_par().num_threads(leafcutter::current_num_threads()),
+        |slice| slice.into_par().num_threads(leafcutter::current_num_threads())
+    );
 }

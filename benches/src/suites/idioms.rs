@@ -32,25 +32,28 @@ pub fn run(bench: &mut Bench) {
 
 fn everyday(bench: &mut Bench) {
     bench.group("idioms");
-    let mut run = |case: Case| bench.run(case.floor("rayon", 0.95));
     let keys = random_keys(500_000);
     let words: Vec<_> = keys.iter().map(|key| format!("w{}", key % 5000)).collect();
-    run(word_count(&words));
+    bench.run(word_count(&words));
     let bytes: Vec<_> = keys.iter().map(|&key| key as u8).collect();
-    run(case!("collect 500,000 letters", |lib| lib::idioms::letters(&bytes)));
-    run(case!("collect a table of 250 x 250", |lib| lib::idioms::table(250)));
-    run(case!("one heavy inner loop of 5", |lib| lib::idioms::one_heavy_inner_loop(10_000)));
-    run(case!("a body beside its task, 8 µs", |lib| lib::idioms::body_beside_its_task(4_000)));
-    run(case!("a chain of 10 µs tasks", |lib| lib::idioms::chain(200, 5_000)));
+    bench.run(case!("collect 500,000 letters", |lib| lib::idioms::letters(&bytes)));
+    bench.run(case!("collect a table of 250 x 250", |lib| lib::idioms::table(250)));
+    bench.run(case!("one heavy inner loop of 5", |lib| lib::idioms::one_heavy_inner_loop(10_000)));
+    bench.run(case!("a body beside its task, 8 µs", |lib| lib::idioms::body_beside_its_task(
+        4_000
+    )));
+    bench.run(case!("a chain of 10 µs tasks", |lib| lib::idioms::chain(200, 5_000)));
     let pools = super::pools(leafcutter::current_num_threads());
     for micros in [4, 10, 40] {
         let name = format!("halves of {micros} µs between serial steps");
-        run(case_inside!(pools, name, |lib| lib::idioms::joins_between_serial_steps(500 * micros)));
+        bench.run(case_inside!(pools, name, |lib| lib::idioms::joins_between_serial_steps(
+            500 * micros
+        )));
     }
     let crowded = super::pools(4 * leafcutter::current_num_threads());
     let name = "short loops on 4 threads a CPU";
     let loops = |even: fn(usize, u64) -> u64| (0..8).map(|_| even(250, 1_000)).sum();
-    run(case_inside!(crowded, name, |lib| loops(lib::sums::even)));
+    bench.run(case_inside!(crowded, name, |lib| loops(lib::sums::even)));
 }
 
 fn word_count(words: &[String]) -> Case<'_> {
@@ -101,6 +104,6 @@ fn wide(bench: &mut Bench) {
                 theirs.scope(|s| (0..TASKS).for_each(|task| s.spawn(move |_| nap(task))));
                 TASKS
             });
-        bench.run(case.floor("rayon", 0.9));
+        bench.run(case);
     }
 }

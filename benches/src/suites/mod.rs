@@ -24,9 +24,36 @@ macro_rules! join_case {
     }};
 }
 
+/// A case for every library that has loops.
+macro_rules! sum_case {
+    ($name:expr, |$lib:ident| $call:expr) => {{
+        let case = case!($name, |$lib| $call);
+        #[cfg(feature = "micropool")]
+        let case = case.with("micropool", || {
+            use crate::libraries::micropool as $lib;
+            $call
+        });
+        #[cfg(feature = "forkunion")]
+        let case = case
+            .with("forkunion", || {
+                use crate::libraries::forkunion as $lib;
+                $call
+            })
+            .surrounded_by(crate::libraries::forkunion::start_for);
+        #[cfg(feature = "orx-parallel")]
+        let case = case.with("orx-parallel", || {
+            use crate::libraries::orx as $lib;
+            $call
+        });
+        case
+    }};
+}
+
 pub mod fork_join;
 pub mod idioms;
 pub mod loops;
+pub mod permits;
+pub mod scaling;
 pub mod shared_machine;
 pub mod streams;
 pub mod submit;

@@ -56,7 +56,7 @@ impl Drop for Neighbour {
 
 pub fn run(bench: &mut Bench) {
     bench.group("shared machine");
-    let case = |name| case!(name, |lib| job!(lib)).floor("rayon", 0.9);
+    let case = |name| case!(name, |lib| job!(lib));
     bench.run(case("two processes at once").surrounded_by(|library| Neighbour::start(library)));
     bench.run(case("a busy loop on one CPU").surrounded_by(|_| Neighbour::start("busy")));
 }

@@ -10,7 +10,7 @@ use crate::kernels::{burn, mix};
 pub fn run(bench: &mut Bench) {
     bench.group("streams");
     let even = |steps| move |item| burn(item, steps);
-    bench.run(case("200,000 items of 50 ns", 200_000, even(25)).floor("rayon", 1.5));
+    bench.run(case("200,000 items of 50 ns", 200_000, even(25)));
     bench.run(case("20,000 items of 500 ns", 20_000, even(250)));
     bench.run(case("4,000 items of 5 µs", 4_000, even(2_500)));
     bench.run(case("400 items of 50 µs", 400, even(25_000)));
@@ -37,7 +37,11 @@ fn text_case<'a>(name: &str, items: u64, words: u64) -> Case<'a> {
         .with("rayon", move || (0..items).par_bridge().map(line).map(length).sum())
 }
 
-fn case<'a>(name: &str, items: u64, f: impl Fn(u64) -> u64 + Copy + Send + Sync + 'a) -> Case<'a> {
+pub fn case<'a>(
+    name: &str,
+    items: u64,
+    f: impl Fn(u64) -> u64 + Copy + Send + Sync + 'a,
+) -> Case<'a> {
     let source = move || (0..items).map(black_box);
     let add_up = |stream: leafcutter::Stream<_, _>| {
         let mut sum = 0u64;

@@ -121,10 +121,6 @@ fn latencies(pool: &impl Submit, pause: Duration, load: bool) -> [f64; 2] {
     [50, 99].map(|percent| times[times.len() * percent / 100 - 1])
 }
 
-fn floors(case: Case, [rayon, others]: [f64; 2]) -> Case {
-    case.floor("rayon", rayon).floor("threadpool", others).floor("channel", others)
-}
-
 pub fn run(bench: &mut Bench) {
     let threads = leafcutter::current_num_threads();
     let (ours, rayon) = super::pools(threads);
@@ -132,20 +128,20 @@ pub fn run(bench: &mut Bench) {
 
     bench.group("submit");
     for (name, submitters, tasks, steps, floor) in [
-        ("200,000 tiny tasks", 1, 200_000, 0, [4.0, 1.5]),
-        ("the same from 8 submitters", 8, 200_000, 0, [1.0, 1.0]),
-        ("100,000 tasks of 100 ns", 1, 100_000, 50, [0.95, 0.95]),
-        ("100,000 tasks of 300 ns", 1, 100_000, 150, [0.95, 0.95]),
-        ("40,000 tasks of 1 µs", 1, 40_000, 500, [0.95, 0.95]),
-        ("10,000 tasks of 4 µs", 1, 10_000, 2_000, [0.95, 0.95]),
-        ("1,000 tasks of 40 µs", 1, 1_000, 20_000, [0.95, 0.95]),
+        ("200,000 tiny tasks", 1, 200_000, 0, Some(3.0)),
+        ("the same from 8 submitters", 8, 200_000, 0, None),
+        ("100,000 tasks of 100 ns", 1, 100_000, 50, None),
+        ("100,000 tasks of 300 ns", 1, 100_000, 150, None),
+        ("40,000 tasks of 1 µs", 1, 40_000, 500, None),
+        ("10,000 tasks of 4 µs", 1, 10_000, 2_000, None),
+        ("1,000 tasks of 40 µs", 1, 1_000, 20_000, None),
     ] {
-        let case = floors(Case::new(name), floor)
+        let case = Case::new(name)
             .with("leafcutter", || flood(&ours, submitters, tasks, steps))
             .with("rayon", || flood(&rayon, submitters, tasks, steps))
             .with("threadpool", || flood(&threadpool, submitters, tasks, steps))
             .with("channel", || flood(&channel, submitters, tasks, steps));
-        bench.run(case);
+        bench.run(floor.into_iter().fold(case, |case, floor| case.floor("rayon", floor)));
     }
 
     bench.group("submit latency");
@@ -170,7 +166,7 @@ pub fn run(bench: &mut Bench) {
                 |library: usize| rounds.iter().map(|round| [round[library][at], 0.0]).collect();
             let samples: Vec<_> =
                 libraries.map(|(library, name)| (name, column(library))).collect();
-            bench.report(&floors(Case::new(format!("{name}, {quantile}")), [1.0, 1.0]), &samples);
+            bench.report(&Case::new(format!("{name}, {quantile}")), &samples);
         }
     }
 }

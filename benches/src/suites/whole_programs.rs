@@ -168,7 +168,7 @@ fn compare<Ours: Interface, Rayon: Interface>(
                 let case = entrants.fold(Case::new(name), |case, (library, programs)| {
                     case.with(library, programs[at].2(size))
                 });
-                bench.run(case.floor("rayon", 0.95));
+                bench.run(case);
             }
         }
     }

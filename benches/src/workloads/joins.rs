@@ -25,6 +25,23 @@ pub fn tree_sum(root: &Node) -> u64 {
     enter(|handle| recurse(handle, black_box(root)))
 }
 
+/// A balanced tree of `leaves`, each of which takes `steps`.
+pub fn even_tree(leaves: u64, steps: u64) -> u64 {
+    fn recurse(handle: Handle, first: u64, leaves: u64, steps: u64) -> u64 {
+        if leaves == 1 {
+            return kernels::burn(first, steps);
+        }
+        let left = leaves / 2;
+        let (a, b) = join(
+            handle,
+            move |h| recurse(h, first, left, steps),
+            move |h| recurse(h, first + left, leaves - left, steps),
+        );
+        a ^ b
+    }
+    enter(|handle| recurse(handle, 0, leaves, steps))
+}
+
 pub fn quicksort(keys: &[u64]) -> u64 {
     fn recurse(handle: Handle, keys: &mut [u64]) {
         if keys.len() > 1 {
