@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use common::child::in_child_at_each_size;
 use common::linux::{status, thread_file, workers};
-use common::work::{check_everything, meet};
-use common::{Gate, Stuck, pool};
+use common::work::{Count, check_everything, meet};
+use common::{Gate, Stuck, pool, until};
 use leafcutter::Pool;
 use rustix::process::Pid;
 
-/// Sixty times the longest timer that a busy pool uses for its standby.
+/// Many times the monitor's longest sleep.
 const QUIET_TIME: Duration = Duration::from_millis(250);
 
 /// A thread's context switches, and its state and CPU time.
@@ -60,6 +60,24 @@ fn a_pool_falls_quiet_after_every_kind_of_work() {
         work();
         pool.run(|| meet(threads));
         pool.install(work);
+        assert_quiet(&workers());
+    });
+}
+
+#[test]
+fn a_pool_is_quiet_while_its_workers_block_and_after_its_spares_have_left() {
+    in_child_at_each_size(|threads| {
+        let builder = Pool::builder().threads(threads).min_threads(threads);
+        let pool = builder.idle_timeout(Duration::from_millis(10)).build().unwrap();
+        let (blocked, release) = (Count::default(), Gate::default());
+        for (blocked, release) in vec![(blocked.clone(), release.clone()); threads] {
+            pool.spawn(move || leafcutter::blocking(|| _ = (blocked.bump(), release.wait())));
+        }
+        blocked.wait_for(threads);
+        pool.run(|| meet(threads));
+        until(|| workers().len() == threads);
+        assert_quiet(&workers());
+        release.open();
         assert_quiet(&workers());
     });
 }

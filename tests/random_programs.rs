@@ -1,5 +1,8 @@
-//! Random trees of joins, scopes, spawns, panics, sleeps, held locks and calls into other pools.
-//! Each is checked against a sequential run for results, exactly-once drops and the waiting rule.
+//! Random trees of joins, scopes, loops, streams, groups, spawns, panics, sleeps, held locks and
+//! `blocking`, with calls and tasks of every priority among three pools, in any cycle.
+//!
+//! Each is checked against a sequential run for results and exactly-once drops. It must also end,
+//! keep the waiting rule, run no more leaves of a job than its pool's size, and share no index.
 //!
 //! | variable | meaning | default |
 //! |---|---|---|
@@ -21,7 +24,7 @@ use common::work::Count;
 use common::{setting, watchdog};
 use fastrand::Rng;
 use leafcutter::Pool;
-use parallel::{Pools, Run};
+use parallel::{Pools, Run, Watched};
 use program::Program;
 
 const PROGRAMS_PER_CALLER: usize = 8;
@@ -30,10 +33,11 @@ const PROGRAMS_PER_CALLER: usize = 8;
 fn round(seed: u64) -> u64 {
     let mut rng = Rng::with_seed(seed);
     let (expected_panics, reported_panics) = (Count::default(), Count::default());
-    let pools: Arc<Pools> = Arc::new(std::array::from_fn(|_| {
+    let pools: Arc<Pools> = Arc::new(std::array::from_fn(|number| {
         let (most, reported) = (1 << rng.u32(..=5), reported_panics.clone());
         let builder = Pool::builder().threads(rng.usize(1..=most));
-        builder.on_panic(move |_| _ = reported.bump()).build().unwrap()
+        let builder = builder.queue_capacity([1, 4, 1024][rng.usize(..3)]);
+        Watched::new(number, builder.on_panic(move |_| _ = reported.bump()))
     }));
     let uses_locks = rng.bool();
     let call = |mut rng: Rng| {
@@ -49,7 +53,7 @@ fn round(seed: u64) -> u64 {
             callers.spawn(|| call(rng));
         }
     });
-    let barriers = pools.iter().map(|pool| pool.stats().barriers).sum();
+    let barriers = pools.iter().map(|it| it.pool.stats().barriers).sum();
     drop(Arc::into_inner(pools).unwrap());
     assert_eq!(reported_panics.get(), expected_panics.get());
     barriers

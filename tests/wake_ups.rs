@@ -8,7 +8,7 @@ use std::{hint, thread};
 
 use common::work::{Count, SHAPES, meet, on_each_worker};
 use common::{Gate, Stuck, at_each_size, from_each_side, let_sleep, pool, watchdog};
-use leafcutter::{Pool, Scope, join, scope, spawn};
+use leafcutter::{Scope, join, scope, spawn};
 
 #[test]
 fn n_leaves_meet_on_n_threads() {
@@ -262,7 +262,7 @@ fn leaves_meet_though_a_scopes_owner_is_left_without_one() {
 }
 
 #[test]
-fn a_deputy_comes_while_the_leaves_keep_the_cpus_busy() {
+fn a_spare_comes_while_the_leaves_keep_the_cpus_busy() {
     watchdog(|| {
         let arrived = Count::default();
         let leaf = || {
@@ -277,31 +277,21 @@ fn a_deputy_comes_while_the_leaves_keep_the_cpus_busy() {
 }
 
 #[test]
-fn a_deputy_has_the_index_and_name_of_the_worker_that_sleeps() {
+fn a_spare_has_the_index_that_the_sleeping_owner_gave_up() {
     watchdog(|| {
-        let (started, stopped) = (Count::default(), Count::default());
-        let count = |count: &Count| {
-            let count = count.clone();
-            move |index| _ = (index < 3).then(|| count.bump())
-        };
-        let builder = Pool::builder().threads(3).thread_name(|index| index.to_string());
-        let builder = builder.on_thread_start(count(&started)).on_thread_stop(count(&stopped));
-        let (pool, all) = (builder.build().unwrap(), Barrier::new(3));
-        // Twice, as the second deputy takes over the first one's seat.
+        let (pool, all) = (pool(3), Barrier::new(3));
+        // Twice, as the second round finds a spare that is idle.
         for _ in 0..2 {
             let seen = Mutex::new(Vec::new());
             let leaf = || {
-                let name = thread::current().name().unwrap().parse().ok();
-                seen.lock().unwrap().push((leafcutter::worker_index(), name));
+                seen.lock().unwrap().push(leafcutter::worker_index());
                 all.wait();
             };
             pool.run(|| meet_beside_an_empty_handed_owner(&leaf));
             let mut seen = seen.into_inner().unwrap();
             seen.sort_unstable();
-            assert_eq!(seen, [0, 1, 2].map(|index| (Some(index), Some(index))));
+            assert_eq!(seen, [0, 1, 2].map(Some));
         }
-        drop(pool);
-        assert!(started.get() >= 5 && stopped.get() == started.get());
     });
 }
 
@@ -328,7 +318,7 @@ fn leaves_meet_though_two_workers_own_an_empty_scope() {
 }
 
 #[test]
-fn a_deputy_for_forks_leaves_a_strangers_call_alone() {
+fn pending_forks_get_a_spare_though_a_strangers_call_wants_their_lock() {
     watchdog(|| {
         let (pool, lock, arrived) = (pool(3), Mutex::new(()), Count::default());
         let leaf = || {

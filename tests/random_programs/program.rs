@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fastrand::Rng;
+use leafcutter::Priority;
 
 /// Pools and locks that a program may name.
 pub const POOLS: usize = 3;
@@ -23,15 +24,25 @@ pub enum Step {
     Spin(u32),
     Sleep(Duration),
     Panic,
+    Yield,
     /// Runs the children in turn, up to the first that panics.
     Sequence,
     Join,
+    /// Runs the children as the items of a loop, a stream or a group.
+    Loop,
+    Stream,
+    Group,
     /// Runs the first child in the body, after it has spawned the others.
     Scope,
     /// Spawns the children into the scope that is this many levels up, and does not wait.
     SpawnAbove(usize),
     /// Spawns the child as a detached task.
     Detach,
+    /// Submits the child to a pool, and drops the handle.
+    Post(usize, Priority),
+    /// Submits the children to a pool, and then joins their handles.
+    Submit(usize, Priority),
+    Blocking,
     Catch,
     /// Runs the child with this lock held.
     Hold(usize),
@@ -50,16 +61,16 @@ struct Surroundings {
 pub struct Program {
     pub root: Arc<Node>,
     pub nodes: usize,
+    /// Whether it waits for its locks inside `blocking`.
+    pub declares_locks: bool,
 }
 
 impl Program {
-    /// A program has either locks or `run`s: a `run` needs a worker, and all of those may be
-    /// blocked on a lock that is held above it.
     pub fn random(rng: &mut Rng, uses_locks: bool) -> Program {
-        let budget = 1 << rng.usize(2..11);
-        let mut generator = Generator { rng, nodes: 0, uses_locks };
+        let (budget, declares_locks) = (1 << rng.usize(2..11), rng.bool());
+        let mut generator = Generator { rng, nodes: 0, uses_locks, declares_locks };
         let root = generator.node(budget, Surroundings::default());
-        Program { root, nodes: generator.nodes }
+        Program { root, nodes: generator.nodes, declares_locks }
     }
 }
 
@@ -67,6 +78,7 @@ struct Generator<'a> {
     rng: &'a mut Rng,
     nodes: usize,
     uses_locks: bool,
+    declares_locks: bool,
 }
 
 impl Generator<'_> {
@@ -75,6 +87,7 @@ impl Generator<'_> {
             0..2 => Step::Panic,
             2..5 => Step::Sleep(Duration::from_micros(self.rng.u64(..200))),
             5..35 => Step::Spin(1 << self.rng.u32(..10)),
+            35..37 => Step::Yield,
             _ => Step::Return,
         }
     }
@@ -82,7 +95,11 @@ impl Generator<'_> {
     /// A step, and how many children it has.
     fn branch(&mut self, around: Surroundings) -> (Step, usize) {
         let rng = &mut *self.rng;
-        match rng.u32(..100) {
+        let pool = rng.usize(..POOLS);
+        let priority = [Priority::Low, Priority::Normal, Priority::High][rng.usize(..3)];
+        // Every worker may be blocked on a lock that is held above, unknown to its pool.
+        let may_need_worker = around.first_free_lock == 0 || self.declares_locks;
+        match rng.u32(..130) {
             0..20 => {
                 let widest = if rng.u8(..8) == 0 { 80 } else { 6 };
                 (Step::Scope, rng.usize(1..widest))
@@ -93,9 +110,15 @@ impl Generator<'_> {
             30..38 => (Step::Sequence, rng.usize(2..4)),
             38..43 => (Step::Detach, 1),
             43..51 => (Step::Catch, 1),
-            51..56 => (Step::Install(rng.usize(..POOLS)), 1),
-            56..62 if !self.uses_locks => (Step::Run(rng.usize(..POOLS)), 1),
-            56..62 if around.first_free_lock < LOCKS => {
+            51..56 => (Step::Install(pool), 1),
+            56..62 if may_need_worker => (Step::Run(pool), 1),
+            62..68 if may_need_worker => (Step::Submit(pool, priority), rng.usize(1..4)),
+            68..71 if may_need_worker => (Step::Post(pool, priority), 1),
+            71..76 => (Step::Blocking, 1),
+            76..82 => (Step::Loop, rng.usize(1..12)),
+            82..84 => (Step::Stream, rng.usize(1..8)),
+            84..86 => (Step::Group, rng.usize(1..8)),
+            86..92 if self.uses_locks && around.first_free_lock < LOCKS => {
                 (Step::Hold(rng.usize(around.first_free_lock..LOCKS)), 1)
             }
             _ => (Step::Join, 2),
@@ -109,7 +132,8 @@ impl Generator<'_> {
         match step {
             Step::Scope => around.scopes += 1,
             Step::SpawnAbove(levels) => around.scopes -= levels,
-            Step::Detach => around = Surroundings::default(),
+            Step::Detach | Step::Post(..) => around = Surroundings::default(),
+            Step::Submit(..) => around.scopes = 0,
             Step::Hold(lock) => around.first_free_lock = lock + 1,
             _ => {}
         }
@@ -165,9 +189,9 @@ impl Sequential {
         let children = &node.children;
         match node.step {
             Step::Panic => Err(vec![node.id]),
-            Step::Join => {
-                let halves = [self.visit(&children[0]), self.visit(&children[1])];
-                halves.into_iter().collect()
+            Step::Join | Step::Loop | Step::Stream | Step::Group | Step::Submit(..) => {
+                let outcomes: Vec<_> = children.iter().map(|child| self.visit(child)).collect();
+                outcomes.into_iter().collect()
             }
             Step::Scope => {
                 self.scopes.push(Totals::default());
@@ -181,7 +205,7 @@ impl Sequential {
                 self.scopes.extend(inner);
                 Ok(Vec::new())
             }
-            Step::Detach => {
+            Step::Detach | Step::Post(..) => {
                 let outcome = self.visit(&children[0]);
                 self.detached_panics += usize::from(outcome.is_err());
                 Ok(Vec::new())
