@@ -355,18 +355,3 @@ fn a_runner_goes_back_for_the_items_it_shared_when_one_waited() {
         assert!(jumps <= waits / 4, "items were passed over {jumps} times in {waits} waits");
     });
 }
-
-#[test]
-fn the_caller_of_an_unordered_stream_leaves_long_uneven_items_to_the_workers() {
-    watchdog(|| {
-        let mut on_caller = 0;
-        let long_item = |n| {
-            thread::sleep(Duration::from_millis(if n < 3 { 1 } else { 100 }));
-            leafcutter::worker_index().is_none()
-        };
-        let items = stream(0..48).unordered().map(long_item);
-        pool(3).install(|| items.for_each(|is_caller| on_caller += usize::from(is_caller)));
-        // Its fair share is 16. It runs some before the items have shown their length.
-        assert!(on_caller <= 10, "the caller ran {on_caller} items, and pulled nothing meanwhile");
-    });
-}

@@ -64,7 +64,7 @@ impl<'a> Producer<'a> {
         }
         local.body.bump(1);
         // The end of a body takes back a place that was lent.
-        local.in_body(false, || ());
+        local.in_body(true, || ());
         let result = f();
         local.body.bump(1);
         result

@@ -169,7 +169,7 @@ impl<'a> Worker<'a> {
         let mailbox = self.local.holder.permit().and_then(|permit| registry.mailbox(permit));
         mailbox.inspect(|mailbox| mailbox.open());
         let (mut thief, start) = (Thief::default(), clock::now());
-        let mut deadline = start + budget;
+        let (mut deadline, mut counts) = (start + budget, permits.counts());
         let favourite = self.last_victim.get().filter(|_| budget == SPIN_AFTER_WORK);
         let favourite = favourite.unwrap_or_else(|| registry.waker.get() as usize);
         let outcome = registry.spin(Nanos::MAX, |now| {
@@ -178,14 +178,20 @@ impl<'a> Worker<'a> {
             }
             let victim = thief.next_victim(self.local, now, Some(favourite))?;
             if thief.probes() % PROBES_PER_LOOK == 1 {
-                if !permits.counts().allows(Work::Fork) || !self.is_wanted() {
+                counts = permits.counts();
+                if !counts.allows(Work::Fork) || !self.is_wanted() {
                     return Some(self.turns.take_nearest(None).ok_or(Rest::IfSurplus));
                 }
-                // Between two calls there is room for one thread, which the next caller will be.
-                let room = if self.last_victim.get().is_some() { 2 } else { 1 };
-                self.is_searching.set(self.is_searching.get() || permits.try_start_searching(room));
+                let spares_wake_ups = match self.last_victim.get() {
+                    // Between two calls there is room for one thread, which the next caller will be.
+                    Some(_) => counts.vacancies() > 1 && counts.searching() == 0,
+                    None => counts.vacancies() > 0,
+                };
+                if spares_wake_ups && !self.is_searching.replace(true) {
+                    permits.start_searching();
+                }
             }
-            if self.is_searching.get() && victim.ripe_at.get() > start {
+            if self.is_searching.get() && counts.searching() <= 1 && victim.ripe_at.get() > start {
                 deadline = deadline.max(victim.ripe_at.get() + DENSE_CALL_GAP);
             }
             self.turns.poll(&mut thief, victim, now).map(Ok)

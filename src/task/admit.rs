@@ -8,7 +8,7 @@ use super::{Count, Refusal, Service, TaskError, block_on};
 use crate::sched::awaited::{demand_drain, may_drain};
 use crate::sched::idle::suspend::Lend;
 use crate::sched::job::Standing;
-use crate::sched::{Priority, current, jobs};
+use crate::sched::{Local, Priority, current, jobs};
 use crate::sys::clock::{self, Nanos};
 use crate::sys::thread;
 use crate::task::admission::{Blocked, Denied};
@@ -138,7 +138,10 @@ impl Service {
         let is_nested = current::locals().next().is_some()
             || !current::context().job_of.is_null()
             || current::context().call != 0;
-        let _drain = is_nested.then(|| demand_drain(&self.registry));
+        // The parts of one call may fill every thread with submitters.
+        current::locals().for_each(Local::publish_if_any);
+        let is_one_of_many = current::locals().any(|local| !local.is_alone_in_call());
+        let mut drain = None;
         if !is_nested {
             self.let_flood_drain([give_up, extras.deadline].into_iter().flatten().min());
             // A listener slows every departure, and there is most likely room by now.
@@ -148,7 +151,11 @@ impl Service {
         }
         loop {
             let room = waiting.counted.listen();
-            let none_can_drain = is_nested && self.is_jammed();
+            let is_stuck = is_nested && self.is_stuck();
+            if drain.is_none() && (is_stuck || is_one_of_many) {
+                drain = Some(demand_drain(&self.registry));
+            }
+            let none_can_drain = is_stuck && !self.can_start_drain();
             if let Poll::Ready(decided) = waiting.attempt(!none_can_drain) {
                 return decided;
             }
@@ -164,16 +171,16 @@ impl Service {
         }
     }
 
-    /// Whether no thread but the calling one runs in the pool, and no other can come.
-    fn is_jammed(&self) -> bool {
-        let (registry, counts) = (&self.registry, self.registry.permits.counts());
-        let own = usize::from(current::home_in(registry).is_some());
-        let is_idle = counts.held() <= own && !counts.has_ready();
-        let cannot_start = || {
-            let is_asleep = counts.reserved() > 0 || own > 0;
-            is_asleep && registry.permits.is_exhausted()
-        };
-        is_idle && (!may_drain(counts, 1) || cannot_start())
+    /// Whether no thread but the calling one runs in the pool, or is about to.
+    fn is_stuck(&self) -> bool {
+        let counts = self.registry.permits.counts();
+        let own = usize::from(current::home_in(&self.registry).is_some());
+        counts.held() <= own && !counts.has_ready()
+    }
+
+    fn can_start_drain(&self) -> bool {
+        let permits = &self.registry.permits;
+        may_drain(permits.counts(), 1) && !permits.is_exhausted()
     }
 
     /// Like `wait_for_room`, for an executor.

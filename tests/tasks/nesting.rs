@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Barrier};
 use std::thread;
+use std::time::Duration;
 
 use leafcutter::{CancelToken, Pool, Refusal, checkpoint, join};
 
@@ -169,8 +170,12 @@ fn a_join_on_a_worker_runs_the_task_under_its_own_token() {
 fn only_an_untimed_join_on_the_pools_own_worker_runs_the_task() {
     watchdog(|| {
         let (pool, other) = (shared(bounded(1, 4)), shared(bounded(1, 4)));
-        let timed = |pool: &Arc<Pool>| pool.submit(|| ()).unwrap().join_timeout(SOON).is_err();
-        assert!(pool.submit(with(&pool, timed)).unwrap().join().unwrap());
+        let timed = |pool: &Arc<Pool>| {
+            let task = pool.submit(|| thread::current().id()).unwrap();
+            task.join_timeout(Duration::MAX).unwrap().unwrap() != thread::current().id()
+        };
+        let lone = shared(bounded(1, 4));
+        assert!(lone.submit(with(&lone, timed)).unwrap().join().unwrap());
 
         let (worker, stuck) = (pool.run(|| thread::current().id()), Stuck::workers(&pool, 1));
         let task = pool.submit(|| thread::current().id()).unwrap();

@@ -69,7 +69,7 @@ impl Counts {
     }
 
     #[inline]
-    pub(super) fn load(self, work: Work) -> usize {
+    fn load(self, work: Work) -> usize {
         match work {
             Work::Awaited => self.held(),
             Work::Job => self.held() + self.reserved(),
@@ -87,6 +87,12 @@ impl Counts {
     #[inline]
     pub(crate) fn has_room(self, work: Work) -> bool {
         self.load(work) < self.size && !self.has_ready()
+    }
+
+    /// How many more threads could start jobs.
+    #[inline]
+    pub(crate) fn vacancies(self) -> usize {
+        self.size.saturating_sub(self.load(Work::Job))
     }
 
     /// Whether only callers keep a thread from forks.

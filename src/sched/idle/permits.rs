@@ -276,14 +276,9 @@ impl Permits {
         }
     }
 
-    /// Makes a holder the searcher, if there is `room` for so many sleepers and nobody searches.
-    pub(crate) fn try_start_searching(&self, room: usize) -> bool {
-        let counts = self.counts();
-        let (before, relaxed) = (counts.bits, Ordering::Relaxed);
-        // Relaxed: it only spares publishers a wake-up.
-        counts.searching() == 0
-            && counts.load(Work::Job) + room <= counts.size
-            && self.counts.compare_exchange(before, before + SEARCHING, relaxed, relaxed).is_ok()
+    /// Makes a holder that polls a searcher, which spares publishers a wake-up.
+    pub(crate) fn start_searching(&self) {
+        self.change(SEARCHING, 0);
     }
 
     /// For a searcher that found work. A look for more must follow.
