@@ -38,9 +38,10 @@ impl Fork {
         }
     }
 
-    /// Whether this is the second half of the join that has `latch`.
+    /// Whether this is the second half of the join that has `latch`, and holds its only count. If
+    /// not, a thread that has put the fork back still uses the latch, and the join must wait.
     pub(crate) fn is_join_of(&self, latch: &Latch) -> bool {
-        matches!(self, Fork::Join(_)) && std::ptr::eq(self.latch(), latch)
+        matches!(self, Fork::Join(_)) && std::ptr::eq(self.latch(), latch) && latch.counts_one()
     }
 }
 

@@ -61,6 +61,11 @@ impl Latch {
         self.state.load(Ordering::Acquire) % THIEF < ONE
     }
 
+    pub(crate) fn counts_one(&self) -> bool {
+        // Acquire: pairs with the Release in `finish`, the last use by any other holder.
+        self.state.load(Ordering::Acquire) % THIEF / ONE == 1
+    }
+
     /// Asks each `finish` for a wake-up. The waiter looks at the latch again before it sleeps.
     pub(crate) fn expect_wake(&self) {
         // Acquire: pairs with the Release in `finish`. One word holds flag and count, so either
