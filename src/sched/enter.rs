@@ -27,7 +27,7 @@ pub(crate) fn install<R>(registry: &Registry, f: impl FnOnce() -> R) -> R {
 
 /// Runs `f` in `context`, which this moves to the pool, on any `Local` that the thread has there.
 #[inline]
-pub(super) fn switch<R>(registry: &Registry, context: &mut Context, f: impl FnOnce() -> R) -> R {
+pub(crate) fn switch<R>(registry: &Registry, context: &mut Context, f: impl FnOnce() -> R) -> R {
     let local = current::local_in(registry);
     context.pool = registry.id();
     context.call = local.map_or(0, |local| local.call.get() as u32);

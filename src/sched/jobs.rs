@@ -93,6 +93,10 @@ impl Jobs {
 /// Queues a detached job: on the calling worker's own deque, or else in the injector.
 #[inline]
 pub(crate) fn spawn(registry: &Registry, job: Job) {
+    #[cfg(feature = "adapter")]
+    if let Some(hook) = registry.hook() {
+        return hook.spawn(job);
+    }
     // The urgent among injected jobs are found by work that pauses.
     let home = current::home_in(registry).filter(|_| !registry.jobs.may_outrank(Priority::Normal));
     let Some(home) = home else { return inject(registry, job, Priority::Normal) };

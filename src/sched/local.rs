@@ -49,7 +49,7 @@ pub(crate) struct Local {
     /// The next in the thread's list. See `current::locals`.
     pub(super) earlier: Cell<*const Local>,
     /// Whether nothing has been published since the call or job began.
-    pub(super) is_fresh: Cell<bool>,
+    pub(crate) is_fresh: Cell<bool>,
     /// The time up to which publishing has used its allowance.
     spent_until: Cell<Nanos>,
     /// Empty between uses.

@@ -26,6 +26,8 @@ mod worker;
 pub(crate) use self::local::{Local, Settle, Spot};
 pub use self::priority::Priority;
 pub(crate) use self::producer::{Condition, Producer};
+#[cfg(feature = "adapter")]
+pub(crate) use self::registry::Hook;
 pub(crate) use self::registry::{Host, PanicHandler, Registry, Settings};
 pub(crate) use self::remote::Remote;
 pub(crate) use self::worker::Worker;

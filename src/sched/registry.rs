@@ -35,6 +35,15 @@ pub(crate) trait Host: Any + Send + Sync {
     fn closed(&self);
 }
 
+/// Keeps the sleepers and the detached jobs of a pool that follows rayon's rules. See `compat`.
+#[cfg(feature = "adapter")]
+pub(crate) trait Hook: Send + Sync {
+    /// Follows the publishing of forks and a fence.
+    fn notify(&self);
+
+    fn spawn(&self, job: super::job::Job);
+}
+
 /// What a registry is built with.
 pub(crate) struct Settings {
     pub(crate) size: usize,
@@ -82,6 +91,9 @@ pub(crate) struct Registry {
     pub(crate) barriers: CachePadded<Hint>,
     pub(crate) settings: Settings,
     pub(crate) host: OnceLock<Weak<dyn Host>>,
+    /// What this registry is a part of.
+    #[cfg(feature = "adapter")]
+    pub(crate) hook: Option<Weak<dyn Hook>>,
     /// The events that each thread's log keeps, or 0 while nothing is recorded.
     #[cfg(feature = "timeline")]
     pub(crate) recording: Mutex<usize>,
@@ -102,6 +114,8 @@ impl Registry {
             barriers: CachePadded::default(),
             settings,
             host: OnceLock::new(),
+            #[cfg(feature = "adapter")]
+            hook: None,
             #[cfg(feature = "timeline")]
             recording: Mutex::default(),
         }
@@ -164,7 +178,7 @@ impl Registry {
     }
 
     /// The `Local` of a prepared role, which is the calling thread's for as long as it has the guard.
-    pub(super) fn occupy(&self, role: Role) -> (&Local, MutexGuard<'_, ()>) {
+    pub(crate) fn occupy(&self, role: Role) -> (&Local, MutexGuard<'_, ()>) {
         let local = &self.slot_for(role).0;
         (local, local.tenant.lock())
     }
@@ -198,6 +212,13 @@ impl Registry {
 
     pub(crate) fn host(&self) -> Option<Arc<dyn Host>> {
         self.host.get()?.upgrade()
+    }
+
+    #[cfg(feature = "adapter")]
+    #[inline]
+    pub(super) fn hook(&self) -> Option<&dyn Hook> {
+        // SAFETY: the registry is a part of it.
+        self.hook.as_ref().map(|hook| unsafe { &*hook.as_ptr() })
     }
 
     /// Whether the calling thread runs one of this pool's jobs, or something that one waits for.
@@ -247,6 +268,10 @@ impl Registry {
     #[inline]
     pub(crate) fn notify_forks(&self, context: &Context) {
         self.notify_waiters(context);
+        #[cfg(feature = "adapter")]
+        if let Some(hook) = self.hook() {
+            return hook.notify();
+        }
         if self.permits.counts().needs_wake(Work::Fork) {
             self.wake(Work::Fork, |counts| counts.needs_wake(Work::Fork));
         }

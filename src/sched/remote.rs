@@ -66,7 +66,7 @@ impl Remote {
     }
 
     /// Whether the thread may have private forks that it would not publish by itself.
-    pub(super) fn may_hide_forks(&self) -> bool {
+    pub(crate) fn may_hide_forks(&self) -> bool {
         !self.signal.read().is_armed() && self.holder.status() != Status::Vacant
     }
 

@@ -16,7 +16,7 @@ pub(super) const PROBE_GAP: Nanos = 200;
 
 /// How long a request may go unanswered before the thief takes the work itself. That interrupts
 /// every running thread for a few microseconds, so it must not happen for shorter leaves.
-pub(super) const RESCUE_DELAY: Nanos = 8_000;
+pub(crate) const RESCUE_DELAY: Nanos = 8_000;
 
 /// How long a thread that has just worked polls before it sleeps. It bridges the serial gap
 /// between two parallel phases, at about the cost of two wake-ups.

@@ -7,7 +7,10 @@ use crate::sys::atomic::{AtomicU64, Ordering};
 const ASLEEP: u64 = 1;
 /// Set for good once a join has left its private stack.
 const PUBLISHED: u64 = 2;
-const ONE: u64 = 4;
+/// With `ASLEEP`: the waiter hears of forks in another way, and wants a wake-up only from the last.
+#[cfg(feature = "adapter")]
+const UNTIL_OPEN: u64 = 4;
+const ONE: u64 = 8;
 /// The bits from here up hold one more than the id of the latest thief.
 const THIEF: u64 = 1 << 40;
 
@@ -52,7 +55,12 @@ impl Latch {
     pub(crate) unsafe fn finish(this: *const Latch) -> bool {
         // Release: pairs with the Acquire in `is_open`, which shows the fork's writes to the waiter.
         // SAFETY: the count keeps the latch alive up to this operation.
-        unsafe { (*this).state.fetch_sub(ONE, Ordering::Release) & ASLEEP != 0 }
+        let before = unsafe { (*this).state.fetch_sub(ONE, Ordering::Release) };
+        #[cfg(feature = "adapter")]
+        if before & UNTIL_OPEN != 0 && before % THIEF >= 2 * ONE {
+            return false;
+        }
+        before & ASLEEP != 0
     }
 
     #[inline]
@@ -71,6 +79,13 @@ impl Latch {
         // Acquire: pairs with the Release in `finish`. One word holds flag and count, so either
         // `finish` sees the flag, or the waiter sees the forks that the finisher left behind.
         self.state.fetch_or(ASLEEP, Ordering::Acquire);
+    }
+
+    /// Like `expect_wake`, but only from the `finish` that opens the latch.
+    #[cfg(feature = "adapter")]
+    pub(crate) fn expect_opening(&self) {
+        // Acquire: as in `expect_wake`.
+        self.state.fetch_or(ASLEEP | UNTIL_OPEN, Ordering::Acquire);
     }
 
     pub(crate) fn cancel_wake(&self) {
