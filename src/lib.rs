@@ -23,6 +23,9 @@
 //! assert!(low.is_sorted() && high.is_sorted());
 //! ```
 
+#[cfg(feature = "adapter")]
+#[doc(hidden)]
+pub mod compat;
 #[cfg(doctest)]
 mod compile_fail;
 mod flow;

@@ -1,5 +1,5 @@
 //! An ordinary rayon program. `NAME` times one workload; `compare OTHER [FILTER]` times all of
-//! them here and in another build, in turns.
+//! them here and in another build, in turns. `|` separates the alternatives of a filter.
 
 #[path = "../../benches/src/programs.rs"]
 mod programs;
@@ -7,8 +7,9 @@ mod programs;
 use std::hint::black_box;
 use std::path::Path;
 use std::process::Command;
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
-use std::{env, thread};
+use std::{env, fs, thread};
 
 use image::{Luma, Rgb, RgbImage};
 use ndarray::{Array2, Axis, Zip};
@@ -17,28 +18,53 @@ use rayon::prelude::*;
 
 const ROUNDS: usize = 7;
 const SAMPLE: Duration = Duration::from_millis(40);
+/// The pause before each call of an "asleep" row, which either build's threads sleep through.
+const NAP: Duration = Duration::from_millis(2);
+const NAPS: usize = 41;
 
 /// Makes its input, and returns the call to time, which returns a checksum.
 type Workload = fn() -> Box<dyn FnMut() -> u64>;
 
 const WORKLOADS: &[(&str, f64, Workload)] = &[
-    ("small: sum of 1,000", 5.0, || sum(1_000)),
-    ("small: join of 2 tiny halves", 5.0, || Box::new(|| fib(black_box(2)))),
-    ("small: ndarray Zip, 32 x 32", 5.0, || stencil(34)),
-    ("fine joins: fib(28)", 2.5, || Box::new(|| fib(black_box(28)))),
-    ("nested loops: 2,000 x 100", 1.5, || nested(2_000, 100)),
-    ("nested loops: 200 x 2,000", 0.95, || nested(200, 2_000)),
-    ("sum of 4M", 0.95, || sum(4_000_000)),
-    ("sort of 1M", 0.95, sort),
-    ("ndarray Zip, 1,024 x 1,024", 0.95, || stencil(1026)),
-    ("ndarray rows, 600 x 600", 0.95, rows),
-    ("image: fractal, 400 x 300", 0.95, fractal),
-    ("image: greyscale, 1,920 x 1,080", 0.95, greyscale),
-    ("scope of 20,000 tasks", 0.95, || Box::new(flat_scope)),
-    ("20,000 detached tasks", 0.95, || Box::new(detached)),
-    ("built pool: sum of 1,000", 0.95, || in_built_pool(1_000)),
-    ("built pool: sum of 1M", 0.95, || in_built_pool(1_000_000)),
-    ("broadcast", 0.95, || {
+    ("small: sum of 1,000", 3.0, || sum(1_000)),
+    ("small: join of 2 tiny halves", 3.0, || Box::new(|| fib(black_box(2)))),
+    ("small: ndarray Zip, 32 x 32", 3.0, || stencil(34)),
+    ("fine joins: fib(28)", 3.0, || Box::new(|| fib(black_box(28)))),
+    ("nested loops: 2,000 x 100", 0.9, || nested(2_000, 100)),
+    ("nested loops: 200 x 2,000", 0.9, || nested(200, 2_000)),
+    ("sum of 4M", 0.9, || sum(4_000_000)),
+    ("sort of 1M", 0.9, sort),
+    ("ndarray Zip, 1,024 x 1,024", 0.9, || stencil(1026)),
+    ("ndarray rows, 600 x 600", 0.9, rows),
+    ("image: fractal, 400 x 300", 0.9, fractal),
+    ("image: greyscale, 1,920 x 1,080", 0.9, greyscale),
+    ("scope of 20,000 tasks", 0.9, || Box::new(flat_scope)),
+    ("20,000 detached tasks", 0.9, || Box::new(|| detach().iter().sum())),
+    ("20,000 detached tasks from a worker", 0.9, || {
+        Box::new(|| rayon::scope(|_| detach()).iter().sum())
+    }),
+    ("FIFO scope of 20,000 tasks", 0.9, || Box::new(fifo_scope)),
+    ("a loop spawns 20,000 tasks of a scope", 0.9, || Box::new(loop_in_scope)),
+    ("par_bridge of 20,000", 0.9, || {
+        Box::new(|| (0..20_000).par_bridge().map(|i| hash(i) >> 40).sum())
+    }),
+    ("4 callers: 200 sums of 10,000 each", 0.9, || Box::new(callers)),
+    ("8 threads: sum of 100,000", 0.9, || in_built_pool(8, 100_000)),
+    ("a loop calls a second pool 100 times", 0.9, second_pool),
+    ("new pool: build and drop", 0.9, || Box::new(|| pool(0).current_num_threads() as u64)),
+    ("new pool: build, sum 1,000 and drop", 0.9, || Box::new(|| in_built_pool(0, 1_000)())),
+    ("new pool of 8: build, sum 100,000 and drop", 0.9, || {
+        Box::new(|| in_built_pool(8, 100_000)())
+    }),
+    ("asleep: sum of 1,000", 0.9, || sum(1_000)),
+    ("asleep: sum of 200,000", 0.9, || sum(200_000)),
+    ("asleep: jwalk, 13 folders", 0.9, || walk(2)),
+    ("jwalk, 13 folders", 0.9, || walk(2)),
+    ("jwalk, 1,093 folders", 0.9, || walk(6)),
+    ("oxipng, 96 x 96", 0.9, png),
+    ("built pool: sum of 1,000", 0.9, || in_built_pool(0, 1_000)),
+    ("built pool: sum of 1M", 0.9, || in_built_pool(0, 1_000_000)),
+    ("broadcast", 0.9, || {
         Box::new(|| rayon::broadcast(|context| context.index() as u64).iter().sum())
     }),
 ];
@@ -61,7 +87,7 @@ fn workloads() -> Vec<(String, f64, impl Fn() -> Call)> {
         for (label, size) in sizes {
             all.push((
                 format!("program: {program}, {label}"),
-                0.95,
+                0.9,
                 Box::new(move || make(size)) as _,
             ));
         }
@@ -87,8 +113,12 @@ fn sum(count: u64) -> Box<dyn FnMut() -> u64> {
     Box::new(move || values.par_iter().map(|&value| hash(value) >> 40).sum())
 }
 
-fn in_built_pool(count: u64) -> Box<dyn FnMut() -> u64> {
-    let pool = rayon::ThreadPoolBuilder::new().build().expect("a pool");
+fn pool(threads: usize) -> rayon::ThreadPool {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().expect("a pool")
+}
+
+fn in_built_pool(threads: usize, count: u64) -> Box<dyn FnMut() -> u64> {
+    let pool = pool(threads);
     Box::new(move || {
         pool.install(|| (0..count).into_par_iter().map(|value| hash(value) >> 40).sum())
     })
@@ -158,12 +188,80 @@ fn flat_scope() -> u64 {
     slots.iter().sum()
 }
 
-fn detached() -> u64 {
-    let (sender, receiver) = std::sync::mpsc::channel();
+fn fifo_scope() -> u64 {
+    let mut slots = vec![0; 20_000];
+    rayon::scope_fifo(|s| {
+        (0..).zip(&mut slots).for_each(|(i, slot)| s.spawn_fifo(move |_| *slot = hash(i) >> 40))
+    });
+    slots.iter().sum()
+}
+
+fn loop_in_scope() -> u64 {
+    let mut slots = vec![0; 20_000];
+    let each = slots.par_iter_mut().enumerate();
+    rayon::scope(|s| each.for_each(|(i, slot)| s.spawn(move |_| *slot = hash(i as u64) >> 40)));
+    slots.iter().sum()
+}
+
+fn detach() -> mpsc::Receiver<u64> {
+    let (sender, receiver) = mpsc::channel();
     for (i, sender) in (0..).zip(std::iter::repeat_n(sender, 20_000)) {
         rayon::spawn(move || sender.send(hash(i) >> 40).expect("the receiver waits"));
     }
-    receiver.iter().sum()
+    receiver
+}
+
+fn callers() -> u64 {
+    let caller = || std::iter::repeat_with(sum(10_000)).take(200).sum::<u64>();
+    thread::scope(|threads| {
+        let callers = [(); 4].map(|()| threads.spawn(caller));
+        callers.into_iter().map(|caller| caller.join().expect("a sum")).sum()
+    })
+}
+
+fn second_pool() -> Box<dyn FnMut() -> u64> {
+    let second = pool(0);
+    Box::new(move || (0..100).into_par_iter().map(|_| second.install(|| fib(black_box(12)))).sum())
+}
+
+/// Walks a tree in which each folder has three files and, down to `depth`, three folders.
+fn walk(depth: u32) -> Box<dyn FnMut() -> u64> {
+    fn plant(folder: &Path, depth: u32) {
+        fs::create_dir_all(folder).expect("a folder");
+        for name in ["a", "b", "c"] {
+            fs::write(folder.join(name).with_extension("txt"), name).expect("a file");
+            if depth > 0 {
+                plant(&folder.join(name), depth - 1);
+            }
+        }
+    }
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("target/tree-{depth}"));
+    if !root.join("c.txt").exists() {
+        plant(&root, depth);
+    }
+    let depth_of = |entry: jwalk::Result<jwalk::DirEntry<_>>| entry.expect("an entry").depth as u64;
+    Box::new(move || jwalk::WalkDir::new(&root).into_iter().map(depth_of).sum())
+}
+
+fn png() -> Box<dyn FnMut() -> u64> {
+    let pixel = |x: u32, y: u32| Rgb([x as u8, (x * y / 16) as u8, hash((x + y).into()) as u8]);
+    let pixels = RgbImage::from_fn(96, 96, pixel).into_raw();
+    let rgb = oxipng::ColorType::RGB { transparent_color: None };
+    let raw =
+        oxipng::RawImage::new(96, 96, rgb, oxipng::BitDepth::Eight, pixels).expect("an image");
+    Box::new(move || raw.create_optimized_png(&Default::default()).expect("a PNG").len() as u64)
+}
+
+/// Prints the checksum and the median microseconds of a call that finds the pool asleep.
+fn time_asleep(mut call: Call) {
+    let checksum = call();
+    let sample = |_| {
+        thread::sleep(NAP);
+        let began = Instant::now();
+        assert_eq!(call(), checksum);
+        began.elapsed().as_secs_f64() * 1e6
+    };
+    println!("{checksum} {}", median((0..NAPS).map(sample).collect()));
 }
 
 /// Prints the checksum and the microseconds of one call.
@@ -181,11 +279,17 @@ fn time(mut call: Call) {
     println!("{checksum} {}", began.elapsed().as_secs_f64() * 1e6 / f64::from(calls));
 }
 
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
 fn compare(stock: &Path, patched: &Path, filter: &str) {
-    let median =
-        |mut values: Vec<f64>| (values.sort_by(f64::total_cmp), values[values.len() / 2]).1;
     println!("| workload | stock µs | patched µs | ratio | floor |\n|---|--:|--:|--:|---|");
-    for (name, floor, _) in workloads().iter().filter(|workload| workload.0.contains(filter)) {
+    for (name, floor, _) in workloads()
+        .iter()
+        .filter(|workload| filter.split('|').any(|part| workload.0.contains(part)))
+    {
         let run = |program| {
             let output = Command::new(program).arg(name).output().expect("the program runs");
             let text = String::from_utf8_lossy(&output.stdout);
@@ -210,7 +314,8 @@ fn main() {
         }
         [_, name] => {
             let workload = workloads().into_iter().find(|workload| workload.0 == *name);
-            time(workload.expect("a workload's name").2())
+            let call = workload.expect("a workload's name").2();
+            if name.starts_with("asleep") { time_asleep(call) } else { time(call) }
         }
         _ => eprintln!("usage: NAME, or: compare OTHER_BUILD [FILTER]"),
     }

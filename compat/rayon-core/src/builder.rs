@@ -5,7 +5,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, mpsc};
 use std::{env, fmt, io, process, thread};
 
-use leafcutter::adapter::{self, Engine};
+use leafcutter::compat::{self, Handle, Unstarted};
 
 use crate::error::Cause;
 use crate::spawner::{CustomSpawn, DefaultSpawn, Hooks, ThreadSpawn};
@@ -17,6 +17,7 @@ type PanicHandler = Box<dyn Fn(Box<dyn Any + Send>) + Send + Sync>;
 struct Settings {
     threads: usize,
     uses_current_thread: bool,
+    is_breadth_first: bool,
     name: Option<Box<dyn FnMut(usize) -> String>>,
     stack_size: Option<usize>,
     on_panic: Option<PanicHandler>,
@@ -60,47 +61,51 @@ impl ThreadPoolBuilder {
 impl<S: ThreadSpawn> ThreadPoolBuilder<S> {
     /// Starts the pool.
     pub fn build(self) -> Result<ThreadPool, ThreadPoolBuildError> {
-        self.start().map(|(pool, _)| pool)
+        self.start(None)
     }
 
     /// Starts the global pool, and waits for its threads. It fails if that pool exists, which it
     /// does from its first use.
     pub fn build_global(self) -> Result<(), ThreadPoolBuildError> {
-        let mut starting = None;
-        global::set(|| self.start().map(|(pool, threads)| (starting = Some(threads), pool).1))?;
-        starting.into_iter().flatten().for_each(drop);
+        let (starting, started) = mpsc::channel();
+        global::set(|| self.start(Some(starting)))?;
+        started.into_iter().for_each(drop);
         Ok(())
     }
 
-    /// The pool, and a channel that closes when its threads are up.
-    fn start(mut self) -> Result<(ThreadPool, mpsc::Receiver<()>), ThreadPoolBuildError> {
-        let Settings { threads, uses_current_thread, mut name, stack_size, on_panic, hooks } =
-            self.settings;
-        if uses_current_thread && adapter::is_engaged() {
+    /// The channel of `starting` closes when the pool's threads are up.
+    fn start(
+        mut self,
+        starting: Option<mpsc::Sender<()>>,
+    ) -> Result<ThreadPool, ThreadPoolBuildError> {
+        let Settings {
+            threads,
+            uses_current_thread,
+            is_breadth_first,
+            mut name,
+            stack_size,
+            on_panic,
+            hooks,
+        } = self.settings;
+        if uses_current_thread && !Unstarted::can_adopt() {
             return Err(ThreadPoolBuildError(Cause::ThreadTaken));
         }
-        let size = if threads > 0 { threads } else { default_size() }.min(adapter::MAX_CREW);
-        let built = Engine::new(size, move |payload| handle_or_abort(on_panic.as_ref(), payload));
-        let (engine, posts) = built.map_err(|error| ThreadPoolBuildError(Cause::Pinning(error)))?;
-        let (hooks, (starting, started)) = (Arc::new(hooks), mpsc::channel());
-        let mut own_post = None;
-        for post in posts {
-            let name = name.as_mut().map(|name| name(post.index()));
-            if uses_current_thread && post.index() == 0 {
-                own_post = Some(post);
+        let size = if threads > 0 { threads } else { default_size() }.min(compat::MAX_THREADS);
+        let on_panic = Arc::new(move |payload| handle_or_abort(on_panic.as_ref(), payload));
+        let (handle, workers) = Handle::new(compat::Settings { size, is_breadth_first, on_panic });
+        let (hooks, mut adopted) = (Arc::new(hooks), None);
+        for worker in workers {
+            let name = name.as_mut().map(|name| name(worker.index()));
+            if uses_current_thread && worker.index() == 0 {
+                adopted = Some(worker);
                 continue;
             }
-            let worker = ThreadBuilder {
-                post,
-                name,
-                stack_size,
-                hooks: Arc::clone(&hooks),
-                starting: starting.clone(),
-            };
-            self.spawner.spawn(worker).map_err(|error| ThreadPoolBuildError(Cause::Io(error)))?;
+            let (hooks, starting) = (Arc::clone(&hooks), starting.clone());
+            let thread = ThreadBuilder { worker, name, stack_size, hooks, starting };
+            self.spawner.spawn(thread).map_err(|error| ThreadPoolBuildError(Cause::Io(error)))?;
         }
-        own_post.into_iter().for_each(adapter::Post::adopt_current_thread);
-        Ok((ThreadPool { engine }, started))
+        adopted.into_iter().for_each(Unstarted::adopt_current_thread);
+        Ok(ThreadPool { handle })
     }
 }
 
@@ -149,9 +154,10 @@ impl<S> ThreadPoolBuilder<S> {
         self
     }
 
-    /// A hint, which has no effect here.
+    /// Has each thread run the oldest of the tasks that it has spawned first.
     #[deprecated(note = "`scope_fifo` and `spawn_fifo` give that order")]
-    pub fn breadth_first(self) -> Self {
+    pub fn breadth_first(mut self) -> Self {
+        self.settings.is_breadth_first = true;
         self
     }
 
@@ -182,7 +188,9 @@ impl<S> fmt::Debug for ThreadPoolBuilder<S> {
 fn default_size() -> usize {
     let number = |name| env::var(name).ok()?.parse::<usize>().ok();
     let asked = number("RAYON_NUM_THREADS").or_else(|| number("RAYON_RS_NUM_CPUS"));
-    asked.filter(|&threads| threads > 0).unwrap_or_else(adapter::parallelism)
+    asked
+        .filter(|&threads| threads > 0)
+        .unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from))
 }
 
 fn handle_or_abort(handler: Option<&PanicHandler>, payload: Box<dyn Any + Send>) {

@@ -11,7 +11,6 @@ pub(crate) enum Cause {
     GlobalExists,
     ThreadTaken,
     Io(io::Error),
-    Pinning(leafcutter::BuildError),
 }
 
 impl fmt::Display for ThreadPoolBuildError {
@@ -25,7 +24,6 @@ impl fmt::Display for ThreadPoolBuildError {
                 f.write_str("use_current_thread needs a thread that works for no other pool")
             }
             Cause::Io(error) => error.fmt(f),
-            Cause::Pinning(error) => error.fmt(f),
         }
     }
 }
@@ -34,7 +32,6 @@ impl error::Error for ThreadPoolBuildError {
     fn source(&self) -> Option<&(dyn error::Error + 'static)> {
         match &self.0 {
             Cause::Io(error) => Some(error),
-            Cause::Pinning(error) => Some(error),
             Cause::GlobalExists | Cause::ThreadTaken => None,
         }
     }

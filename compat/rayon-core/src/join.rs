@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use leafcutter::adapter::active_index;
+use leafcutter::compat::Active;
 
 use crate::global::in_worker;
 
@@ -36,11 +36,10 @@ where
     RA: Send,
     RB: Send,
 {
-    if active_index().is_some() {
-        leafcutter::join(oper_a, oper_b)
-    } else {
-        in_worker(move |_| leafcutter::join(oper_a, oper_b))
-    }
+    Active::with(|active| match active {
+        Some(active) => active.join(oper_a, oper_b),
+        None => in_worker(move |_| join(oper_a, oper_b)),
+    })
 }
 
 /// Like [`join`], and tells each closure where it runs.
@@ -52,12 +51,21 @@ where
     RA: Send,
     RB: Send,
 {
-    let fork = move |from_outside: bool| {
-        let stays_on = active_index().filter(|_| !from_outside);
-        leafcutter::join(
-            move || oper_a(FnContext::new(from_outside)),
-            move || oper_b(FnContext::new(active_index() != stays_on)),
+    fork(oper_a, oper_b, false)
+}
+
+#[inline]
+fn fork<RA: Send, RB: Send>(
+    a: impl FnOnce(FnContext) -> RA + Send,
+    b: impl FnOnce(FnContext) -> RB + Send,
+    is_from_outside: bool,
+) -> (RA, RB) {
+    Active::with(|active| {
+        let Some(active) = active else { return in_worker(move |moved| fork(a, b, moved)) };
+        let stays_on = if is_from_outside { 0 } else { Active::thread() };
+        active.join(
+            move || a(FnContext::new(is_from_outside)),
+            move || b(FnContext::new(Active::thread() != stays_on)),
         )
-    };
-    if active_index().is_some() { fork(false) } else { in_worker(fork) }
+    })
 }

@@ -1,24 +1,22 @@
 //! A pool that the user built.
 
-use std::{fmt, ptr};
+use std::fmt;
 
-use leafcutter::adapter::{self, Engine};
+use leafcutter::compat::{Handle, Worker};
 
-use crate::broadcast::{Results, spawn_broadcast_in};
-use crate::scope::scope_here;
+use crate::broadcast::{broadcast_in, spawn_broadcast_in};
 use crate::{BroadcastContext, Scope, ScopeFifo, Yield};
 
 /// A set of threads, which alone run its work. Dropping it returns at once, and the threads end
 /// when they have finished that work.
 pub struct ThreadPool {
-    pub(crate) engine: Engine,
+    pub(crate) handle: Handle,
 }
 
 impl ThreadPool {
     /// Runs `op` on one of the pool's threads, so that the parallel calls inside use this pool.
     pub fn install<OP: FnOnce() -> R + Send, R: Send>(&self, op: OP) -> R {
-        let crew = self.engine.crew();
-        if self.current_thread_index().is_some() { crew.enter(op) } else { crew.run(op) }
+        self.handle.install(|_| op())
     }
 
     /// [`broadcast`](crate::broadcast) in this pool.
@@ -27,21 +25,19 @@ impl ThreadPool {
         OP: Fn(BroadcastContext<'_>) -> R + Sync,
         R: Send,
     {
-        Results::of(|results| self.in_place_scope(|scope| results.request(scope, &op)))
+        broadcast_in(&self.handle, op)
     }
 
     /// The number of threads.
     #[inline]
     pub fn current_num_threads(&self) -> usize {
-        self.engine.crew().size()
+        self.handle.size()
     }
 
     /// The calling thread's index, if it is one of this pool's.
     #[inline]
     pub fn current_thread_index(&self) -> Option<usize> {
-        adapter::with_current(|current| {
-            current.filter(|(crew, _)| ptr::eq(*crew, self.engine.crew())).map(|(_, index)| index)
-        })
+        self.handle.with_worker(|worker| worker.map(Worker::index))
     }
 
     /// [`current_thread_has_pending_tasks`](crate::current_thread_has_pending_tasks), on one of this pool's threads.
@@ -75,32 +71,27 @@ impl ThreadPool {
 
     /// [`in_place_scope`](crate::in_place_scope) in this pool.
     pub fn in_place_scope<'scope, OP: FnOnce(&Scope<'scope>) -> R, R>(&self, op: OP) -> R {
-        if self.current_thread_index().is_some() {
-            self.engine.crew().enter(|| scope_here(op))
-        } else {
-            self.engine
-                .scope_from_outside(|native| Scope::lend(native, self.current_num_threads(), op))
-        }
+        self.handle.scope_here(|scope| op(Scope::of(scope)))
     }
 
     /// [`in_place_scope_fifo`](crate::in_place_scope_fifo) in this pool.
     pub fn in_place_scope_fifo<'scope, OP: FnOnce(&ScopeFifo<'scope>) -> R, R>(&self, op: OP) -> R {
-        self.in_place_scope(|scope| ScopeFifo::over(scope, op))
+        self.handle.scope_fifo_here(|scope| op(ScopeFifo::of(scope)))
     }
 
     /// [`spawn`](crate::spawn) in this pool.
     pub fn spawn<OP: FnOnce() + Send + 'static>(&self, op: OP) {
-        self.engine.crew().spawn(op);
+        self.handle.spawn(op);
     }
 
     /// [`spawn_fifo`](crate::spawn_fifo) in this pool.
     pub fn spawn_fifo<OP: FnOnce() + Send + 'static>(&self, op: OP) {
-        self.engine.crew().spawn_last(op);
+        self.handle.spawn_fifo(op);
     }
 
     /// [`spawn_broadcast`](crate::spawn_broadcast) in this pool.
     pub fn spawn_broadcast<OP: Fn(BroadcastContext<'_>) + Send + Sync + 'static>(&self, op: OP) {
-        spawn_broadcast_in(self.engine.crew(), op);
+        spawn_broadcast_in(&self.handle, op);
     }
 
     /// [`yield_now`](crate::yield_now), on one of this pool's threads.

@@ -3,7 +3,7 @@
 use std::sync::{Arc, mpsc};
 use std::{fmt, io, thread};
 
-use leafcutter::adapter::Post;
+use leafcutter::compat::Unstarted;
 
 pub(crate) type Hook = Box<dyn Fn(usize) + Send + Sync>;
 
@@ -15,18 +15,18 @@ pub(crate) struct Hooks {
 
 /// One worker that needs a thread. A spawn handler starts one, and calls [`run`](Self::run) on it.
 pub struct ThreadBuilder {
-    pub(crate) post: Post,
+    pub(crate) worker: Unstarted,
     pub(crate) name: Option<String>,
     pub(crate) stack_size: Option<usize>,
     pub(crate) hooks: Arc<Hooks>,
     /// Dropped when the thread is up.
-    pub(crate) starting: mpsc::Sender<()>,
+    pub(crate) starting: Option<mpsc::Sender<()>>,
 }
 
 impl ThreadBuilder {
     /// The worker's index in its pool.
     pub fn index(&self) -> usize {
-        self.post.index()
+        self.worker.index()
     }
 
     /// The name that the pool's builder gave the thread.
@@ -41,14 +41,14 @@ impl ThreadBuilder {
 
     /// Works for the pool, and returns when that has been dropped and has no work left.
     pub fn run(self) {
-        let ThreadBuilder { post, hooks, starting, .. } = self;
-        let index = post.index();
+        let ThreadBuilder { worker, hooks, starting, .. } = self;
+        let index = worker.index();
         let call = |hook: &Option<Hook>| hook.iter().for_each(|hook| hook(index));
         let start = || {
             drop(starting);
             call(&hooks.start);
         };
-        post.work(start, || call(&hooks.exit));
+        worker.run(start, || call(&hooks.exit));
     }
 
     pub(crate) fn std_builder(&self) -> thread::Builder {

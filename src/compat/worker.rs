@@ -1,0 +1,197 @@
+//! A thread of a pool, from its start to its end.
+
+use std::cell::Cell;
+use std::ptr;
+use std::sync::Arc;
+
+use super::call::Watch;
+use super::pool::Pool;
+use super::wait::AnyTask;
+use crate::sched::fork::join_on;
+use crate::sched::idle::holder::{Role, Status};
+use crate::sched::idle::suspend::{self, Lend};
+use crate::sched::{Local, current, enter};
+use crate::sys::{self, barrier};
+
+sys::local! {
+    /// The calling thread as a worker, or null.
+    static WORKER: Cell<*const Worker<'static>> = Cell::new(ptr::null());
+}
+sys::local! {
+    /// Its `Local`. Otherwise not null but dangling, so that it never equals the current one.
+    static LOCAL: Cell<*const Local> = Cell::new(ptr::dangling());
+}
+
+/// Registers the heavy fence, if the process has one thread. That takes microseconds. Later it takes
+/// a worker away for milliseconds, and keeps the process from exiting meanwhile.
+pub extern "C" fn register_barrier() {
+    if sys::process::is_single_threaded() {
+        barrier::register();
+    }
+}
+
+/// A worker that has no thread yet.
+pub struct Unstarted {
+    pub(super) pool: Arc<Pool>,
+    pub(super) index: usize,
+}
+
+/// The calling thread, as one of a pool's own.
+pub struct Worker<'a> {
+    pub(super) pool: &'a Pool,
+    pub(super) local: &'a Local,
+    /// That of the innermost call from outside which the thread is running, or null.
+    pub(super) watch: Cell<*const Watch>,
+    /// Whether it has left a wake-up to that call's caller.
+    pub(super) has_deferred: Cell<bool>,
+}
+
+/// Proves that the calling thread is a worker, and that its forks go to its own pool.
+#[derive(Clone, Copy)]
+pub struct Active<'a>(pub(super) &'a Local);
+
+impl Unstarted {
+    /// The worker's index.
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    /// Makes the calling thread this worker until the pool ends.
+    ///
+    /// # Panics
+    /// If it is a worker already.
+    pub fn run(self, on_start: impl FnOnce(), on_stop: impl FnOnce()) {
+        assert!(WORKER.with(Cell::get).is_null(), "this thread already works for a pool");
+        let (pool, registry) = (&*self.pool, &self.pool.registry);
+        // To a pool of leafcutter's own that provides the thread, it is blocked.
+        suspend::during(Lend::If(&|_| true), || {
+            let worker = Worker::new(pool, self.index);
+            worker.become_current();
+            // Nothing here unwinds.
+            current::holding(worker.local, &pool.root, || {
+                registry.guard(on_start);
+                // Only where `register_barrier` could not. The last, as the first may be adopted.
+                if self.index + 1 == pool.size() {
+                    barrier::register();
+                }
+                worker.work_until_end();
+                registry.guard(on_stop);
+            });
+            worker.local.signal.arm();
+            WORKER.with(|current| current.set(ptr::null()));
+            LOCAL.with(|local| local.set(ptr::dangling()));
+        });
+    }
+
+    /// Whether the calling thread is in no pool, so that it can be adopted.
+    pub fn can_adopt() -> bool {
+        WORKER.with(Cell::get).is_null() && current::locals().next().is_none()
+    }
+
+    /// Makes the calling thread this worker for good. It runs tasks only while it waits or yields.
+    ///
+    /// # Panics
+    /// Unless it [`can_adopt`](Self::can_adopt).
+    pub fn adopt_current_thread(self) {
+        assert!(Self::can_adopt(), "this thread already works for a pool");
+        let pool: &'static Pool = Box::leak(Box::new(self.pool));
+        let worker = Box::leak(Box::new(Worker::new(pool, self.index)));
+        worker.become_current();
+        current::hold_for_good(worker.local, &pool.root);
+    }
+}
+
+impl<'a> Worker<'a> {
+    fn new(pool: &'a Pool, index: usize) -> Worker<'a> {
+        // There is one `Unstarted` for each role, so the `Local` has no other tenant.
+        let local = pool.registry.occupy(Role::Worker(index)).0;
+        // With no spares, nobody else ever takes this permit.
+        pool.registry.permits.arrive(&local.holder);
+        Worker { pool, local, watch: Cell::new(ptr::null()), has_deferred: Cell::new(false) }
+    }
+
+    fn become_current(&self) {
+        WORKER.with(|current| current.set(ptr::from_ref(self).cast()));
+        LOCAL.with(|local| local.set(self.local));
+    }
+
+    /// Calls `f` with the calling thread, if it is a worker of any pool.
+    #[inline]
+    pub fn with<R>(f: impl FnOnce(Option<&Worker<'_>>) -> R) -> R {
+        // SAFETY: `run` clears the pointer before the worker goes, and `f` returns before that.
+        f(unsafe { WORKER.with(Cell::get).as_ref() })
+    }
+
+    /// The thread's pool.
+    #[inline]
+    pub fn pool(&self) -> &Pool {
+        self.pool
+    }
+
+    /// The thread's index in it.
+    #[inline]
+    pub fn index(&self) -> usize {
+        self.local.id
+    }
+
+    /// Whether the thread has queued tasks that have not started.
+    pub fn has_pending_tasks(&self) -> bool {
+        // SAFETY: this is the owner.
+        !self.local.deque.is_empty() || unsafe { self.local.private.has_work() }
+    }
+
+    /// Runs `f` with the thread's forks going to its own pool.
+    #[inline]
+    pub fn enter<R>(&self, f: impl FnOnce(Active<'_>) -> R) -> R {
+        if Active::is_current() { f(Active(self.local)) } else { self.come_back(f) }
+    }
+
+    /// For a thread that is in another pool's `install`, or in `blocking`.
+    #[cold]
+    #[inline(never)]
+    fn come_back<R>(&self, f: impl FnOnce(Active<'_>) -> R) -> R {
+        struct BlockAgain<'a>(&'a Local);
+        impl Drop for BlockAgain<'_> {
+            fn drop(&mut self) {
+                self.0.registry().permits.block(&self.0.holder, Status::Reserved);
+            }
+        }
+        let (local, registry) = (self.local, &self.pool.registry);
+        let f = || f(Active(local));
+        if current::home_in(registry).is_some() {
+            return enter::switch(registry, &mut current::child_context(), f);
+        }
+        suspend::during(Lend::If(&|_| true), || {
+            registry.permits.resume(&local.holder, None);
+            registry.permits.await_permit(&local.holder);
+            let _blocked = BlockAgain(local);
+            current::holding(local, &self.pool.root, f)
+        })
+    }
+}
+
+impl Active<'_> {
+    #[inline(always)]
+    fn is_current() -> bool {
+        current::local().map_or(ptr::null(), ptr::from_ref) == LOCAL.with(Cell::get)
+    }
+
+    /// Calls `f` with the proof, if there is one.
+    #[inline(always)]
+    pub fn with<R>(f: impl FnOnce(Option<Active<'_>>) -> R) -> R {
+        // SAFETY: it is the current `Local`, which is not null and outlives this call.
+        f(Active::is_current().then(|| Active(unsafe { &*LOCAL.with(Cell::get) })))
+    }
+
+    /// A number that tells the calling worker from all others.
+    #[inline(always)]
+    pub fn thread() -> usize {
+        LOCAL.with(Cell::get).addr()
+    }
+
+    /// Runs both closures, in parallel if a thread is free.
+    #[inline(always)]
+    pub fn join<A, B: Send>(self, a: impl FnOnce() -> A, b: impl FnOnce() -> B + Send) -> (A, B) {
+        join_on::<AnyTask, _, _>(self.0, a, b)
+    }
+}
