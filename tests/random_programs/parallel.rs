@@ -218,7 +218,8 @@ impl Run {
                 return Vec::new();
             }
             Step::Blocking => {
-                return leafcutter::blocking(|| in_turn(&Place { crowd: None, ..place.clone() }));
+                let place = Place { needs_worker: false, crowd: None, ..place.clone() };
+                return leafcutter::blocking(|| in_turn(&place));
             }
             Step::SpawnAbove(levels) => {
                 let mut scopes =
