@@ -26,6 +26,8 @@ pub(crate) struct Awaited {
     has_joined: AtomicBool,
     /// Threads that wait for the queue to drain.
     drains: AtomicUsize,
+    /// Threads that sleep in a job, and have reserved their permits.
+    pub(super) stuck_jobs: AtomicUsize,
 }
 
 /// Keeps work listed.
@@ -58,12 +60,6 @@ pub(crate) fn demand_drain(registry: &Registry) -> Demand<'_> {
     Demand(&registry.awaited, None)
 }
 
-/// Whether `more` threads could start jobs for a drain. Those may come to wait too, so each permit
-/// is lent for that only once.
-pub(crate) fn may_drain(counts: Counts, more: usize) -> bool {
-    counts.held() + counts.reserved() + more <= 2 * counts.size
-}
-
 impl Awaited {
     pub(super) fn new() -> Awaited {
         Awaited {
@@ -73,6 +69,7 @@ impl Awaited {
             joined: CachePadded::default(),
             has_joined: AtomicBool::new(false),
             drains: AtomicUsize::new(0),
+            stuck_jobs: AtomicUsize::new(0),
         }
     }
 
@@ -93,6 +90,12 @@ impl Awaited {
         self.drains.load(Ordering::Relaxed) > 0
     }
 
+    /// Whether `more` threads could start jobs for a drain. Those may come to wait too, so twice the
+    /// pool's size is the most that are under way.
+    pub(crate) fn may_drain(&self, counts: Counts, more: usize) -> bool {
+        counts.held() + self.stuck_jobs.load(Ordering::Relaxed) + more <= 2 * counts.size
+    }
+
     /// Whether there is work that no other queue has.
     #[inline]
     pub(super) fn has_work(&self) -> bool {
@@ -103,7 +106,7 @@ impl Awaited {
     pub(super) fn is_pending(&self, registry: &Registry, counts: Counts) -> bool {
         self.has_work()
             || self.has_joined.load(Ordering::Relaxed)
-            || (self.drains() && may_drain(counts, 1) && registry.has_jobs())
+            || (self.drains() && self.may_drain(counts, 1) && registry.has_jobs())
     }
 
     pub(super) fn set_overdue(&self) {

@@ -50,6 +50,8 @@ pub(crate) struct Local {
     pub(super) earlier: Cell<*const Local>,
     /// Whether nothing has been published since the call or job began.
     pub(crate) is_fresh: Cell<bool>,
+    /// Whether the outermost task on the thread is a job, and not a fork or a `run`.
+    pub(super) is_in_job: Cell<bool>,
     /// The time up to which publishing has used its allowance.
     spent_until: Cell<Nanos>,
     /// Empty between uses.
@@ -102,6 +104,7 @@ impl Local {
             queues,
             earlier: Cell::new(ptr::null()),
             is_fresh: Cell::new(true),
+            is_in_job: Cell::new(false),
             spent_until: Cell::new(0),
             outgoing: RefCell::default(),
             random: Cell::new(id as u64),

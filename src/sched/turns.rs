@@ -2,7 +2,6 @@
 
 use std::cell::{Cell, RefCell};
 
-use super::awaited::may_drain;
 use super::fork::deque::End;
 use super::idle::counts::{Counts, Work};
 use super::job::Job;
@@ -71,6 +70,7 @@ impl<'a> Turns<'a> {
             }
             self.tasks.set(turn);
             local.is_fresh.set(true);
+            local.is_in_job.set(true);
             registry.guard(|| Job::run_if_any(local.queues.batch.pop()));
         }
     }
@@ -158,7 +158,7 @@ impl<'a> Turns<'a> {
         counts.allows(Work::Job)
             || (counts.allows(Work::Awaited)
                 && self.registry.awaited.drains()
-                && may_drain(counts, 0))
+                && self.registry.awaited.may_drain(counts, 0))
     }
 
     /// Takes from the worker's own queues and the shared ones. A busy worker says which `turn` it is.

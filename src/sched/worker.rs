@@ -104,6 +104,7 @@ impl<'a> Worker<'a> {
     fn perform(&self, found: Found<'a>) {
         let (registry, local) = (self.registry, self.local);
         let _running = local.track.doing(Activity::Run);
+        local.is_in_job.set(matches!(found, Found::Job(_)));
         match found {
             Found::Job(job) => {
                 self.last_victim.set(None);

@@ -5,7 +5,7 @@ use std::task::Poll;
 
 use super::cell::Extras;
 use super::{Count, Refusal, Service, TaskError, block_on};
-use crate::sched::awaited::{demand_drain, may_drain};
+use crate::sched::awaited::demand_drain;
 use crate::sched::idle::suspend::Lend;
 use crate::sched::job::Standing;
 use crate::sched::{Local, Priority, current, jobs};
@@ -180,7 +180,7 @@ impl Service {
 
     fn can_start_drain(&self) -> bool {
         let permits = &self.registry.permits;
-        may_drain(permits.counts(), 1) && !permits.is_exhausted()
+        self.registry.awaited.may_drain(permits.counts(), 1) && !permits.is_exhausted()
     }
 
     /// Like `wait_for_room`, for an executor.

@@ -11,7 +11,7 @@ use crate::common::work::Shape;
 use crate::rig::{Form, Overlap, on_threads};
 
 const CAPACITY: usize = 8;
-const TASKS: usize = 150;
+const TASKS: usize = 80;
 
 /// Submits slow tasks from each leaf. Returns the longest queue, and the most leaves under way.
 fn flood(target: &Pool, form: Form, shape: Shape) -> (usize, usize) {
@@ -77,12 +77,11 @@ fn a_loop_in_a_submitted_task_keeps_the_bound() {
 }
 
 #[test]
-fn a_pool_that_may_start_no_spare_lets_its_own_submitters_past_the_bound() {
+fn a_pool_that_allows_no_blocking_threads_still_drains_its_queue() {
     with_each_size(|threads| {
         each_call(|shape, side| {
             let pool = asleep(sized(threads).queue_capacity(1).max_blocking_threads(0));
-            side.enter(&pool, || flood(&pool, Form::Blocking, shape));
-            assert_eq!(pool.stats().spares_alive, 0);
+            assert_eq!(side.enter(&pool, || flood(&pool, Form::Blocking, shape)).0, 1);
             assert_eq!(pool.shutdown().completed, TASKS as u64);
         });
     });

@@ -10,6 +10,7 @@ use super::counts::Work;
 use super::holder::{Holder, Status};
 use crate::sched::tuning::{LEAST_PATIENCE, PATIENCE};
 use crate::sched::{Local, Registry, Remote, current};
+use crate::sys::atomic::Ordering;
 use crate::sys::clock::{self, Nanos};
 use crate::sys::{Mutex, Parker};
 use crate::trace::timeline::Activity;
@@ -27,6 +28,8 @@ struct Place {
     remote: *const Remote,
     /// The caller of the call that a worker was running.
     caller: Option<Arc<Holder>>,
+    /// Whether it counts among the pool's stuck jobs.
+    is_stuck_job: bool,
 }
 
 // SAFETY: a `Remote` is `Sync`.
@@ -48,9 +51,18 @@ impl Place {
         } else if is_lent {
             registry.permits.lend_place(holder, Status::Blocked);
         }
+        let is_stuck_job = local.is_in_job.get() && holder.status() == Status::Reserved;
+        if is_stuck_job {
+            // Relaxed: see `Awaited`.
+            registry.awaited.stuck_jobs.fetch_add(1, Ordering::Relaxed);
+        }
         let leader = registry.remote(local.call.get() as usize - 1);
         let caller = leader.filter(|leader| leader.is_caller && !local.is_caller);
-        Place { remote: &**local, caller: caller.map(|caller| Arc::clone(&caller.holder)) }
+        Place {
+            remote: &**local,
+            caller: caller.map(|caller| Arc::clone(&caller.holder)),
+            is_stuck_job,
+        }
     }
 
     fn remote(&self) -> &Remote {
@@ -70,6 +82,10 @@ impl Place {
 
     fn take_back(&self) {
         let (permits, holder) = (&self.remote().registry().permits, &self.remote().holder);
+        if self.is_stuck_job {
+            // Relaxed: see `Awaited`.
+            self.remote().registry().awaited.stuck_jobs.fetch_sub(1, Ordering::Relaxed);
+        }
         if self.remote().is_caller {
             permits.take_place_back(holder, Status::Blocked);
         } else {
