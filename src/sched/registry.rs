@@ -240,6 +240,11 @@ impl Registry {
         self.remotes().filter(|remote| remote.works_for(call)).count()
     }
 
+    /// The same, with those whose task waits for something outside the call.
+    pub(super) fn tasks_under_way(&self, call: u64) -> usize {
+        self.remotes().filter(|remote| remote.has_task_of(call)).count()
+    }
+
     /// Calls `look`, with the time, until it finds something or `budget` is spent.
     pub(crate) fn spin<T>(
         &self,

@@ -127,6 +127,22 @@ fn the_items_of_a_call_that_wait_for_a_second_pool_do_not_pile_up() {
 }
 
 #[test]
+fn items_that_wait_long_for_a_second_pool_do_not_pile_up_either() {
+    with_each_size(|threads| {
+        let other = asleep(sized(2 * threads));
+        for (shape, side) in
+            [join_leaves, loop_leaves].into_iter().flat_map(|it| SIDES.map(|side| (it, side)))
+        {
+            let (pool, under_way) = (asleep(sized(threads)), Overlap::default());
+            // Longer than it takes for a pool to suspect that a call has stalled.
+            let item = |_| under_way.during(|| other.run(|| thread::sleep(3 * SOON)));
+            side.enter(&pool, || shape(0..2 * threads, &item));
+            assert!(under_way.most() <= threads, "{} under way on a {side:?}", under_way.most());
+        }
+    });
+}
+
+#[test]
 fn submitted_tasks_that_call_a_second_pool_do_not_pile_up() {
     with_each_size(|threads| {
         let (pool, other) = (asleep(sized(threads)), asleep(sized(1)));

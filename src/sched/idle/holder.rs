@@ -43,14 +43,16 @@ pub(crate) struct Holder {
     status: AtomicU8,
     /// One more than the number of the permit, or 0. Written under that lock, before `status`.
     permit: Hint,
+    /// Whether the thread sleeps, and keeps its place from all but awaited work.
+    is_away: Hint,
     /// The `cpu::tag` of where the thread wakes.
     pub(crate) cpu: Hint,
 }
 
 impl Holder {
     pub(crate) fn new(role: Role, status: Status) -> Holder {
-        let (parker, permit, cpu) = Default::default();
-        Holder { role, parker, status: AtomicU8::new(status as u8), permit, cpu }
+        let (parker, permit, is_away, cpu) = Default::default();
+        Holder { role, parker, status: AtomicU8::new(status as u8), permit, is_away, cpu }
     }
 
     /// Whether this is a worker that a pool of `size` does not have.
@@ -93,6 +95,14 @@ impl Holder {
     #[inline]
     pub(crate) fn permit(&self) -> Option<usize> {
         (self.permit.get() as usize).checked_sub(1)
+    }
+
+    pub(crate) fn is_away(&self) -> bool {
+        self.is_away.get() != 0
+    }
+
+    pub(super) fn set_away(&self, is_away: bool) {
+        self.is_away.update(is_away.into());
     }
 
     pub(super) fn set_permit(&self, permit: Option<usize>) {

@@ -66,7 +66,7 @@ fn is_stalled(remote: &Remote) -> bool {
     let registry = remote.registry();
     (remote.may_hide_forks() || !remote.deque.is_empty())
         && registry.permits.counts().has_room(Work::Job)
-        && registry.threads_in(remote.call.get()) < registry.size()
+        && registry.tasks_under_way(remote.call.get()) < registry.size()
         && {
             registry.try_rescue(remote);
             !remote.deque.is_empty()

@@ -158,7 +158,8 @@ impl Permits {
 
     /// Whether a permit is free, beside any that the caller of a thread's call stands for.
     fn can_resume(&self, caller: &Option<Arc<Holder>>) -> bool {
-        let has_caller = caller.as_ref().is_some_and(|caller| caller.status() == Status::Running);
+        let is_working = |caller: &Holder| caller.status() == Status::Running && !caller.is_away();
+        let has_caller = caller.as_deref().is_some_and(is_working);
         self.counts().held() + usize::from(has_caller) < self.size()
     }
 
@@ -206,6 +207,11 @@ impl Permits {
             self.locked(|state| self.serve_ready(state));
         }
         is_lent
+    }
+
+    /// Lets the threads of a caller's call resume in its place, as it is away and may wait for them.
+    pub(crate) fn resume_instead_of_caller(&self) {
+        self.locked(|state| self.serve_ready(state));
     }
 
     /// Counts a caller again, if it has this status.

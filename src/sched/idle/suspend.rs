@@ -44,12 +44,15 @@ impl Place {
             Lend::In(pool) => local.is_in(pool),
             Lend::If(lends) => lends(local),
         };
+        holder.set_away(!is_lent);
         if !local.is_caller {
             registry
                 .permits
                 .block(holder, if is_lent { Status::Blocked } else { Status::Reserved });
         } else if is_lent {
             registry.permits.lend_place(holder, Status::Blocked);
+        } else {
+            registry.permits.resume_instead_of_caller();
         }
         let is_stuck_job = local.is_in_job.get() && holder.status() == Status::Reserved;
         if is_stuck_job {
@@ -82,6 +85,7 @@ impl Place {
 
     fn take_back(&self) {
         let (permits, holder) = (&self.remote().registry().permits, &self.remote().holder);
+        holder.set_away(false);
         if self.is_stuck_job {
             // Relaxed: see `Awaited`.
             self.remote().registry().awaited.stuck_jobs.fetch_sub(1, Ordering::Relaxed);
@@ -214,8 +218,8 @@ impl Sleeper {
             // The threads that have the places may be blocked until the work on offer has run.
             let is_due = look_at.take_if(|at| now >= *at).is_some();
             let is_short = |local: &Local| {
-                local.registry().threads_in(local.call.get())
-                    < local.registry().size() + usize::from(local.works_for(local.call.get()))
+                local.registry().tasks_under_way(local.call.get())
+                    < local.registry().size() + usize::from(local.has_task_of(local.call.get()))
             };
             if is_due && current::locals().all(is_short) {
                 return;
