@@ -45,12 +45,6 @@ pub(super) fn for_urgent_jobs(local: &Local) {
 pub(crate) fn for_one_task(local: &Local, steals: bool) -> bool {
     let registry = local.registry();
     local.publish_if_any();
-    let run_fork = |fork: Fork| {
-        Job::new(move || {
-            let worker = current::local().expect("a handed task runs on a worker");
-            worker.execute(Taken::from(fork), || true);
-        })
-    };
     let take_other = || {
         let job = registry.jobs.take_any().or_else(|| {
             let mut victims = registry.remotes().filter(|remote| remote.has_jobs());
@@ -58,12 +52,31 @@ pub(crate) fn for_one_task(local: &Local, steals: bool) -> bool {
         });
         job.or_else(|| {
             registry.rescue_all();
-            steal::from_any(local, 0, |_| true).map(|taken| run_fork(taken.fork))
+            steal::from_any(local, 0, |_| true).map(|taken| job_for(taken.fork))
         })
     };
-    let own = || local.take_own(|_| true).map(run_fork).or_else(|| local.queues.spawned.pop());
+    let own = || take_newest_task(local).map(job_for).or_else(|| local.queues.spawned.pop());
     let task = registry.permits.may_block().then(|| own().or_else(|| steals.then(take_other)?));
     task.flatten().map(|task| hand_over(registry, move || task.run())).is_some()
+}
+
+/// The rest of a batch stays with this thread, for its next turn.
+fn take_newest_task(local: &Local) -> Option<Fork> {
+    let mut fork = local.take_own(|_| true)?;
+    while let Fork::Batch(batch) = fork {
+        let (newer, rest) = batch.halve(false);
+        fork = Fork::Batch(newer);
+        let Some(rest) = rest else { break };
+        local.put_back(Fork::Batch(rest));
+    }
+    Some(fork)
+}
+
+fn job_for(fork: Fork) -> Job {
+    Job::new(move || {
+        let worker = current::local().expect("a handed task runs on a worker");
+        worker.execute(Taken::from(fork), || true);
+    })
 }
 
 fn hand_over(registry: &Registry, task: impl FnOnce() + Send + 'static) {
