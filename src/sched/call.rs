@@ -8,7 +8,7 @@ use super::fork::latch::Latch;
 use super::idle::counts::Work;
 use super::tuning::{PATIENCE, SPIN_FOR_RESULT};
 use super::wait::Waiter;
-use super::{Registry, current, enter};
+use super::{Registry, current, enter, pause};
 use crate::sys::clock;
 
 pub(crate) fn run<R: Send>(registry: &Registry, f: impl FnOnce() -> R + Send) -> R {
@@ -39,6 +39,7 @@ fn await_call(registry: &Registry, call: Fork, latch: &Latch) -> bool {
     {
         return false;
     }
+    pause::request(registry, current::context().priority);
     let mut waiter = Waiter::new(registry, latch);
     if current::locals().next().is_none() {
         registry.spin(SPIN_FOR_RESULT, |_| latch.is_open().then_some(()));

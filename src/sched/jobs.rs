@@ -19,6 +19,8 @@ pub(crate) struct Jobs {
     may_be_local: AtomicBool,
     /// Running tasks of low priority.
     lows: CachePadded<Hint>,
+    /// The highest priority of which work may be waiting for a pause. The lowest asks for none.
+    pub(super) urgency: CachePadded<Hint>,
     /// About how many outgrown buffers of the workers' deques may wait to be freed.
     pub(super) retired: CachePadded<Hint>,
 }
@@ -29,6 +31,7 @@ impl Jobs {
             injectors: std::array::from_fn(|_| Injector::new()),
             may_be_local: AtomicBool::new(false),
             lows: CachePadded::default(),
+            urgency: CachePadded::default(),
             retired: CachePadded::default(),
         }
     }
@@ -85,7 +88,7 @@ impl Jobs {
 
     /// Whether a job of this priority may be more urgent than a running task.
     #[inline]
-    fn may_outrank(&self, priority: Priority) -> bool {
+    pub(super) fn may_outrank(&self, priority: Priority) -> bool {
         priority == Priority::High || (priority == Priority::Normal && self.lows.get() > 0)
     }
 }
@@ -113,7 +116,7 @@ pub(crate) fn inject(registry: &Registry, job: Job, priority: Priority) {
     let counts = registry.permits.counts_after_injecting();
     if !registry.notify(Work::Job, counts) {
         run_stranded(registry);
-    } else if registry.jobs.may_outrank(priority) && !counts.has_room(Work::Job) {
+    } else {
         pause::request(registry, priority);
     }
 }

@@ -370,6 +370,9 @@ impl Local {
         if self.registry().waiters.may_want(context) {
             self.signal.ask();
         }
+        if self.registry().jobs.urgency.get() > context.priority as u64 && !self.is_caller {
+            self.signal.set_preempted(true);
+        }
         current::enter(Some(self), context, f)
     }
 

@@ -3,8 +3,10 @@
 //! The task may hold a lock, so the other work must not run on top of it. It goes to another thread,
 //! with the task's permit. If it does not end within `PATIENCE`, the task goes on beside it.
 
-use super::fork::deque::Fork;
+use super::fork::context::Context;
+use super::fork::deque::{End, Fork};
 use super::idle::counts::Work;
+use super::idle::permits::Permits;
 use super::idle::suspend::{Lend, Sleeper};
 use super::job::Job;
 use super::steal::{self, Taken};
@@ -12,32 +14,83 @@ use super::tuning::{OVERTAKES, PATIENCE};
 use super::{Local, Priority, Registry, current};
 use crate::sys::clock;
 
-/// Asks every worker whose work is less urgent than `priority` to pause at its next fork.
-#[cold]
+/// Follows the queueing of a job, a `run` or a job's fork, and a fence. The pool's urgency then stays
+/// up until a pausing thread finds no such work, so a flood of it costs one round of requests.
+#[inline]
 pub(super) fn request(registry: &Registry, priority: Priority) {
-    for remote in registry.remotes() {
-        if !remote.is_caller && remote.priority.get() < priority as u64 {
+    let urgency = &registry.jobs.urgency;
+    if registry.jobs.may_outrank(priority) && urgency.get() < priority as u64 {
+        urgency.raise(priority as u64);
+        request_if_full(registry);
+    }
+}
+
+/// Asks every worker whose work is below the pool's urgency to pause at its next fork. While a permit
+/// is free, that is left to the thread that takes it.
+#[inline]
+pub(super) fn request_if_full(registry: &Registry) {
+    let urgency = registry.jobs.urgency.get();
+    if urgency > 0 && !registry.permits.counts().has_room(Work::Job) {
+        let workers = registry.remotes().filter(|remote| !remote.is_caller);
+        for remote in workers.filter(|remote| remote.priority.get() < urgency) {
             remote.signal.set_preempted(true);
         }
     }
 }
 
-/// Answers a `request`.
+/// Answers a request.
 #[cold]
 pub(super) fn for_urgent_jobs(local: &Local) {
     local.signal.set_preempted(false);
     let (registry, own) = (local.registry(), current::context().priority);
+    let (jobs, permits) = (&registry.jobs, &registry.permits);
     let higher = || Priority::RISING.into_iter().rev().filter(move |&priority| priority > own);
     for _ in 0..OVERTAKES {
-        let is_needed = higher().any(|priority| registry.jobs.has_queued(priority))
-            && !registry.permits.counts().has_room(Work::Job)
-            && registry.permits.may_block();
-        let take = || higher().find_map(|priority| registry.jobs.take(priority));
-        let Some(job) = is_needed.then(take).flatten() else { return };
+        let Some(urgency) = higher().find(|&priority| priority as u64 <= jobs.urgency.get()) else {
+            return;
+        };
+        // An overdraft has no permit to pass on.
+        let can_help =
+            local.holder.permit().is_some() && permits.may_block() && !permits.is_exhausted();
+        if permits.counts().has_room(Work::Job) || !can_help {
+            return;
+        }
+        // Before the look, so that work which it misses makes a new request.
+        jobs.urgency.set(if jobs.may_outrank(own) { own as u64 } else { 0 });
+        Permits::fence();
+        // The permit that came with a handed task may have gone to a thread that was ready.
+        let job = registry.awaited.handed.take(true, None);
+        let job = job.or_else(|| higher().find_map(|priority| jobs.take(priority)));
+        let Some(job) = job.or_else(|| take_urgent_fork(registry, own).map(job_for)) else {
+            return;
+        };
+        // There may be more, for other threads.
+        jobs.urgency.raise(urgency as u64);
         hand_over(registry, move || job.run());
     }
-    // What is still queued must not wait for a further job's request.
+    // What is still queued must not wait for a further request.
     local.signal.set_preempted(true);
+}
+
+/// A `run`, or a fork of a job, that is more urgent than `own`. A caller's forks are left alone, as
+/// their call would have one thread more than the pool's size.
+fn take_urgent_fork(registry: &Registry, own: Priority) -> Option<Fork> {
+    let is_urgent = |fork: &Fork| {
+        // SAFETY: the fork is under the lock of its deque.
+        let context = unsafe { Context::for_task(fork.latch()) };
+        context.priority > own && context.job_of == registry.id()
+    };
+    registry.awaited.calls.take_if(End::Oldest, is_urgent).or_else(|| {
+        let mut victims = registry.remotes().filter(|remote| remote.priority.get() > own as u64);
+        victims.find_map(|victim| {
+            if victim.deque.is_empty() && !victim.private.top().is_null() {
+                registry.try_rescue(victim);
+            }
+            // So that its next fork makes a request.
+            victim.signal.ask();
+            victim.deque.take_if(End::Oldest, is_urgent)
+        })
+    })
 }
 
 /// Has one pending task run: one of this thread's own, or if it `steals`, any. False if there is
@@ -87,5 +140,5 @@ fn hand_over(registry: &Registry, task: impl FnOnce() + Send + 'static) {
         paused.wake();
     }));
     registry.notify(Work::Awaited, registry.permits.counts_after_injecting());
-    sleeper.sleep(Lend::Nowhere, Some(clock::now() + PATIENCE));
+    sleeper.sleep(Lend::In(registry), Some(clock::now() + PATIENCE));
 }

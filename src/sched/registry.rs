@@ -15,7 +15,7 @@ use super::idle::permits::{Permits, Woke};
 use super::idle::waiters::Waiters;
 use super::jobs::Jobs;
 use super::tuning::SPIN_AFTER_WAKE;
-use super::{Local, Remote, current};
+use super::{Local, Remote, current, pause};
 use crate::sys::clock::{self, Nanos};
 use crate::sys::{self, CachePadded, Hint, List, Mutex, MutexGuard, cpu, thread};
 use crate::unwind::{self, Payload};
@@ -279,6 +279,9 @@ impl Registry {
         }
         if self.permits.counts().needs_wake(Work::Fork) {
             self.wake(Work::Fork, |counts| counts.needs_wake(Work::Fork));
+        }
+        if context.job_of == self.id() {
+            pause::request(self, context.priority);
         }
     }
 

@@ -11,7 +11,7 @@ use super::idle::permits::Rest;
 use super::steal::{Taken, Thief};
 use super::tuning::{DENSE_CALL_GAP, SPARE_TIMEOUT, SPIN_AFTER_WAKE, SPIN_AFTER_WORK};
 use super::turns::{Found, Turns};
-use super::{Local, Registry, Remote, Settle, Spot, current};
+use super::{Local, Registry, Remote, Settle, Spot, current, pause};
 use crate::sys::atomic::Ordering;
 use crate::sys::clock::{self, Nanos};
 use crate::sys::{self, MutexGuard, cpu};
@@ -64,6 +64,7 @@ impl<'a> Worker<'a> {
                 if self.is_searching.take() {
                     permits.stop_searching();
                     self.wake_successors();
+                    pause::request_if_full(self.registry);
                 }
                 local.usage.begin_work(clock::now());
                 self.perform(first);
@@ -124,7 +125,6 @@ impl<'a> Worker<'a> {
     fn search(&self, mut budget: Nanos) -> Option<Found<'a>> {
         let local = self.local;
         local.signal.arm();
-        local.signal.set_preempted(false);
         if local.may_have_jobs.load(Ordering::Relaxed) && local.queues.len() == 0 {
             // Relaxed: see the field.
             local.may_have_jobs.store(false, Ordering::Relaxed);

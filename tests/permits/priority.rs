@@ -147,6 +147,35 @@ fn the_forks_of_an_urgent_task_take_every_thread_from_a_call() {
 }
 
 #[test]
+fn a_burst_of_urgent_tasks_takes_every_thread_from_a_loop() {
+    with_each_size(|threads| {
+        let pool = asleep(sized(threads));
+        let (batch, task) = Batch::of(&pool, Priority::Low, loop_leaves);
+        for _ in 0..10 {
+            let all = Arc::new(std::sync::Barrier::new(threads + 1));
+            for all in vec![Arc::clone(&all); threads] {
+                pool.task().priority(Priority::High).submit(move || _ = all.wait()).unwrap();
+            }
+            all.wait();
+        }
+        let begun = batch.leaves.get();
+        batch.finish(task);
+        assert!(begun < LEAVES * threads / 2, "they waited for {begun} leaves");
+    });
+}
+
+#[test]
+fn a_run_starts_in_the_middle_of_a_low_loop() {
+    with_each_size(|threads| {
+        let pool = asleep(sized(threads));
+        let (batch, task) = Batch::of(&pool, Priority::Low, loop_leaves);
+        let begun = pool.run(|| (meet(threads), batch.leaves.get()).1);
+        batch.finish(task);
+        assert!(begun < LEAVES * threads / 2, "it waited for {begun} leaves");
+    });
+}
+
+#[test]
 fn a_call_is_not_paused_for_a_task_that_is_no_more_urgent() {
     use Priority::{High, Low, Normal};
     with_each_size(|threads| {
@@ -173,8 +202,8 @@ fn a_call_is_not_paused_for_a_task_that_is_no_more_urgent() {
 #[test]
 fn urgent_tasks_that_want_the_paused_calls_lock_do_not_deadlock() {
     with_each_size(|threads| {
-        for (name, shape) in CALLS {
-            println!("{name}");
+        // Few shapes, as each pause here lasts as long as it may.
+        for shape in [CALLS[0].1, loop_leaves, stream_leaves] {
             let (pool, lock) = (asleep(sized(threads)), Arc::new(Mutex::new(false)));
             let (held, wanting) = (Arc::clone(&lock), Count::default());
             let (batch, task) = Batch::start(&pool, Priority::Low, move |batch| {

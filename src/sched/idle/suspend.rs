@@ -9,7 +9,7 @@ use std::task::Wake;
 use super::counts::Work;
 use super::holder::{Holder, Status};
 use crate::sched::tuning::{LEAST_PATIENCE, PATIENCE};
-use crate::sched::{Local, Registry, Remote, current};
+use crate::sched::{Local, Registry, Remote, current, pause};
 use crate::sys::atomic::Ordering;
 use crate::sys::clock::{self, Nanos};
 use crate::sys::{Mutex, Parker};
@@ -117,6 +117,7 @@ fn await_places() {
         } else {
             local.registry().permits.await_permit(&local.holder);
             local.follow_permit();
+            pause::request_if_full(local.registry());
         }
     }
 }
