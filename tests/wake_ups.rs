@@ -328,7 +328,7 @@ fn pending_forks_get_a_spare_though_a_strangers_call_wants_their_lock() {
         thread::scope(|callers| {
             callers.spawn(|| {
                 arrived.wait_for(2);
-                pool.run(|| drop(lock.lock()));
+                pool.run(|| leafcutter::blocking(|| drop(lock.lock())));
             });
             pool.run(|| {
                 let _held = lock.lock();
