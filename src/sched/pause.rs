@@ -49,10 +49,10 @@ pub(super) fn for_urgent_jobs(local: &Local) {
         let Some(urgency) = higher().find(|&priority| priority as u64 <= jobs.urgency.get()) else {
             return;
         };
-        // An overdraft has no permit to pass on.
-        let can_help =
-            local.holder.permit().is_some() && permits.may_block() && !permits.is_exhausted();
-        if permits.counts().has_room(Work::Job) || !can_help {
+        // In an overdrawn pool this thread's permit would only pay the debt, and the task not start.
+        let counts = permits.counts();
+        let would_help = counts.held() <= counts.size && !counts.has_room(Work::Job);
+        if !would_help || !permits.may_block() || permits.is_exhausted() {
             return;
         }
         // Before the look, so that work which it misses makes a new request.
