@@ -279,7 +279,7 @@ impl<'a> Turns<'a> {
             self.local.expect_jobs();
             (batch, (2 * size).min(LARGEST_BATCH - 1))
         });
-        let job = injector.take(!batches, more)?;
+        let job = injector.take(!batches || self.registry.size() == 1, more)?;
         self.batch.set((1 + batch.len(), now));
         if !batch.is_empty() {
             // A batch is invisible while it moves, so a worker may have gone to sleep meanwhile.
