@@ -3,16 +3,19 @@
 //! The task may hold a lock, so the other work must not run on top of it. It goes to another thread,
 //! with the task's permit. If it does not end within `PATIENCE`, the task goes on beside it.
 
+use std::sync::Arc;
+
 use super::fork::context::Context;
 use super::fork::deque::{End, Fork};
 use super::idle::counts::Work;
 use super::idle::permits::Permits;
 use super::idle::suspend::{Lend, Sleeper};
 use super::job::Job;
-use super::steal::{self, Taken};
+use super::steal;
 use super::tuning::{OVERTAKES, PATIENCE};
+use super::turns::Found;
 use super::{Local, Priority, Registry, current};
-use crate::sys::clock;
+use crate::sys::{Mutex, clock};
 
 /// Follows the queueing of a job, a `run` or a job's fork, and a fence. The pool's urgency then stays
 /// up until a pausing thread finds no such work, so a flood of it costs one round of requests.
@@ -61,12 +64,11 @@ pub(super) fn for_urgent_jobs(local: &Local) {
         // The permit that came with a handed task may have gone to a thread that was ready.
         let job = registry.awaited.handed.take(true, None);
         let job = job.or_else(|| higher().find_map(|priority| jobs.take(priority)));
-        let Some(job) = job.or_else(|| take_urgent_fork(registry, own).map(job_for)) else {
-            return;
-        };
+        let fork = || take_urgent_fork(registry, own).map(|fork| Found::Fork(fork.into()));
+        let Some(task) = job.map(Found::Job).or_else(fork) else { return };
         // There may be more, for other threads.
         jobs.urgency.raise(urgency as u64);
-        hand_over(registry, move || job.run());
+        hand_over(local, task);
     }
     // What is still queued must not wait for a further request.
     local.signal.set_preempted(true);
@@ -103,14 +105,17 @@ pub(crate) fn for_one_task(local: &Local, steals: bool) -> bool {
             let mut victims = registry.remotes().filter(|remote| remote.has_jobs());
             victims.find_map(|victim| victim.jobs.steal())
         });
-        job.or_else(|| {
+        job.map(Found::Job).or_else(|| {
             registry.rescue_all();
-            steal::from_any(local, 0, |_| true).map(|taken| job_for(taken.fork))
+            steal::from_any(local, 0, |_| true).map(Found::Fork)
         })
     };
-    let own = || take_newest_task(local).map(job_for).or_else(|| local.queues.spawned.pop());
+    let own = || {
+        let fork = take_newest_task(local).map(|fork| Found::Fork(fork.into()));
+        fork.or_else(|| local.queues.spawned.pop().map(Found::Job))
+    };
     let task = registry.permits.may_block().then(|| own().or_else(|| steals.then(take_other)?));
-    task.flatten().map(|task| hand_over(registry, move || task.run())).is_some()
+    task.flatten().map(|task| hand_over(local, task)).is_some()
 }
 
 /// The rest of a batch stays with this thread, for its next turn.
@@ -125,20 +130,26 @@ fn take_newest_task(local: &Local) -> Option<Fork> {
     Some(fork)
 }
 
-fn job_for(fork: Fork) -> Job {
-    Job::new(move || {
-        let worker = current::local().expect("a handed task runs on a worker");
-        worker.execute(Taken::from(fork), || true);
-    })
-}
-
-fn hand_over(registry: &Registry, task: impl FnOnce() + Send + 'static) {
-    let sleeper = Sleeper::new();
-    let paused = sleeper.clone();
+/// Sleeps while another thread runs the task in this one's place, for at most `PATIENCE`.
+fn hand_over(local: &Local, task: Found<'_>) {
+    let (registry, sleeper) = (local.registry(), Sleeper::new());
+    let (job, fork) = match task {
+        Found::Job(job) => (Some(job), None),
+        Found::Fork(taken) => (None, Some(Arc::new(Mutex::new(Some(taken.fork))))),
+    };
+    let (paused, handed_fork) = (Arc::clone(&sleeper), fork.clone());
     registry.awaited.handed.push(Job::new(move || {
-        current::registry().expect("a job runs in its pool").guard(task);
+        let worker = current::local().expect("a handed task runs on a worker");
+        match handed_fork.and_then(|fork| fork.lock().take()) {
+            Some(fork) => worker.execute(fork.into(), || true),
+            None => worker.registry().guard(|| Job::run_if_any(job)),
+        }
         paused.wake();
     }));
     registry.notify(Work::Awaited, registry.permits.counts_after_injecting());
     sleeper.sleep(Lend::In(registry), Some(clock::now() + PATIENCE));
+    // If no thread came, the fork's waiter must be able to find it.
+    if let Some(fork) = fork.and_then(|fork| fork.lock().take()) {
+        local.put_back(fork);
+    }
 }

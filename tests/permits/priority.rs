@@ -284,6 +284,15 @@ fn yielding_lets_the_tasks_of_the_threads_own_scope_run() {
 }
 
 #[test]
+fn a_caller_that_yields_finishes_alone_when_every_worker_is_stuck() {
+    with_each_size(|threads| {
+        let pool = asleep(sized(threads));
+        let _stuck = Stuck::workers(&pool, threads);
+        assert_eq!(pool.join(|| yield_now().is_some(), || 7), (true, 7));
+    });
+}
+
+#[test]
 fn yielding_runs_no_sibling_on_a_thread_that_holds_a_lock() {
     with_each_size(|threads| {
         each_call(|shape, side| {
