@@ -292,7 +292,7 @@ impl Local {
 
     /// Returns a fork that this thread has taken but may not run.
     #[cold]
-    pub(super) fn put_back(&self, fork: Fork) {
+    pub(crate) fn put_back(&self, fork: Fork) {
         let latch: *const Latch = fork.latch();
         // SAFETY: the extra count keeps the latch closed after the fork has left this thread.
         unsafe {

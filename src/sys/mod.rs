@@ -41,6 +41,12 @@ pub(crate) fn load_after_seq_cst(word: &atomic::AtomicU64) -> u64 {
     word.load(atomic::Ordering::SeqCst)
 }
 
+/// Mixes an address into the high bits. Loom needs a result that is the same in every execution.
+#[inline]
+pub(crate) fn hash_address(address: usize) -> u64 {
+    (address as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15)
+}
+
 /// Frees about so many buffers that deques have outgrown, unless another thread is in a steal.
 pub(crate) fn free_retired_buffers(buffers: u64) {
     // Each flush advances one epoch and frees at most 8 buffers that are two epochs old.

@@ -107,7 +107,7 @@ impl Latch {
 
     /// The latch's bits in a Bloom filter. See `Context::lineage`.
     pub(crate) fn fingerprint(&self) -> u64 {
-        let hash = (std::ptr::from_ref(self).addr() as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        let hash = crate::sys::hash_address(std::ptr::from_ref(self).addr());
         (1 << (hash >> 58)) | (1 << ((hash >> 52) % 64))
     }
 }
