@@ -31,7 +31,7 @@ mod harness;
 mod models;
 
 // What `flow` and `iter` take from the crate's root and from `pool`.
-use self::harness::{self as pool, current_num_threads, scope};
+use self::harness::{self as pool, current_num_threads};
 use self::sched::fork::Scope;
 
 fn unpinned<R>(f: impl FnOnce() -> R) -> R {

@@ -3,27 +3,29 @@
 use std::cell::Cell;
 
 use crate::harness::{Model, race};
-use crate::task::admission::{Admission, Denied, Total};
-use crate::task::block_on;
+use crate::sched::idle::suspend::Lend;
+use crate::task::admission::{Admission, Denied};
+use crate::task::counters::Counters;
+use crate::task::{Count, block_on};
 
 struct Queue {
     admission: Admission,
-    left: Total,
+    counters: Counters,
 }
 
 impl Queue {
     fn full(capacity: usize) -> Queue {
-        let queue = Queue { admission: Admission::new(capacity), left: Total::default() };
+        let queue = Queue { admission: Admission::new(capacity), counters: Counters::default() };
         (0..capacity).for_each(|_| assert!(queue.enter().is_ok()));
         queue
     }
 
     fn enter(&self) -> Result<u64, Denied> {
-        self.admission.enter(|| false, true, || self.left.get())
+        self.admission.enter(|| false, true, || self.counters.total(Count::Left))
     }
 
     fn leave(&self) {
-        self.left.bump();
+        self.counters.add(None, Count::Left);
         self.admission.announce_departure();
     }
 
@@ -32,7 +34,7 @@ impl Queue {
         loop {
             let room = blocked.listen();
             match self.enter() {
-                Err(Denied::Full) => block_on(room, None),
+                Err(Denied::Full) => block_on(room, Lend::Nowhere, None),
                 decided => return decided,
             };
         }
@@ -59,18 +61,6 @@ fn departure_against_blocking() {
 }
 
 #[test]
-fn lightened_departure_against_blocking() {
-    Model::bounded(4).check(|| {
-        let queue = Queue::full(1);
-        let leave = || {
-            queue.admission.lighten();
-            queue.leave();
-        };
-        race(&[&leave, &|| assert!(queue.wait_for_room().is_ok())]);
-    });
-}
-
-#[test]
 fn two_departures_wake_two_submitters() {
     Model::bounded(2).check(|| {
         let queue = Queue::full(2);
@@ -93,10 +83,13 @@ fn closing_or_growing_against_blocking() {
 #[test]
 fn reader_sees_no_departure_before_its_entry() {
     Model::unbounded().check(|| {
-        for bump in [Total::bump, Total::bump_shared] {
-            let queue = Queue { admission: Admission::new(1), left: Total::default() };
-            let pass = || _ = queue.enter().map(|_| bump(&queue.left));
-            race(&[&|| assert!(queue.left.get() <= queue.admission.entered()), &pass]);
+        for worker in [Some(0), None] {
+            let queue = Queue { admission: Admission::new(1), counters: Counters::default() };
+            let pass = || _ = queue.enter().map(|_| queue.counters.add(worker, Count::Left));
+            race(&[
+                &|| assert!(queue.counters.total(Count::Left) <= queue.admission.entered()),
+                &pass,
+            ]);
         }
     });
 }

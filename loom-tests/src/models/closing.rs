@@ -21,7 +21,7 @@ fn drop_against_run() {
 #[test]
 fn drop_waits_for_what_a_job_spawns() {
     Model::bounded(1).check(|| {
-        let (pool, task) = (Pool::searching(2, 2), Task::new());
+        let (pool, task) = (Pool::asleep(2, 2), Task::new());
         let run = task.runner();
         pool.spawn(|| spawn(run));
         drop(pool);

@@ -1,26 +1,28 @@
 //! The protocols of streams and groups alone, and then whole ones on the real scheduler.
 
-use std::sync::Arc;
-
 use crate::flow::helpers::Helpers;
 use crate::flow::outbox::Outboxes;
 use crate::flow::slots::Slots;
 use crate::flow::window::Window;
 use crate::flow::{Group, stream};
-use crate::harness::{Gate, Model, Pool, Task, fail_on_purpose, race, scope};
-use crate::sched::idle::bed::Bed;
+use crate::harness::{Gate, Model, Pool, Task, fail_on_purpose, race, with_local};
 use crate::sched::idle::notify::Notify;
+use crate::sched::idle::suspend::Lend;
 use crate::sched::{Condition, Producer};
 use crate::sys::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use crate::sys::barrier::{self, Mode};
-use crate::unwind;
+use crate::sys::barrier::Mode;
+use crate::{Scope, unwind};
 
 fn run(task: Task) -> Task {
     task.run();
     task
 }
 
-/// What a stream's runner does, with whatever it finds opened.
+fn produce<'scope>(body: impl FnOnce(&Scope<'scope>, &Producer<'_>)) {
+    with_local(|local| Producer::scope(local, body));
+}
+
+/// What a stream's helper does, with whatever it finds opened.
 fn claim_and_run(window: &Window<Task, Task>) {
     for position in window.claim_items(|_| 2).unwrap_or_default() {
         let slot = window.slot(position);
@@ -105,7 +107,7 @@ fn outboxes_give_each_result_once() {
 }
 
 #[test]
-fn runners_have_an_invitation_for_work_that_no_runner_sees() {
+fn helpers_have_an_invitation_for_work_that_no_helper_sees() {
     Model::unbounded().check(|| {
         let (helpers, queued, is_covered) =
             (Helpers::new(2), AtomicBool::new(false), AtomicU64::new(0));
@@ -149,38 +151,22 @@ fn slots_pass_to_the_waiting_task_once() {
 }
 
 #[test]
-fn bell_wakes_its_listener() {
-    Model::unbounded().barriers(&[Mode::Fenced, Mode::Paired, Mode::Late]).check(|| {
-        let (notify, bed, changed) = (Notify::new(), Arc::new(Bed::new(0)), AtomicBool::new(false));
+fn notify_wakes_its_listener() {
+    Model::bounded(4).check(|| {
+        let (notify, changes) = (Notify::default(), AtomicU64::new(0));
         let listen = || {
-            while !changed.load(Relaxed) {
-                notify.lighten();
-                notify.listen(&bed, || (!changed.load(Relaxed)).then(|| bed.parker.park(None)));
+            while changes.load(Relaxed) < 2 {
+                let sleeper = notify.listen();
+                if changes.load(Relaxed) < 2 {
+                    sleeper.sleep(Lend::Nowhere, None);
+                }
             }
         };
-        let ring = || {
-            changed.store(true, Relaxed);
-            notify.ring();
+        let change = |_| {
+            changes.fetch_add(1, Relaxed);
+            notify.notify();
         };
-        race(&[&listen, &ring]);
-    });
-}
-
-#[test]
-fn bell_against_a_late_heavy_fence() {
-    Model::bounded(3).barriers(&[Mode::Late]).check(|| {
-        let (notify, bed, rings) = (Notify::new(), Arc::new(Bed::new(0)), AtomicU64::new(0));
-        let listen = || {
-            while rings.load(Relaxed) < 2 {
-                notify.lighten();
-                notify.listen(&bed, || (rings.load(Relaxed) < 2).then(|| bed.parker.park(None)));
-            }
-        };
-        let ring = || {
-            rings.fetch_add(1, Relaxed);
-            notify.ring();
-        };
-        race(&[&listen, &|| (ring(), barrier::register(), ring()).0]);
+        race(&[&listen, &|| (0..2).for_each(change)]);
     });
 }
 
@@ -194,9 +180,7 @@ fn unseen_task_sees_what_was_written_before() {
             }
         };
         pool.install(|| {
-            scope(|scope| {
-                // SAFETY: this is the body.
-                let producer = unsafe { Producer::new(scope.lane(), false) };
+            produce(|scope, producer| {
                 for count in 1..=3 {
                     opened.store(count, Relaxed);
                     if !producer.has_unseen_task() {
@@ -376,21 +360,23 @@ impl Condition for Flag {
     fn is_done(&self) -> bool {
         self.1.load(Relaxed)
     }
+
+    fn needs_help(&self) -> bool {
+        true
+    }
 }
 
 #[test]
-fn feeder_that_stands_aside_gets_a_worker_in_its_place() {
+fn producer_that_stands_aside_gets_a_worker_in_its_place() {
     Model::bounded(2).check(|| {
         let (pool, task) = (Pool::asleep(1, 1), Task::new());
-        let flag = Flag(Notify::new(), AtomicBool::new(false));
+        let flag = Flag(Notify::default(), AtomicBool::new(false));
         pool.install(|| {
-            scope(|scope| {
-                // SAFETY: this is the body.
-                let producer = unsafe { Producer::new(scope.lane(), false) };
+            produce(|scope, producer| {
                 scope.spawn(|_| {
                     task.run();
                     flag.1.store(true, Relaxed);
-                    flag.0.ring();
+                    flag.0.notify();
                 });
                 producer.stand_aside(&flag, 1);
                 assert!(flag.is_done());

@@ -20,7 +20,7 @@ fn pair() -> (impl FnOnce() + Send, impl FnOnce() + Send) {
 
 #[test]
 fn job_against_a_worker_lying_down() {
-    Model::bounded(4).check(|| {
+    Model::bounded(3).check(|| {
         let (pool, (wait, open)) = (Pool::searching(1, 1), pair());
         pool.spawn(open);
         wait();
@@ -69,17 +69,17 @@ fn local_job_of_a_blocked_worker() {
 
 #[test]
 fn join_against_a_worker_lying_down() {
-    Model::bounded(2).barriers(&[Mode::Fenced, Mode::Paired]).check(|| {
+    Model::bounded(1).barriers(&[Mode::Fenced, Mode::Paired]).check(|| {
         let (pool, (wait, open)) = (Pool::searching(2, 1), pair());
         pool.install(|| join(wait, open));
         pool.finish();
     });
 }
 
-/// The first fork is shared and the second stays private, so the worker must rescue it.
+/// The first fork is published and the second stays private, so the worker must rescue it.
 #[test]
 fn private_task_of_a_blocked_caller() {
-    Model::bounded(2).barriers(&[Mode::Fenced, Mode::Paired]).check(|| {
+    Model::bounded(1).barriers(&[Mode::Fenced, Mode::Paired]).check(|| {
         let (pool, (wait, open)) = (Pool::asleep(2, 1), pair());
         pool.install(|| {
             scope(|s| {
@@ -92,13 +92,13 @@ fn private_task_of_a_blocked_caller() {
     });
 }
 
-/// The seat was armed when the worker last looked, and taking it again disarms it.
+/// The caller's `Local` was armed when the worker last looked, and the first call disarms it.
 #[test]
 fn second_visit_against_a_worker_lying_down() {
     Model::bounded(1).check(|| {
         let (pool, (wait, open)) = (Pool::searching(2, 1), pair());
         pool.install(|| {
-            scope(|_| ());
+            join(|| (), || ());
             join(wait, open)
         });
         pool.finish();

@@ -7,7 +7,7 @@ use crate::sched::fork::batch::ScopeLatch;
 use crate::sched::fork::latch::Latch;
 use crate::sys::Parker;
 
-/// The waiter frees the scope_latch the moment that it sees the latch open.
+/// The waiter frees the latch the moment that it sees the latch open.
 #[test]
 fn finish_against_the_waiter_freeing_its_frame() {
     Model::bounded(3).check(|| {

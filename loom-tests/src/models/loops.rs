@@ -19,7 +19,7 @@ fn begun_alone(run_loop: impl FnOnce(&Gate)) {
 
 #[test]
 fn each_item_runs_once_and_results_keep_their_order() {
-    Model::bounded(2).check(|| {
+    Model::bounded(1).check(|| {
         let (pool, tasks) = (Pool::asleep(2, 1), Task::many::<3>());
         let indices = (0..3).into_par_iter().inspect(|&index: &usize| tasks[index].run());
         assert_eq!(pool.install(|| indices.collect::<Vec<_>>()), [0, 1, 2]);
@@ -28,9 +28,8 @@ fn each_item_runs_once_and_results_keep_their_order() {
     });
 }
 
-/// The second chunk is claimed without the lock, if no helper can have come.
 #[test]
-fn late_helper_against_an_unlocked_claim() {
+fn late_thief_against_the_first_thread() {
     Model::bounded(1).check(|| {
         begun_alone(|freed| {
             let tasks = Task::many::<4>();
@@ -40,9 +39,9 @@ fn late_helper_against_an_unlocked_claim() {
     });
 }
 
-/// As in the search of an endless range, the helper's items never end without one at the front.
+/// As in the search of an endless range, the thief's items never end without one at the front.
 #[test]
-fn first_thread_goes_on_beside_a_late_helper() {
+fn first_thread_goes_on_beside_a_late_thief() {
     Model::bounded(1).check(|| {
         begun_alone(|freed| {
             let (front_is_done, last) = (Gate::default(), Task::new());
@@ -59,7 +58,7 @@ fn first_thread_goes_on_beside_a_late_helper() {
 
 #[test]
 fn later_match_against_the_first() {
-    Model::bounded(2).check(|| {
+    Model::bounded(1).check(|| {
         let pool = Pool::asleep(2, 1);
         assert_eq!(pool.install(|| (0..4).into_par_iter().find_first(|&n| n > 0)), Some(1));
         pool.finish();

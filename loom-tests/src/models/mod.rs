@@ -1,23 +1,27 @@
 //! One file for each protocol.
 
 mod admission;
+mod awaited;
+mod callers;
 mod closing;
 mod deque;
-mod duties;
 mod flow;
+mod front;
 mod idle;
+mod injector;
 mod latch;
-mod line;
 mod loops;
-mod place;
+mod mailbox;
+mod pause;
+mod pending;
+mod permits;
 mod pool;
 mod private;
-mod shared;
 mod slab;
 mod staffing;
-mod stall;
-mod table;
+mod state;
+mod steal;
 mod tasks;
-mod ticket;
 mod token;
 mod wait;
+mod waiters;

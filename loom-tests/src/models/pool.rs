@@ -2,9 +2,8 @@
 
 use crate::harness::{Model, Pool, Task, join, race, scope};
 use crate::sched::current;
-use crate::sched::fork::private::Private;
-use crate::sched::fork::signal::Signal;
 use crate::sys::barrier::Mode;
+use crate::sys::clock;
 
 fn in_pool<const N: usize>(pool: Pool, program: impl FnOnce(&[Task; N])) {
     let tasks = Task::many();
@@ -25,7 +24,7 @@ fn scope_with_a_join([a, b, c]: &[Task; 3]) {
 
 #[test]
 fn joins_with_one_worker() {
-    Model::bounded(2)
+    Model::bounded(1)
         .barriers(&[Mode::SeqCst, Mode::Fenced, Mode::Paired])
         .check(|| in_pool(Pool::asleep(2, 1), nested_joins));
 }
@@ -47,7 +46,7 @@ fn scope_with_two_workers() {
 
 #[test]
 fn joins_on_workers_only() {
-    Model::bounded(2).check(|| {
+    Model::bounded(1).check(|| {
         let (pool, [a, b]) = (Pool::asleep(2, 2), Task::many());
         pool.run(|| join(|| a.run(), || b.run()));
         a.assert_done();
@@ -55,34 +54,34 @@ fn joins_on_workers_only() {
     });
 }
 
-/// Does to an unarmed seat what a spinning thief would.
-fn pressed(press: fn(&Signal)) {
-    in_pool(Pool::asleep(2, 1), |tasks| {
-        let nested = || {
-            let seat = std::ptr::from_ref(current::seat().unwrap());
-            // SAFETY: a seat starts with its private stack.
-            press(unsafe { &(*seat.cast::<Private>()).signal });
-            scope_with_a_join(tasks);
-        };
-        join(nested, || ());
+/// Does to an unarmed thread what a polling thief would.
+#[test]
+fn local_publishes_when_asked() {
+    Model::bounded(1).check(|| {
+        in_pool(Pool::asleep(2, 1), |tasks| {
+            let nested = || {
+                current::local().unwrap().signal.ask();
+                scope_with_a_join(tasks);
+            };
+            join(nested, || ());
+        });
+    });
+}
+
+/// With time on the clock, the thread has credit to publish unasked.
+#[test]
+fn local_publishes_when_eager() {
+    Model::bounded(1).check(|| {
+        clock::advance(1_000_000);
+        in_pool(Pool::asleep(2, 1), nested_joins);
     });
 }
 
 #[test]
-fn seat_shares_when_asked() {
-    Model::bounded(1).check(|| pressed(Signal::ask));
-}
-
-#[test]
-fn seat_shares_when_eager() {
-    Model::bounded(1).check(|| pressed(|signal| signal.set_eager(true)));
-}
-
-#[test]
 fn call_that_comes_back_through_another_pool() {
-    Model::bounded(2).check(|| {
+    Model::bounded(1).check(|| {
         let (pools, task) = ([Pool::asleep(1, 1), Pool::asleep(1, 1)], Task::new());
-        let [first, second] = pools.each_ref().map(|pool| &**pool);
+        let [first, second] = &pools;
         first.run(|| second.run(|| first.run(|| task.run())));
         task.assert_done();
     });

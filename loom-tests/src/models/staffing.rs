@@ -1,14 +1,11 @@
 //! Workers that are hired, expire and are dismissed while work arrives.
 
-use crate::harness::{Gate, Model, Pool, Task, join};
-use crate::sched::Settings;
+use crate::harness::{Gate, Model, Plan, Pool, Task, join};
 use crate::sys::clock;
-use crate::task::Policy;
 
 /// Starts its workers on demand, and lets each go after its first timeout.
 fn elastic(size: usize, workers: usize) -> Pool {
-    let settings = Settings { expiry: Some((0, 1)), ..Settings::new(size, size) };
-    Pool::new(settings, Policy::default(), workers)
+    Plan { expiry: Some((0, 1)), ..Plan::new(size, workers) }.searching()
 }
 
 fn spawn_and_wait(pool: &Pool, meanwhile: impl FnOnce()) {
@@ -64,7 +61,7 @@ fn job_against_shrinking() {
 }
 
 #[test]
-fn successor_takes_over_a_dismissed_workers_seat() {
+fn successor_takes_over_a_dismissed_workers_local() {
     Model::bounded(1).check(|| {
         let pool = Pool::asleep(2, 2);
         pool.resize(1);

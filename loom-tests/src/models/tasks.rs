@@ -4,23 +4,23 @@ use std::cell::RefCell;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::harness::{Gate, Model, Pool, Task, race, unexplored};
-use crate::sched::{Entry, Settings, current};
+use crate::harness::{Gate, Model, Plan, Pool, Task, race, unexplored};
+use crate::sched::current;
 use crate::sys::clock;
-use crate::task::{self, CancelToken, Policy, Refusal, Submission, TaskError, WhenFull};
+use crate::task::{self, CancelToken, Count, Refusal, Submission, TaskError, WhenFull};
 
 /// One worker, and room for one task.
 fn small_pool(when_full: WhenFull) -> Pool {
-    let settings = Settings { queue_capacity: 1, ..Settings::new(1, 1) };
-    Pool::settled(|| Pool::new(settings, Policy { when_full, ..Policy::default() }, 1))
+    Plan { capacity: 1, when_full, ..Plan::new(1, 1) }.asleep()
 }
 
 /// A place that is taken for good, as by a submitter that has yet to push its task.
 fn with_a_full_queue(pool: &Pool, model: impl FnOnce()) {
-    pool.admission.enter(|| false, true, || 0).unwrap();
+    pool.service().admission.enter(|| false, true, || 0).unwrap();
     model();
     loom::skip_branch();
-    pool.free_place();
+    pool.service().counters.add(None, Count::Left);
+    pool.close_if_done();
 }
 
 struct Submitted {
@@ -36,26 +36,29 @@ fn submit(submission: Submission<'_>) -> Result<Submitted, Refusal> {
 
 impl Submitted {
     /// The handle resolves, and says whether the task ran.
-    fn fate(self) -> Entry {
+    fn fate(self) -> Count {
         let outcome = self.handle.join();
         assert_eq!(outcome.is_ok(), self.work.has_run());
         match outcome {
-            Ok(()) => Entry::Completed,
-            Err(TaskError::Cancelled) => Entry::Cancelled,
-            Err(TaskError::TimedOut) => Entry::TimedOut,
-            Err(TaskError::Discarded) => Entry::Discarded,
-            Err(TaskError::Panicked(_)) => Entry::Panicked,
+            Ok(()) => Count::Completed,
+            Err(TaskError::Cancelled) => Count::Cancelled,
+            Err(TaskError::TimedOut) => Count::TimedOut,
+            Err(TaskError::Discarded) => Count::Discarded,
+            Err(TaskError::Panicked(_)) => Count::Panicked,
         }
     }
 }
 
 /// The pool's counters tell of these fates and no others.
-fn assert_books(pool: &Pool, fates: &[Entry]) {
-    use Entry::{Cancelled, Completed, Discarded, Panicked, Rejected, TimedOut};
-    for entry in [Completed, Panicked, Cancelled, TimedOut, Discarded, Rejected] {
-        assert_eq!(pool.total(entry), fates.iter().filter(|&&fate| fate == entry).count() as u64);
+fn assert_books(pool: &Pool, fates: &[Count]) {
+    use Count::{Cancelled, Completed, Discarded, Panicked, Rejected, TimedOut};
+    for count in [Completed, Panicked, Cancelled, TimedOut, Discarded, Rejected] {
+        assert_eq!(
+            pool.service().counters.total(count),
+            fates.iter().filter(|&&fate| fate == count).count() as u64
+        );
     }
-    assert_eq!(pool.queued(), 0);
+    assert_eq!(pool.service().queued(), 0);
 }
 
 #[test]
@@ -101,7 +104,7 @@ fn dropped_handle_against_the_run() {
         drop(handle);
         pool.shut_down(false);
         work.assert_done();
-        assert_books(&pool, &[Entry::Completed]);
+        assert_books(&pool, &[Count::Completed]);
         pool.finish();
     });
 }
@@ -115,7 +118,7 @@ fn submit_against_shutdown(abort: bool, cancel: bool) {
     };
     race(&[&call, &|| pool.shut_down(abort)]);
     assert!(task.borrow().as_ref().is_none_or(|task| task.handle.is_finished()));
-    assert_books(&pool, &[task.take().map_or(Entry::Rejected, Submitted::fate)]);
+    assert_books(&pool, &[task.take().map_or(Count::Rejected, Submitted::fate)]);
     pool.finish();
 }
 
@@ -137,7 +140,7 @@ fn cancel_against_shutdown() {
 fn two_tasks(when_full: WhenFull) {
     let pool = small_pool(when_full);
     let tasks = [(); 2].map(|()| submit(pool.task()));
-    assert!(pool.queued() <= 1);
+    assert!(pool.service().queued() <= 1);
     assert_books(&pool, &tasks.map(|task| task.unwrap().fate()));
     pool.finish();
 }
@@ -177,7 +180,7 @@ fn worker_beyond_the_size_starts_no_task() {
     Model::bounded(1).check(|| {
         let pool = Pool::asleep(2, 2);
         pool.resize(1);
-        let index = || current::home().unwrap().desk.as_ref().unwrap().index;
+        let index = || current::home().unwrap().holder.permit().unwrap();
         assert_eq!(pool.task().submit(index).unwrap().join().unwrap(), 0);
         pool.finish();
     });
@@ -190,17 +193,17 @@ fn only_worker_joins_its_own_task() {
         let service = Arc::clone(pool.service());
         let outer = pool.task().submit(move || submit(Submission::new(&service)).unwrap().fate());
         let inner = outer.unwrap().join().unwrap();
-        assert_books(&pool, &[Entry::Completed, inner]);
+        assert_books(&pool, &[Count::Completed, inner]);
         pool.finish();
     });
 }
 
-/// Both workers submit to the full queue, which only they could drain. One must get in.
+/// Both workers submit to the full queue, which only they could drain. One must get in, at the
+/// latest when it looks again.
 #[test]
 fn nested_submits_to_a_full_pool() {
     Model::bounded(1).check(|| {
-        let settings = Settings { queue_capacity: 1, ..Settings::new(2, 2) };
-        let pool = Pool::settled(|| Pool::new(settings, Policy::default(), 2));
+        let pool = Plan { capacity: 1, ..Plan::new(2, 2) }.asleep();
         let is_full = Gate::default();
         let nest = |_| {
             let (service, is_full) = (Arc::clone(pool.service()), is_full.clone());
@@ -209,9 +212,10 @@ fn nested_submits_to_a_full_pool() {
             pool.spawn(move || {
                 opener.open();
                 is_full.wait();
+                clock::allow_timeouts(usize::MAX);
                 let task = submit(Submission::new(&service)).unwrap();
                 loom::skip_branch();
-                assert!(task.fate() == Entry::Completed);
+                assert!(task.fate() == Count::Completed);
             });
             started.wait();
         };

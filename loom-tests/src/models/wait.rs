@@ -35,11 +35,11 @@ fn finish_against_a_waiter_lying_down() {
 }
 
 #[test]
-fn shared_fork_against_a_waiter_lying_down() {
+fn published_fork_against_a_waiter_lying_down() {
     Model::bounded(2).check(|| while_the_caller_waits(need_help));
 }
 
-/// The first join disarms the thief's seat, so the second stays private unless the waiter acts.
+/// The first join disarms the thief, so the second stays private unless the waiter acts.
 #[test]
 fn private_fork_against_a_waiter_lying_down() {
     Model::bounded(1).barriers(&[Mode::Fenced, Mode::Paired]).check(|| {

@@ -27,7 +27,9 @@ pub(crate) fn after(span: Duration) -> Nanos {
 
 pub(crate) fn spin_until(_: Nanos) {}
 
-pub(crate) fn spin_for(_: Nanos) {}
+pub(crate) fn advance(span: Nanos) {
+    NOW.set(now() + span);
+}
 
 /// Has the next `count` timed waits of this execution time out, for models of a timer.
 pub(crate) fn allow_timeouts(count: usize) {

@@ -9,17 +9,22 @@ pub(crate) mod clock;
 pub(crate) mod deque;
 #[path = "../../../src/sys/hint.rs"]
 mod hint;
+mod list;
 pub(crate) mod mutant;
-#[path = "../../../src/sys/parker.rs"]
 mod parker;
+#[path = "../../../src/sys/prefetch.rs"]
+pub(crate) mod prefetch;
 mod readers;
 mod sync;
 pub(crate) mod thread;
+
+use std::cell::RefCell;
 
 pub(crate) use crossbeam_utils::CachePadded;
 pub(crate) use event_listener::{Event, EventListener};
 
 pub(crate) use self::hint::Hint;
+pub(crate) use self::list::List;
 pub(crate) use self::parker::Parker;
 pub(crate) use self::sync::{Backoff, Condvar, Mutex, MutexGuard, SharedCell};
 
@@ -33,10 +38,6 @@ macro_rules! local {
 pub(crate) use local;
 
 pub(crate) fn free_retired_buffers(_: u64) {}
-
-pub(crate) mod heap {
-    pub(crate) fn return_foreign_blocks() {}
-}
 
 pub(crate) mod cpu {
     pub(crate) fn current() -> Option<usize> {
@@ -56,9 +57,25 @@ pub(crate) mod cpu {
     }
 }
 
+std::thread_local!(static ADDRESSES: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) });
+
+/// Numbers addresses as they come, since loom replays a schedule on other stacks. Each of the first
+/// 32 has bits of its own in a latch's fingerprint, so no false match can hide a lost wake-up.
+pub(crate) fn hash_address(address: usize) -> u64 {
+    let number = ADDRESSES.with_borrow_mut(|seen| {
+        seen.iter().position(|&other| other == address).unwrap_or_else(|| {
+            seen.push(address);
+            seen.len() - 1
+        })
+    });
+    let bit = 2 * number as u64 % 64;
+    (bit << 58) | ((bit + 1) << 52)
+}
+
 /// Starts an execution.
 pub(crate) fn reset(barrier: barrier::Mode) {
     barrier::reset(barrier);
+    ADDRESSES.with_borrow_mut(Vec::clear);
     clock::reset();
     deque::reset();
 }
@@ -68,6 +85,3 @@ pub(crate) fn load_after_seq_cst(word: &atomic::AtomicU64) -> u64 {
     atomic::fence(atomic::Ordering::SeqCst);
     word.load(atomic::Ordering::Relaxed)
 }
-
-#[path = "../../../src/sys/prefetch.rs"]
-pub(crate) mod prefetch;

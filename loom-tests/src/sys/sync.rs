@@ -21,6 +21,11 @@ impl<T> Mutex<T> {
     pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
         MutexGuard(self.0.lock().unwrap(), self)
     }
+
+    #[track_caller]
+    pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
+        Some(MutexGuard(self.0.try_lock().ok()?, self))
+    }
 }
 
 impl<T> Deref for MutexGuard<'_, T> {

@@ -1,26 +1,26 @@
 //! The queue of jobs from outside, from which jobs can be picked out.
 
 use crate::harness::{Gate, Model, Pool, Task, race};
-use crate::sched::Priority;
 use crate::sched::injector::Injector;
 use crate::sched::job::Job;
+use crate::sched::{Priority, jobs};
 
 #[test]
 fn sift_keeps_the_order() {
     Model::bounded(3).check(|| {
-        let (line, tasks) = (Injector::new(), Task::many::<3>());
+        let (injector, tasks) = (Injector::new(), Task::many::<3>());
         let push = |at: usize| {
             let (before, run) = (tasks[..at].to_vec(), tasks[at].runner());
-            line.push(Job::new(move || {
+            injector.push(Job::new(move || {
                 before.iter().for_each(Task::assert_done);
                 run();
             }));
         };
         (0..2).for_each(push);
-        let take = || line.take(None).map(Job::run);
-        race(&[&|| _ = take(), &|| assert!(line.sift(1, |_| false).is_empty()), &|| push(2)]);
+        let take = || injector.take(true, None).map(Job::run);
+        race(&[&|| _ = take(), &|| assert!(injector.sift(1, |_| false).is_empty()), &|| push(2)]);
         while take().is_some() {}
-        assert!(line.is_empty());
+        assert!(injector.is_empty());
         tasks[2].assert_done();
     });
 }
@@ -32,7 +32,7 @@ fn sift_against_a_worker_lying_down() {
         let (pool, ran) = (Pool::asleep(1, 1), Gate::default());
         let opener = ran.clone();
         pool.spawn(move || opener.open());
-        pool.drop_jobs(Priority::Normal, 1, |_| false);
+        jobs::discard(&pool, Priority::Normal, 1, |_| false);
         ran.wait();
         pool.finish();
     });

@@ -5,7 +5,7 @@ use loom::cell::Cell;
 use crate::harness::{Model, Task, race};
 use crate::task::state::TaskState;
 
-/// A ticket on the heap, and something for its last holder to read.
+/// A state on the heap, and something for its last holder to read.
 struct Counted(*mut (TaskState, [Task; 2]));
 
 impl Counted {
@@ -41,11 +41,11 @@ fn last_reference_frees() {
 #[test]
 fn sole_reference_sees_what_the_handle_did() {
     Model::unbounded().check(|| {
-        let (ticket, task) = (TaskState::new(), Task::new());
-        let queue = || _ = ticket.is_untouched_and_sole().then(|| task.assert_done());
+        let (state, task) = (TaskState::new(), Task::new());
+        let queue = || _ = state.is_untouched_and_sole().then(|| task.assert_done());
         let handle = || {
             task.run();
-            assert!(!unsafe { TaskState::release(&ticket) });
+            assert!(!unsafe { TaskState::release(&state) });
         };
         race(&[&queue, &handle]);
     });
@@ -55,12 +55,12 @@ fn sole_reference_sees_what_the_handle_did() {
 #[test]
 fn one_claim_wins_and_the_pool_outlives_the_pin() {
     Model::unbounded().check(|| {
-        let (ticket, task, pool_lives) = (TaskState::new(), Task::new(), Cell::new(true));
+        let (state, task, pool_lives) = (TaskState::new(), Task::new(), Cell::new(true));
         let queue = || {
-            ticket.claim().then(|| task.run());
+            state.claim().then(|| task.run());
             pool_lives.set(false);
         };
-        let cancel = || _ = ticket.claim_pinned(|| assert!(pool_lives.get())).map(|()| task.run());
+        let cancel = || _ = state.claim_pinned(|| assert!(pool_lives.get())).map(|()| task.run());
         race(&[&queue, &cancel]);
         task.assert_done();
     });
@@ -70,15 +70,15 @@ fn one_claim_wins_and_the_pool_outlives_the_pin() {
 #[test]
 fn resolve_against_listening() {
     Model::unbounded().check(|| {
-        let (ticket, [outcome, listener]) = (TaskState::new(), Task::many());
+        let (state, [outcome, listener]) = (TaskState::new(), Task::many());
         let resolve = || {
             outcome.run();
-            ticket.resolve().then(|| listener.assert_done());
+            state.resolve().then(|| listener.assert_done());
         };
         let wait = || {
             listener.run();
-            ticket.expect_wake();
-            ticket.is_resolved().then(|| outcome.assert_done());
+            state.expect_wake();
+            state.is_resolved().then(|| outcome.assert_done());
         };
         race(&[&wait, &resolve]);
     });
@@ -87,11 +87,27 @@ fn resolve_against_listening() {
 #[test]
 fn cancel_request_shows_what_came_before() {
     Model::unbounded().check(|| {
-        let (ticket, reason) = (TaskState::new(), Task::new());
+        let (state, reason) = (TaskState::new(), Task::new());
         let cancel = || {
             reason.run();
-            ticket.request_cancel();
+            state.request_cancel();
         };
-        race(&[&|| _ = ticket.is_cancel_requested().then(|| reason.assert_done()), &cancel]);
+        race(&[&|| _ = state.is_cancel_requested().then(|| reason.assert_done()), &cancel]);
+    });
+}
+
+/// A joiner needs the pool in order to list the task, and leaves the claim to the others.
+#[test]
+fn pool_outlives_a_borrow() {
+    Model::bounded(3).check(|| {
+        let (state, task, pool_lives) = (TaskState::new(), Task::new(), Cell::new(true));
+        let queue = || {
+            state.claim().then(|| task.run());
+            pool_lives.set(false);
+        };
+        let join = || _ = state.borrow_pool(|| assert!(pool_lives.get()));
+        let cancel = || _ = state.claim_pinned(|| ()).map(|()| task.run());
+        race(&[&queue, &join, &cancel]);
+        task.assert_done();
     });
 }
