@@ -132,6 +132,14 @@ impl Local {
         self.is_fresh.get() && !current::context().chain().any(|context| context.is_forked)
     }
 
+    /// Keeps thieves off for so long, unless the thread has forks for them already.
+    pub(crate) fn ripen(&self, time: Nanos) {
+        if self.deque.is_empty() {
+            self.is_fresh.set(false);
+            self.ripe_at.set(clock::now() + time);
+        }
+    }
+
     /// A number below `bound`.
     pub(super) fn random(&self, bound: usize) -> usize {
         // Knuth's linear congruential generator, of which only the high bits are any good.

@@ -16,6 +16,7 @@ mod producer;
 mod queues;
 mod registry;
 mod remote;
+pub(crate) mod root;
 pub(crate) mod steal;
 pub(crate) mod tuning;
 mod turns;

@@ -82,6 +82,16 @@ impl<'a> Waiter<'a> {
         }
     }
 
+    /// For a thread that is free to leave, and so does that where another would sleep.
+    pub(super) fn help_while_awake(&mut self, local: &'a Local, is_over: &dyn Fn() -> bool) {
+        local.publish_if_any();
+        while !is_over() && !local.signal.peek().is_preempted() {
+            let polled = || self.poll(local, is_over).unwrap_or_else(|| self.steal(local));
+            let Some(found) = self.take_own(local).or_else(polled) else { return };
+            self.execute(found, || false);
+        }
+    }
+
     pub(super) fn execute(&mut self, (local, taken): Found<'_>, pause: impl Fn() -> bool) {
         (self.has_stolen, self.budget) = (taken.victim.is_some(), SPIN_AFTER_WORK);
         local.publish_if_any();
