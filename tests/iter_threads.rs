@@ -318,7 +318,6 @@ fn a_match_ends_the_inner_iterators_after_it() {
     });
 }
 
-/// A thread remembers that a loop was cheap, and must not rely on it.
 #[test]
 fn a_loop_that_was_cheap_still_spreads_when_it_blocks() {
     at_each_size(|pool, threads| {
@@ -394,23 +393,51 @@ fn slow_items_of_a_loop_that_began_alone_go_to_a_late_helper() {
     });
 }
 
-/// The second chunk holds all the rest. An alert must end it before another item starts.
+/// Items 2 and 3 are likely to be in the chunk of item 1, which must end before they start.
 #[test]
-fn a_loop_that_began_alone_answers_an_alert_after_the_running_item() {
+fn a_chunk_ends_after_the_running_item_once_another_thread_is_out_of_work() {
     watchdog(|| {
-        let (pool, is_busy, is_freed) = (pool(2), Gate::default(), Gate::default());
-        let last_two = Barrier::new(2);
-        let item = |n| match n {
-            0 => {}
-            1 => {
-                let steals = pool.stats().steals;
-                is_freed.open();
-                // The helper has come, found nothing to take, and left.
-                until(|| pool.stats().steals > steals && pool.stats().workers_active == 0);
+        for _ in 0..20 {
+            let (pool, is_busy, is_freed) = (pool(2), Gate::default(), Gate::default());
+            let (both, arrived) = (Barrier::new(2), AtomicUsize::new(0));
+            let all_sleep = |now: leafcutter::Stats| now.workers_parked == now.workers_alive;
+            let item = |n| match n {
+                1 => {
+                    is_freed.open();
+                    until(|| all_sleep(pool.stats()) || arrived.load(SeqCst) > 0);
+                }
+                2 | 3 => _ = (arrived.fetch_add(1, SeqCst), both.wait()),
+                _ => {}
+            };
+            let lead = || _ = (is_busy.wait(), (0..64).into_par_iter().for_each(item));
+            pool.install(|| leafcutter::join(lead, || _ = (is_busy.open(), is_freed.wait())));
+        }
+    });
+}
+
+/// Whichever thread ends an item must find the one that is left, wherever that is on offer.
+#[test]
+fn a_thread_that_waits_for_its_range_helps_with_any_other() {
+    watchdog(|| {
+        let pool = pool(3);
+        for free in 0..4 {
+            let (three, stuck) = (Barrier::new(3), |n| n != free);
+            for _ in 0..20 {
+                let item = |n| _ = stuck(n).then(|| three.wait());
+                pool.install(|| (0..4).into_par_iter().with_max_len(1).for_each(item));
             }
-            _ => _ = last_two.wait(),
+        }
+    });
+}
+
+#[test]
+fn nested_loops_keep_their_own_init_state() {
+    at_each_size(|pool, _| {
+        let row = |outer: &mut Rc<u64>, n: u64| {
+            let cell = |inner: &mut Rc<String>, m: u64| inner.len() as u64 * m;
+            **outer * (0..n).into_par_iter().map_init(|| Rc::new("ab".into()), cell).sum::<u64>()
         };
-        let lead = || _ = (is_busy.wait(), (0..4).into_par_iter().for_each(item));
-        pool.install(|| leafcutter::join(lead, || _ = (is_busy.open(), is_freed.wait())));
+        let total = || (0..200).into_par_iter().map_init(|| Rc::new(3), row).sum::<u64>();
+        assert_eq!(pool.install(total), (0..200).map(|n| 3 * (n * n - n)).sum());
     });
 }

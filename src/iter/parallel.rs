@@ -246,7 +246,12 @@ pub trait ParallelIterator: Sized + Send + Sync {
         S: Sum<Self::Item> + Sum<S> + Send,
     {
         let terms = self.map(|item| once(item).sum::<S>());
-        terms.reduce(|| empty::<S>().sum(), |left, right| once(left).chain(once(right)).sum())
+        let (zero, add) = (|| empty::<S>().sum(), |a: S, b: S| once(a).chain(once(b)).sum());
+        if consumers::sums_exactly::<S>() {
+            let add_to = |sum: &mut S, term| *sum = add(std::mem::replace(sum, zero()), term);
+            return consumers::accumulate(terms, zero, add_to, add);
+        }
+        terms.reduce(zero, add)
     }
 
     /// Multiplies the items, grouped as in [`reduce`](Self::reduce).

@@ -21,6 +21,18 @@ pub(super) fn accumulate<P: ParallelIterator, A: Send>(
     drive(source, &Accumulate { start, add, merge })
 }
 
+/// Whether no grouping can change a sum of this type, which then needs no fixed tree. Only its name
+/// can tell a type that may borrow, and the comparison is optimised away.
+#[inline(always)]
+pub(super) fn sums_exactly<S>() -> bool {
+    match std::any::type_name::<S>() {
+        "u8" | "u16" | "u32" | "u64" | "u128" | "usize" => true,
+        // With terms of both signs, the grouping decides whether an overflow check fails.
+        "i8" | "i16" | "i32" | "i64" | "i128" | "isize" => !cfg!(debug_assertions),
+        _ => false,
+    }
+}
+
 /// Keeps one item. Given two in their order, `choose` returns one of them.
 pub(super) fn select<P: ParallelIterator>(
     source: P,

@@ -14,15 +14,14 @@ use crate::iter::engine::{Chunk, Consumer, Shape, drive};
 /// Bytes in the largest item that is kept for later. Combining such items is taken to be cheap.
 const LARGEST_KEPT_ITEM: usize = 32;
 
-/// Positions in a leaf that ranges may split. Closing one costs about as much as 50 additions.
-const LONG_LEAF: u64 = 4096;
+/// The number of leaves, as far as the bounds on their length allow. It lets a loop balance to 0.4%
+/// of its length. More would show in the time of a short loop.
+const LEAVES: u64 = 256;
 
-/// Positions in a loop whose leaves are four times as long, as splitting one is rare in it.
-const HUGE_LOOP: u64 = 1 << 21;
-
-/// The number of leaves that ranges may not split, until they reach `LONG_LEAF`. It lets a
-/// loop balance to 0.4% of its length. More would show in the time of a short loop.
-const SHORT_LEAVES: u64 = 256;
+/// Bounds on the positions in a leaf that ranges may split. Closing one costs about as much as 50
+/// additions, and each item that is kept must move to another core.
+const SHORTEST_LEAF: u64 = 128;
+const LONGEST_LEAF: u64 = 4096;
 
 #[inline]
 pub(in crate::iter) fn reduce<P: ParallelIterator>(
@@ -32,9 +31,9 @@ pub(in crate::iter) fn reduce<P: ParallelIterator>(
 ) -> P::Item {
     let Shape { len, min_len, max_len, .. } = source.shape();
     let (leaf, min_len) = if const { splits_leaves::<P>() } {
-        (if len < HUGE_LOOP { LONG_LEAF } else { 4 * LONG_LEAF }, min_len)
+        ((len / LEAVES).clamp(SHORTEST_LEAF, 4 * LONGEST_LEAF).next_power_of_two(), min_len)
     } else {
-        let leaf = (len / SHORT_LEAVES).clamp(1, LONG_LEAF).min(max_len).max(min_len);
+        let leaf = (len / LEAVES).clamp(1, LONGEST_LEAF).min(max_len).max(min_len);
         (leaf, leaf)
     };
     let tree = Tree { leaf, min_len, identity, combine };
@@ -176,6 +175,10 @@ impl<T: Send, I: Fn() -> T + Sync, F: Fn(T, T) -> T + Sync> Consumer<T> for Tree
     }
 
     fn limit(&self, shape: Shape) -> Shape {
-        Shape { min_len: self.min_len, grain: self.leaf, ..shape }
+        Shape {
+            min_len: self.min_len,
+            grain: if self.min_len < self.leaf { self.leaf } else { 1 },
+            ..shape
+        }
     }
 }

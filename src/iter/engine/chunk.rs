@@ -20,7 +20,7 @@ impl Stop {
         Stop { limit: AtomicU64::new(u64::MAX), has_panicked: AtomicBool::new(false) }
     }
 
-    fn at(&self, position: u64) {
+    pub(super) fn at(&self, position: u64) {
         // Release: pairs with the Acquire in `spares`, so that `has_panicked` is seen with it.
         self.limit.fetch_min(position, Ordering::Release);
     }

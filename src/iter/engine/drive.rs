@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use super::chunk::{Chunk, Cursor};
-use super::runner::{self, Pipeline};
+use super::shared::{self, Pipeline};
 use super::{Consumer, Span, resident};
 use crate::iter::ParallelIterator;
 
@@ -21,7 +21,7 @@ where
     // SAFETY: the only call, and its positions go to `lead`.
     let whole = unsafe {
         source.open(shape.len);
-        runner::lead(&Typed { source: &source, consumer }, shape)
+        shared::lead(&Typed { source: &source, consumer }, shape, Typed::<P, C>::HAS_STATE)
     };
     whole.expect("a loop runs at least one item")
 }
@@ -53,13 +53,13 @@ impl<P: ParallelIterator, C: Consumer<P::Item>> Typed<'_, P, C> {
 }
 
 impl<P: ParallelIterator, C: Consumer<P::Item>> Pipeline<C::Part> for Typed<'_, P, C> {
-    fn with_state(&self, work: &mut dyn FnMut()) {
+    fn with_state(&self, work: &mut dyn FnMut(bool)) {
         // SAFETY: this loop has no state of another type.
         let is_free = || unsafe { resident::with(self.id(), |_: &mut P::Local| ()) }.is_some();
-        if !Self::HAS_STATE || is_free() {
-            return work();
+        if is_free() {
+            return work(false);
         }
-        resident::keep(self.id(), &RefCell::new(P::Local::default()), work);
+        resident::keep(self.id(), &RefCell::new(P::Local::default()), &mut || work(true));
     }
 
     unsafe fn feed(&self, part: &mut Option<C::Part>, cursor: &mut Cursor<'_>) {

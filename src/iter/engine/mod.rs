@@ -8,10 +8,12 @@
 //! to a *team* of idle threads, so that each starts at once, and on the same range in every pass.
 
 mod chunk;
+mod claim;
 mod drive;
 mod pace;
 mod resident;
 mod runner;
+mod shared;
 mod team;
 
 use std::ops::Range;
@@ -33,7 +35,7 @@ pub struct Shape {
     pub(super) min_len: u64,
     /// At least 1.
     pub(super) max_len: u64,
-    /// Cuts cost least at the multiples of this.
+    /// Cuts cost least at the multiples of this power of two.
     pub(super) grain: u64,
 }
 
@@ -58,11 +60,9 @@ impl Shape {
     /// `slack` to lie on the grain.
     #[inline]
     fn cut(&self, span: &Span, mut wanted: u64, slack: u64) -> Option<u64> {
-        if self.grain > 1 && slack > 0 {
-            let on_grain = wanted.saturating_add(self.grain / 2) / self.grain * self.grain;
-            if on_grain.abs_diff(wanted) <= slack {
-                wanted = on_grain;
-            }
+        let on_grain = wanted.saturating_add(self.grain / 2) & !(self.grain - 1);
+        if on_grain.abs_diff(wanted) <= slack {
+            wanted = on_grain;
         }
         let last = span.end.saturating_sub(1).min(self.len.saturating_sub(self.min_len));
         let mut cut = wanted.max(span.start.saturating_add(1));

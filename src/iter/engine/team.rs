@@ -1,19 +1,20 @@
 //! Which thread starts on which range of a loop.
 
-use std::ops::Range;
-
+use super::pace::SHARE_TIME;
 use super::{Shape, Span};
 use crate::sched::Local;
+use crate::sys::clock::Nanos;
 
 /// Threads with consecutive permits. The loop has equal ranges for its `size` members, of whom
-/// the thread that began it is number 0.
-#[derive(Clone)]
+/// the thread that began it is number 0. The fields are small, as each fork carries them.
+#[derive(Clone, Copy)]
 pub(super) struct Team {
-    leader: usize,
-    permits: usize,
-    size: usize,
-    /// Those among whom a span is to be divided.
-    members: Range<usize>,
+    leader: u16,
+    permits: u16,
+    size: u16,
+    /// A span is to be divided among the members in `start..end`.
+    start: u16,
+    end: u16,
 }
 
 /// A team in two halves, and the position at which their spans meet.
@@ -29,34 +30,48 @@ impl Team {
     pub(super) fn led_by(local: &Local) -> Option<Team> {
         let permits = local.registry().size();
         let is_free = permits <= local.registry().settings.cpus && local.is_outermost();
-        is_free.then(|| Team { leader: local.rank(), permits, size: permits, members: 0..permits })
+        let size = u16::try_from(permits).ok().filter(|_| is_free)?;
+        Some(Team { leader: local.rank() as u16, permits: size, size, start: 0, end: size })
     }
 
     /// No more than `most` members. A power of two, so that noise seldom changes the ranges.
     pub(super) fn at_most(self, most: u64) -> Team {
-        let size = if most >= self.size as u64 { self.size } else { 1 << most.max(1).ilog2() };
-        Team { size, members: 0..size, ..self }
+        let size = if most >= self.size.into() { self.size } else { 1 << most.max(1).ilog2() };
+        Team { size, end: size, ..self }
     }
 
-    pub(super) fn halve(&self, shape: &Shape, span: &Span) -> Option<Halves> {
-        let Range { start, end } = self.members;
-        let middle = Some(start.midpoint(end)).filter(|&middle| middle > start)?;
-        let (share, spare) = (shape.len / self.size as u64, shape.len % self.size as u64);
-        let wanted = share * middle as u64 + spare * middle as u64 / self.size as u64;
-        let half = |members| Team { members, ..*self };
-        let cut = shape.cut(span, wanted, share / 8)?;
-        Some(Halves { cut, front: half(start..middle), back: half(middle..end) })
+    pub(super) fn halve(self, shape: &Shape, span: &Span) -> Option<Halves> {
+        let middle = Some(self.start.midpoint(self.end)).filter(|&middle| middle > self.start)?;
+        let (before, size) = (u64::from(middle), u64::from(self.size));
+        let wanted = shape.len / size * before + shape.len % size * before / size;
+        let cut = shape.cut(span, wanted, shape.len / size / 8)?;
+        Some(Halves {
+            cut,
+            front: Team { end: middle, ..self },
+            back: Team { start: middle, ..self },
+        })
     }
 
-    pub(super) fn has(&self, local: &Local) -> bool {
-        self.members.contains(&((local.rank() + self.permits - self.leader) % self.permits))
+    /// About how long it takes to reach every member.
+    pub(super) fn dealing_time(self) -> Nanos {
+        SHARE_TIME * Nanos::from(self.size.ilog2())
     }
 
-    pub(super) fn first_permit(&self) -> usize {
-        (self.leader + self.members.start) % self.permits
+    pub(super) fn has(self, local: &Local) -> bool {
+        let permits = usize::from(self.permits);
+        let member = (local.rank() + permits - self.permit_of(0)) % permits;
+        (self.start..self.end).contains(&(member as u16))
     }
 
-    pub(super) fn last_permit(&self) -> usize {
-        (self.leader + self.members.end - 1) % self.permits
+    fn permit_of(self, member: u16) -> usize {
+        (usize::from(self.leader) + usize::from(member)) % usize::from(self.permits)
+    }
+
+    pub(super) fn first_permit(self) -> usize {
+        self.permit_of(self.start)
+    }
+
+    pub(super) fn last_permit(self) -> usize {
+        self.permit_of(self.end - 1)
     }
 }

@@ -1,0 +1,110 @@
+//! What the threads of one loop share, and how the loop begins.
+
+use super::chunk::{Cursor, Stop};
+use super::pace::{Basis, Pace};
+use super::runner::Runner;
+use super::team::Team;
+use super::{Shape, Span};
+use crate::pool::with_local;
+use crate::sched::Local;
+use crate::sched::root::Root;
+use crate::sys::CachePadded;
+use crate::sys::atomic::{AtomicU64, Ordering};
+use crate::unwind;
+
+/// The fewest chunks in a loop, if the pool has as many threads. A long item so holds up only a
+/// small part of even a loop that seemed cheap.
+const FEWEST_CHUNKS: usize = 8;
+
+/// A pipeline and its consumer, without their types.
+pub(super) trait Pipeline<Part>: Sync {
+    /// Calls `work` once while this thread has its `_init` state, and tells it whether that is new.
+    fn with_state(&self, work: &mut dyn FnMut(bool));
+
+    /// Adds at least the cursor's first position to `part`, and takes those that it ran out of the
+    /// cursor.
+    ///
+    /// # Safety
+    /// The caller owns them, and they follow those in `part`.
+    unsafe fn feed(&self, part: &mut Option<Part>, cursor: &mut Cursor<'_>);
+
+    /// # Safety
+    /// The caller owns the positions, and gives them up.
+    unsafe fn discard(&self, span: Span);
+
+    fn merge(&self, left: Part, right: Part) -> Part;
+}
+
+/// Runs a loop to its end. It `has_state` if its chunks need `with_state`.
+///
+/// # Safety
+/// The caller owns the shape's positions, and gives them up.
+pub(super) unsafe fn lead<Part: Send>(
+    pipeline: &dyn Pipeline<Part>,
+    shape: Shape,
+    has_state: bool,
+) -> Option<Part> {
+    with_local(|local| {
+        let (len, threads) = (shape.len, local.registry().size());
+        // With an item for each thread, all must be able to run at once.
+        let is_sparse = len <= shape.min_len.saturating_mul(threads as u64);
+        let chunks = threads.min(FEWEST_CHUNKS).next_power_of_two();
+        let longest = if is_sparse { 1 } else { ((len - 1) >> chunks.ilog2()) + 1 };
+        let shape = Shape { max_len: shape.max_len.min(longest), ..shape };
+        let pace = Pace::first(len, !local.signal.peek().publishes());
+        let run = |root: Option<&Root>, team| {
+            let (stop, left) = (Stop::new(), AtomicU64::new(len).into());
+            let shared = Loop { pipeline, shape, stop, root, has_state, left };
+            Runner::with(&shared, local, (len, pace), |runner| runner.run(0..len, team, false))
+        };
+        if pace.basis == Basis::Assumed && !has_state {
+            return run(None, None);
+        }
+        let team = Team::led_by(local);
+        Root::above(local, |root| run(Some(root), team))
+    })
+}
+
+/// It has its own cache lines, which nobody writes to until the loop stops.
+pub(super) struct Loop<'a, Part> {
+    pub(super) pipeline: &'a dyn Pipeline<Part>,
+    /// Its `max_len` is that of a chunk.
+    pub(super) shape: Shape,
+    pub(super) stop: Stop,
+    /// `None` if the loop is unlikely to be shared.
+    root: Option<&'a Root>,
+    pub(super) has_state: bool,
+    /// If it `has_state`, the positions that no thread has reported to `help`.
+    left: CachePadded<AtomicU64>,
+}
+
+impl<Part> Loop<'_, Part> {
+    /// For a thread that `ran` so many positions and is out of work. Between items it holds no lock
+    /// of theirs, so it may run any fork of the loop, and not only those that it waits for.
+    #[inline(never)]
+    pub(super) fn help(&self, local: &Local, ran: u64, is_over: &dyn Fn() -> bool) {
+        let last = self.shape.len - 1;
+        // Relaxed: the stop only sends the helpers away. Results travel with the forks.
+        if self.has_state && ran > 0 && self.left.fetch_sub(ran, Ordering::Relaxed) == ran {
+            self.stop.at(last);
+        }
+        if let Some(root) = self.root {
+            root.help(local, &|| is_over() || !self.stop.spares(last));
+        }
+    }
+
+    pub(super) fn merge(&self, left: Option<Part>, right: Option<Part>) -> Option<Part> {
+        match (left, right) {
+            // They may not be adjacent.
+            _ if self.stop.has_panicked() => None,
+            (Some(left), Some(right)) => Some(self.or_stop(|| self.pipeline.merge(left, right))),
+            (left, right) => left.or(right),
+        }
+    }
+
+    /// Stops the loop if `f` panics.
+    #[inline(always)]
+    pub(super) fn or_stop<R>(&self, f: impl FnOnce() -> R) -> R {
+        unwind::or_on_panic(f, || self.stop.for_panic())
+    }
+}
