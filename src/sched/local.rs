@@ -386,7 +386,18 @@ impl Local {
 
     /// Runs a join's half, or half of a batch with its private offspring. Between tasks, `pause`
     /// may have the rest published instead.
-    pub(crate) fn execute(&self, Taken { fork, victim }: Taken<'_>, pause: impl Fn() -> bool) {
+    #[inline]
+    pub(crate) fn execute(&self, taken: Taken<'_>, pause: impl Fn() -> bool) {
+        self.execute_with(taken, pause, Local::scope_frame);
+    }
+
+    /// Like `execute`, where `new_frame` decides where a batch's frame lives.
+    pub(crate) fn execute_with<F: std::borrow::Borrow<ScopeFrame>>(
+        &self,
+        Taken { fork, victim }: Taken<'_>,
+        pause: impl Fn() -> bool,
+        new_frame: impl FnOnce(&Local, *const ScopeLatch) -> F,
+    ) {
         let _running = self.track.doing(Activity::Run);
         let latch: *const Latch = fork.latch();
         // SAFETY: this thread holds the fork's count until `finish`.
@@ -405,11 +416,11 @@ impl Local {
             }
             Fork::Batch(batch) => {
                 let batch = self.keep_half(batch, victim);
-                let frame = self.scope_frame(batch.scope_latch);
+                let frame = new_frame(self, batch.scope_latch);
                 // SAFETY: the frame is new, and `drain` takes it off the stack.
                 unsafe {
-                    self.private.push_scope(&frame, Some(batch));
-                    self.drain(&frame, pause);
+                    self.private.push_scope(frame.borrow(), Some(batch));
+                    self.drain(frame.borrow(), pause);
                 }
             }
         });
