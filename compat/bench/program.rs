@@ -43,6 +43,8 @@ const WORKLOADS: &[(&str, f64, Workload)] = &[
     ("20,000 detached tasks from a worker", 0.9, || {
         Box::new(|| rayon::scope(|_| detach()).iter().sum())
     }),
+    ("in-place scope of 20,000 tasks", 0.9, || Box::new(in_place_scope)),
+    ("2,000 times a spawn and a yield", 0.9, || Box::new(|| rayon::scope(|_| spawn_and_yield()))),
     ("FIFO scope of 20,000 tasks", 0.9, || Box::new(fifo_scope)),
     ("a loop spawns 20,000 tasks of a scope", 0.9, || Box::new(loop_in_scope)),
     ("par_bridge of 20,000", 0.9, || {
@@ -186,6 +188,24 @@ fn flat_scope() -> u64 {
         (0..).zip(&mut slots).for_each(|(i, slot)| s.spawn(move |_| *slot = hash(i) >> 40))
     });
     slots.iter().sum()
+}
+
+fn in_place_scope() -> u64 {
+    let mut slots = vec![0; 20_000];
+    rayon::in_place_scope(|s| {
+        (0..).zip(&mut slots).for_each(|(i, slot)| s.spawn(move |_| *slot = hash(i) >> 40))
+    });
+    slots.iter().sum()
+}
+
+fn spawn_and_yield() -> u64 {
+    let (sender, receiver) = mpsc::channel();
+    let round = |(i, sender): (u64, mpsc::Sender<u64>)| {
+        rayon::spawn(move || sender.send(hash(i) >> 40).expect("the receiver waits"));
+        let poll = || (rayon::yield_local(), receiver.try_recv().ok()).1;
+        std::iter::repeat_with(poll).flatten().next()
+    };
+    (0..).zip(std::iter::repeat_n(sender, 2_000)).filter_map(round).sum()
 }
 
 fn fifo_scope() -> u64 {

@@ -4,22 +4,47 @@
 //! caller *watches* the call: the worker that runs it wakes nobody, and if the call outlasts the
 //! watch, the caller looks for work to wake a thread for.
 
-use std::{panic, ptr};
+use std::cell::Cell;
+use std::panic;
 
-use super::pool::{Pool, traced};
-use super::spin::spin;
+use super::pool::{Pool, counted_job, traced};
+use super::spin::{HAND_OVER, spin};
 use super::wait::Goal;
 use super::worker::Worker;
-use crate::sched::fork::deque::Fork;
-use crate::sched::fork::frame::Join;
 use crate::sched::fork::latch::Latch;
 use crate::sched::idle::suspend::{Lend, Sleeper};
-use crate::sched::tuning::{SPIN_AFTER_WAKE, SPIN_FOR_RESULT};
+use crate::sched::job::Job;
+use crate::sched::tuning::SPIN_FOR_RESULT;
+use crate::sys;
 use crate::sys::atomic::{AtomicBool, Ordering};
 use crate::sys::clock::Nanos;
+use crate::unwind;
 
-/// How long a call runs on one thread before another is woken for it: about what the waking costs.
-const WATCH: Nanos = 5_000;
+/// How long a call runs on one thread before another is woken for it: about what it costs to wake
+/// that one and then the caller.
+const WATCH: Nanos = 12_000;
+
+/// The most calls that a caller leaves unwatched after one that outlasted its watch.
+const MOST_SKIPS: u8 = 32;
+
+sys::local! {
+    /// How many more calls this thread leaves unwatched, and how many it did the last time.
+    static SKIPS: Cell<(u8, u8)> = Cell::new((0, 0));
+}
+
+/// Whether the calling thread is to watch its next call.
+fn is_watch_due() -> bool {
+    let (left, last) = SKIPS.with(Cell::get);
+    SKIPS.with(|skips| skips.set((left.saturating_sub(1), last)));
+    left == 0
+}
+
+/// A watch in vain keeps a CPU from a worker. So the skips double while that happens in a row.
+fn note_watch(saw_end: bool) {
+    let last = SKIPS.with(Cell::get).1;
+    let next = if saw_end { (0, 0) } else { (last, MOST_SKIPS.min(2 * last).max(1)) };
+    SKIPS.with(|skips| skips.set(next));
+}
 
 /// Both are Relaxed. The worker reads `is_on` behind a publisher's fence, which pairs with the one
 /// in `notify_pending`.
@@ -29,72 +54,69 @@ pub(super) struct Watch {
 }
 
 impl Pool {
-    /// Runs `f` on one of the pool's threads, where it is `Active`. It is told whether that is not the calling thread.
+    /// Runs `f` on one of the pool's threads. It is told whether that is not the calling thread.
     #[inline]
     pub fn install<R: Send>(&self, f: impl FnOnce(bool) -> R + Send) -> R {
         self.with_worker(|worker| match worker {
-            Some(worker) => worker.enter(|_| f(false)),
+            Some(worker) => worker.enter(|| f(false)),
             None => self.call(|| f(true)),
         })
     }
 
     #[inline(never)]
     fn call<R: Send>(&self, f: impl FnOnce() -> R + Send) -> R {
-        let is_watched = Worker::with(|worker| worker.is_none());
-        let watch =
-            Watch { is_on: AtomicBool::new(is_watched), has_started: AtomicBool::new(false) };
-        let watch = &watch;
-        let run = move || {
-            Worker::with(|worker| {
-                let worker = worker.expect("only workers take from the injector");
+        let is_watched = Worker::with(|worker| worker.is_none()) && is_watch_due();
+        let watch = Watch { is_on: is_watched.into(), has_started: false.into() };
+        let (latch, mut call) = (Latch::new(&self.root), (Some(traced(f)), None));
+        let run = || {
+            let ((f, outcome), watch) = (&mut call, &watch);
+            Worker::current(|worker| {
                 let _watched = Watched::begin(worker, watch);
-                f()
-            })
+                *outcome = f.take().map(unwind::catch);
+            });
         };
-        let call = Join::new(traced(run), ptr::null(), &self.root);
-        // SAFETY: the call becomes one fork, and stays in place until that has run.
-        unsafe {
-            let (fork, latch) = (Fork::of_join(call.head()), &(*call.head()).latch);
-            if is_watched {
-                self.push_and_watch(fork, latch, watch);
-            } else {
-                self.push(fork);
-            }
-            self.wait_outside(latch);
-            call.take_outcome().unwrap_or_else(|payload| panic::resume_unwind(payload))
+        // SAFETY: nothing unwinds before the latch is open.
+        let job = unsafe { counted_job(&latch, run) };
+        if is_watched {
+            self.inject_and_watch(job, &latch, &watch);
+        } else {
+            self.inject(job);
         }
+        self.wait_outside(&latch);
+        call.1.expect("the call has run").unwrap_or_else(|payload| panic::resume_unwind(payload))
     }
 
-    fn push_and_watch(&self, call: Fork, latch: &Latch, watch: &Watch) {
+    fn inject_and_watch(&self, call: Job, latch: &Latch, watch: &Watch) {
         self.injector.push(call);
         let has_started = |_| watch.has_started.load(Ordering::Relaxed).then_some(());
         // A thread that is up has most likely just ended this caller's last call.
-        if self.sleepers.asleep() == self.size() || spin(SPIN_AFTER_WAKE / 2, has_started).is_none()
-        {
-            self.sleepers.notify_after_injecting();
-            spin(SPIN_FOR_RESULT, has_started);
-        }
-        if spin(WATCH, |_| latch.is_open().then_some(())).is_none() {
+        let has_started = (self.sleepers.asleep() < self.size()
+            && spin(HAND_OVER, HAND_OVER, has_started).is_some())
+            || {
+                self.sleepers.notify_after_injecting();
+                spin(SPIN_FOR_RESULT, 0, has_started).is_some()
+            };
+        let saw_end =
+            has_started && spin(WATCH, WATCH, |_| latch.is_open().then_some(())).is_some();
+        note_watch(saw_end);
+        if !saw_end {
             watch.is_on.store(false, Ordering::Relaxed);
             self.notify_pending();
         }
     }
 
-    /// Waits for forks that this pool runs. A worker of another pool works for that meanwhile.
+    /// Waits for work that this pool runs. A worker of another pool works for that meanwhile.
     pub(super) fn wait_outside(&self, latch: &Latch) {
         if latch.is_open() {
             return;
         }
         Worker::with(|worker| match worker {
-            Some(worker) => {
-                _ = worker.enter(|_| worker.work_for(Goal::Latch(latch, &self.registry)))
-            }
+            Some(worker) => _ = worker.work_for(Goal::Latch(latch, &self.registry)),
             None => self.block_on(latch),
         });
     }
 
     fn block_on(&self, latch: &Latch) {
-        spin(SPIN_FOR_RESULT, |_| latch.is_open().then_some(()));
         while !latch.is_open() {
             let sleeper = Sleeper::new();
             self.registry.waiters.insert(latch, &sleeper, false);
@@ -134,7 +156,9 @@ impl Drop for Watched<'_> {
     /// A caller that gets its result takes no look, so the worker makes up for what it deferred.
     fn drop(&mut self) {
         let Watched(worker, outer) = *self;
-        worker.watch.set(outer);
+        // SAFETY: the caller is still waiting.
+        let watch = unsafe { &*worker.watch.replace(outer) };
+        worker.expects_call.set(watch.is_on.load(Ordering::Relaxed));
         if worker.has_deferred.take() {
             worker.local.publish_if_any();
             worker.local.signal.arm();

@@ -6,6 +6,7 @@
 //! and keep their own list of sleepers, which the core reaches through `Hook`.
 
 mod call;
+mod detached;
 mod fifo;
 mod pool;
 mod scope;

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::collections::VecDeque;
+use std::mem::{self, MaybeUninit};
 use std::ops::Deref;
 use std::sync::{Arc, OnceLock, Weak};
 use std::{iter, ptr};
@@ -10,14 +11,12 @@ use super::sleepers::Sleepers;
 use super::worker::{Unstarted, Worker};
 use crate::sched::fork::batch::ScopeLatch;
 use crate::sched::fork::context::Context;
-use crate::sched::fork::deque::{Fork, settle};
 use crate::sched::fork::latch::Latch;
-use crate::sched::fork::scope_frame::ScopeFrame;
 use crate::sched::idle::counts;
 use crate::sched::idle::holder::Role;
-use crate::sched::job::Job;
+use crate::sched::job::{Job, Packed};
 use crate::sched::{self, Hook, Registry, Remote};
-use crate::sys::atomic::{AtomicBool, Ordering, fence};
+use crate::sys::atomic::{AtomicBool, AtomicUsize, Ordering, fence};
 use crate::sys::deque::Injector;
 use crate::sys::{CachePadded, Mutex};
 
@@ -37,9 +36,9 @@ pub struct Settings {
 /// One thread's queues besides its deque.
 #[derive(Default)]
 struct Queues {
-    /// Relaxed: the fences of publisher and sleeper order it, and the lock orders the forks.
+    /// Relaxed: the fences of publisher and sleeper order it, and the lock orders the jobs.
     has_broadcasts: AtomicBool,
-    broadcasts: Mutex<VecDeque<Fork>>,
+    broadcasts: Mutex<VecDeque<Job>>,
     /// The closures of `spawn_fifo`. For each there is a task that runs the oldest.
     fifo: OnceLock<Injector<Job>>,
 }
@@ -49,16 +48,17 @@ pub struct Pool {
     pub(super) registry: Registry,
     pub(super) sleepers: Sleepers,
     /// All work from other threads, in the order of its arrival.
-    pub(super) injector: Injector<Fork>,
+    pub(super) injector: Injector<Job>,
     queues: Box<[CachePadded<Queues>]>,
     /// Held to queue a broadcast, so that all threads run them in one order.
     broadcasting: CachePadded<Mutex<()>>,
-    /// Detached tasks are those of this scope, whose body is the life of the `Handle`.
-    detached: CachePadded<ScopeLatch>,
-    /// Relaxed: a thread that ends reads nothing that it has not synchronised with otherwise.
+    /// One for the `Handle`, and one for each detached task.
+    holds: CachePadded<AtomicUsize>,
     has_ended: AtomicBool,
     /// The context of work from other threads, which inherits nothing.
     pub(super) root: Context,
+    /// The scope of the tasks that workers detach. Nobody waits for it.
+    pub(super) detached: CachePadded<ScopeLatch>,
     pub(super) is_breadth_first: bool,
 }
 
@@ -91,13 +91,13 @@ impl Handle {
                 injector: Injector::new(),
                 queues: iter::repeat_with(Default::default).take(size).collect(),
                 broadcasting: CachePadded::default(),
-                detached: ScopeLatch::new(Latch::new(root)).into(),
+                holds: AtomicUsize::new(1).into(),
                 has_ended: AtomicBool::new(false),
                 root: context,
+                detached: ScopeLatch::new(Latch::new(root)).into(),
                 is_breadth_first,
             }
         });
-        pool.detached.latch.add();
         (0..size).for_each(|index| pool.registry.prepare(Role::Worker(index)));
         let handle = Handle(Arc::clone(&pool));
         (handle, (0..size).map(move |index| Unstarted { pool: Arc::clone(&pool), index }))
@@ -115,9 +115,7 @@ impl Deref for Handle {
 
 impl Drop for Handle {
     fn drop(&mut self) {
-        // SAFETY: the count that `new` took. No thread waits for this latch.
-        let _ = unsafe { Latch::finish(&self.detached.latch) };
-        self.end_if_done();
+        self.release();
     }
 }
 
@@ -134,71 +132,23 @@ impl Pool {
         Worker::with(|worker| f(worker.filter(|worker| ptr::eq(worker.pool, self))))
     }
 
-    /// Queues a detached task, as the calling worker's newest or else behind all from outside.
-    pub fn spawn(&self, task: impl FnOnce() + Send + 'static) {
-        self.push(self.detach(traced(task)));
+    pub(super) fn fifo(&self, index: usize) -> &OnceLock<Injector<Job>> {
+        &self.queues[index].fifo
     }
 
-    /// Like `spawn`, but one thread's tasks start in the order in which it spawned them.
-    pub fn spawn_fifo(&self, task: impl FnOnce() + Send + 'static) {
-        let Some(index) = self.with_worker(|worker| worker.map(Worker::index)) else {
-            return self.spawn(task);
-        };
-        self.queues[index].fifo.get_or_init(Injector::new).push(Job::new(traced(task)));
-        self.push(self.detach(move || {
-            Worker::with(|worker| {
-                let fifo = worker.and_then(|worker| worker.pool.queues[index].fifo.get());
-                fifo.and_then(|fifo| settle(|| fifo.steal()))
-                    .expect("a closure for each task")
-                    .run();
-            });
-        }));
-    }
-
-    /// Queues a detached task for each thread, which passes its index.
-    pub fn spawn_broadcast(&self, task: impl Fn(usize) + Send + Sync + 'static) {
-        let task = Arc::new(task);
-        self.push_to_each(|index| {
-            let task = Arc::clone(&task);
-            self.detach(traced(move || task(index)))
-        });
-    }
-
-    fn detach(&self, task: impl FnOnce() + Send + 'static) -> Fork {
-        let frame = self.frame_for(&self.detached);
-        // SAFETY: the task is static, and a thread that runs it keeps the pool and its latch alive.
-        unsafe { crate::Scope::<'static>::of(&frame) }
-            .fork(|scope| scope.owner().registry().guard(task))
-    }
-
-    /// A frame of this pool that stays off every stack, and so never holds a task.
     #[inline]
-    pub(super) fn frame_for(&self, scope: &ScopeLatch) -> ScopeFrame {
-        let any_remote = self.registry.remote(0).expect("a pool has a worker");
-        ScopeFrame::new(ptr::from_ref(any_remote).cast(), ptr::null(), scope)
+    pub(super) fn inject(&self, job: Job) {
+        self.injector.push(job);
+        self.sleepers.notify_after_injecting();
     }
 
-    pub(super) fn push(&self, fork: Fork) {
-        self.with_worker(|worker| match worker {
-            Some(worker) => {
-                // What is private is older, so it goes first.
-                worker.local.publish_if_any();
-                worker.local.push_public(iter::once(fork));
-            }
-            None => {
-                self.injector.push(fork);
-                self.sleepers.notify_after_injecting();
-            }
-        });
-    }
-
-    pub(super) fn push_to_each(&self, fork: impl FnMut(usize) -> Fork) {
-        // Making a fork may call a subscriber, which must not run under the lock.
-        let forks = Vec::from_iter((0..self.size()).map(fork));
+    pub(super) fn push_to_each(&self, job: impl FnMut(usize) -> Job) {
+        // Making a job may call a subscriber, which must not run under the lock.
+        let jobs = Vec::from_iter((0..self.size()).map(job));
         let in_order = self.broadcasting.lock();
-        for (queues, fork) in iter::zip(&self.queues, forks) {
+        for (queues, job) in iter::zip(&self.queues, jobs) {
             let mut broadcasts = queues.broadcasts.lock();
-            broadcasts.push_back(fork);
+            broadcasts.push_back(job);
             queues.has_broadcasts.store(true, Ordering::Relaxed);
         }
         drop(in_order);
@@ -206,7 +156,7 @@ impl Pool {
     }
 
     #[inline]
-    pub(super) fn take_broadcast(&self, index: usize) -> Option<Fork> {
+    pub(super) fn take_broadcast(&self, index: usize) -> Option<Job> {
         let Queues { has_broadcasts, broadcasts, .. } = &*self.queues[index];
         let mut broadcasts = has_broadcasts.load(Ordering::Relaxed).then(|| broadcasts.lock())?;
         has_broadcasts.store(broadcasts.len() > 1, Ordering::Relaxed);
@@ -228,22 +178,25 @@ impl Pool {
     }
 
     #[inline]
-    pub(super) fn is_detached(&self, fork: &Fork) -> bool {
-        ptr::eq(fork.latch(), &self.detached.latch)
+    pub(super) fn hold(&self) {
+        // Relaxed: the calling thread borrows the handle, or runs work that a holder waits for.
+        self.holds.fetch_add(1, Ordering::Relaxed);
     }
 
-    /// Follows the end of a detached task, or of the handle.
     #[inline]
-    pub(super) fn end_if_done(&self) {
-        if self.detached.latch.is_open() {
-            self.has_ended.store(true, Ordering::Relaxed);
+    pub(super) fn release(&self) {
+        // AcqRel: pairs with itself, so the last holder has seen the work of all.
+        if self.holds.fetch_sub(1, Ordering::AcqRel) == 1 {
+            // Release: pairs with the Acquire in `has_ended`, and shows that work to the stop hooks.
+            self.has_ended.store(true, Ordering::Release);
             self.sleepers.wake_all();
         }
     }
 
     #[inline]
     pub(super) fn has_ended(&self) -> bool {
-        self.has_ended.load(Ordering::Relaxed)
+        // Acquire: pairs with the Release in `release`.
+        self.has_ended.load(Ordering::Acquire)
     }
 
     /// The pool that `registry` is part of.
@@ -265,7 +218,29 @@ impl Hook for Pool {
     }
 
     fn spawn(&self, job: Job) {
-        self.push(self.detach(|| job.run()));
+        Pool::spawn(self, || job.run());
+    }
+}
+
+/// A job for a pool's thread, which keeps `latch` closed until `never_unwinds` has run.
+///
+/// # Safety
+/// The job is queued, and the latch and all that the closure borrows stay until the latch is open.
+#[inline]
+pub(super) unsafe fn counted_job<F: FnOnce() + Send>(latch: &Latch, never_unwinds: F) -> Job {
+    /// Without references, as what they point to may be gone before the job returns.
+    struct Counted<F>(*const Latch, MaybeUninit<F>);
+    // SAFETY: any thread may finish a latch.
+    unsafe impl<F: Send> Send for Counted<F> {}
+    latch.add();
+    let counted = Counted(latch, MaybeUninit::new(never_unwinds));
+    // SAFETY: the job runs once, and holds the count taken above. The rest is the caller's promise.
+    unsafe {
+        mem::transmute::<Packed<'_, 3>, Job>(Packed::new(move || {
+            let counted = &counted;
+            counted.1.assume_init_read()();
+            Worker::current(|worker| worker.pool.registry.finish(counted.0));
+        }))
     }
 }
 

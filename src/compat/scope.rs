@@ -3,14 +3,17 @@
 use std::sync::Arc;
 use std::{iter, panic, ptr};
 
-use super::pool::Pool;
+use super::pool::{Pool, counted_job, traced};
 use super::wait::AnyTask;
 use super::worker::{Active, Worker};
 use crate::sched::fork::batch::ScopeLatch;
-use crate::sched::fork::deque::Fork;
 use crate::sched::fork::latch::Latch;
-use crate::sched::fork::scope_on;
+use crate::sched::fork::scope_frame::ScopeFrame;
+use crate::sched::job::Job;
+use crate::sched::wait::Rule;
+use crate::sched::{Local, current};
 use crate::sys::Mutex;
+use crate::sys::atomic::AtomicPtr;
 use crate::unwind;
 
 /// A scope of a [`Pool`].
@@ -21,11 +24,19 @@ pub struct Scope<'scope>(crate::Scope<'scope>);
 unsafe impl Send for Scope<'_> {}
 
 impl<'scope> Scope<'scope> {
-    /// For a scope that this file has begun.
+    /// For a scope of a pool.
     #[inline(always)]
     fn of<'a>(scope: &'a crate::Scope<'scope>) -> &'a Scope<'scope> {
         // SAFETY: it is a transparent wrapper.
         unsafe { &*ptr::from_ref(scope).cast() }
+    }
+
+    /// # Safety
+    /// The frame is of a pool's scope, which `'scope` outlives.
+    #[inline(always)]
+    pub(super) unsafe fn of_frame(frame: &ScopeFrame) -> &Scope<'scope> {
+        // SAFETY: the caller's promise.
+        Scope::of(unsafe { crate::Scope::of(frame) })
     }
 
     /// The pool that runs its tasks.
@@ -63,16 +74,37 @@ impl<'scope> Scope<'scope> {
 
     #[inline(never)]
     fn spawn_in_public(&self, task: impl FnOnce(&Scope<'scope>) + Send + 'scope) {
-        self.pool().push(self.fork(task));
+        self.pool().with_worker(|worker| {
+            let Some(Worker { local, .. }) = worker else {
+                return self.pool().inject(self.job(task));
+            };
+            #[cfg(feature = "tracing")]
+            let task = {
+                let span = crate::trace::span::Carried::new(true);
+                move |scope: &Scope<'scope>| span.run(|| task(scope))
+            };
+            let fork = self.0.fork(move |scope| task(Scope::of(scope)));
+            // What is private is older, so it goes first.
+            local.publish_if_any();
+            local.push_public(iter::once(fork));
+        });
     }
 
-    fn fork(&self, task: impl FnOnce(&Scope<'scope>) + Send + 'scope) -> Fork {
-        #[cfg(feature = "tracing")]
-        let task = {
-            let span = crate::trace::span::Carried::new(true);
-            move |scope: &Scope<'scope>| span.run(|| task(scope))
+    /// A job that the caller must queue.
+    fn job(&self, task: impl FnOnce(&Scope<'scope>) + Send + 'scope) -> Job {
+        // Atomic only to be `Send`.
+        let scope = AtomicPtr::new(self.0.frame().scope_latch.cast_mut());
+        let run = move || {
+            Worker::current(|worker| {
+                let frame = boxed_frame(worker.local, scope.into_inner());
+                // SAFETY: the job's count keeps the scope running.
+                unsafe { Scope::of_frame(&frame) }.begin(task);
+                // A spawn puts the frame on the stack, and this takes it off.
+                worker.local.publish_if_any();
+            });
         };
-        self.0.fork(move |scope| task(Scope::of(scope)))
+        // SAFETY: the scope waits for its latch, and `begin` catches the panic.
+        unsafe { counted_job(self.0.latch(), traced(run)) }
     }
 
     /// Queues `task` for each thread, which passes its index.
@@ -80,11 +112,11 @@ impl<'scope> Scope<'scope> {
         let task = Arc::new(task);
         self.pool().push_to_each(|index| {
             let task = Arc::clone(&task);
-            self.fork(move |scope| task(scope, index))
+            self.job(move |scope| task(scope, index))
         });
     }
 
-    /// Runs the body. Its panic competes with those of the tasks, and the earliest wins.
+    /// Runs the body or a job. Its panic competes with those of the tasks, and the earliest wins.
     #[inline(always)]
     fn begin<R>(&self, body: impl FnOnce(&Scope<'scope>) -> R) -> Option<R> {
         // SAFETY: a borrowed frame keeps its scope running.
@@ -93,13 +125,37 @@ impl<'scope> Scope<'scope> {
     }
 }
 
-const NO_PANIC: &str = "a panic of the body has resumed";
+/// A frame on the heap. On the stack it would make nested scopes and waits several times deeper than
+/// rayon's, and a program that fits its stacks there must fit them here.
+#[inline(never)]
+pub(super) fn boxed_frame(local: &Local, scope: *const ScopeLatch) -> Box<ScopeFrame> {
+    Box::new(local.scope_frame(scope))
+}
+
+/// # Safety
+/// The latch is open for good, and `result` is that of `begin`.
+#[inline]
+unsafe fn conclude<R>(result: Option<R>, scope: &ScopeLatch) -> R {
+    // SAFETY: the caller's promise.
+    unwind::conclude(Ok(result), unsafe { scope.take_panic() }).expect("the body's panic resumes")
+}
 
 impl Active<'_> {
     /// Runs `body`, and returns when all tasks of the scope have ended.
-    #[inline(always)]
+    #[inline]
     pub fn scope<'scope, R>(self, body: impl FnOnce(&Scope<'scope>) -> R) -> R {
-        scope_on::<AnyTask, _>(self.0, |scope| Scope::of(scope).begin(body)).expect(NO_PANIC)
+        let (local, scope) = (self.0, ScopeLatch::new(Latch::new(current::context_ptr())));
+        let frame = boxed_frame(local, &scope);
+        // SAFETY: nothing unwinds before the frame is drained and the latch is open.
+        unsafe {
+            local.private.push_scope(&frame, None);
+            let result = Scope::of_frame(&frame).begin(body);
+            local.drain(&frame, || false);
+            if !scope.latch.is_open() {
+                AnyTask::wait(local, &scope.latch);
+            }
+            conclude(result, &scope)
+        }
     }
 }
 
@@ -108,7 +164,7 @@ impl Pool {
     #[inline]
     pub fn scope_here<'scope, R>(&self, body: impl FnOnce(&Scope<'scope>) -> R) -> R {
         self.with_worker(|worker: Option<&Worker<'_>>| match worker {
-            Some(worker) => worker.enter(|active| active.scope(body)),
+            Some(worker) => Active(worker.local).scope(body),
             None => self.scope_outside(body),
         })
     }
@@ -116,20 +172,27 @@ impl Pool {
     #[inline(never)]
     fn scope_outside<'scope, R>(&self, body: impl FnOnce(&Scope<'scope>) -> R) -> R {
         let scope = ScopeLatch::new(Latch::new(&self.root));
-        // SAFETY: nothing here unwinds, so the latch is open before it goes.
-        let (result, panic) = unsafe {
-            let result = Scope::of(crate::Scope::of(&self.frame_for(&scope))).begin(body);
+        let frame = self.boxed_frame_for(&scope);
+        // SAFETY: nothing unwinds before the latch is open.
+        unsafe {
+            let result = Scope::of_frame(&frame).begin(body);
             self.wait_outside(&scope.latch);
-            (result, scope.take_panic())
-        };
-        unwind::conclude(Ok(result), panic).expect(NO_PANIC)
+            conclude(result, &scope)
+        }
+    }
+
+    /// A frame that stays off every stack, and so never holds a task. See `boxed_frame`.
+    #[inline(never)]
+    fn boxed_frame_for(&self, scope: &ScopeLatch) -> Box<ScopeFrame> {
+        let any_remote = self.registry.remote(0).expect("a pool has a worker");
+        Box::new(ScopeFrame::new(ptr::from_ref(any_remote).cast(), ptr::null(), scope))
     }
 
     /// Runs `task` on each thread, which passes its index. The panic of the lowest index wins.
     pub fn broadcast<R: Send>(&self, task: impl Fn(usize) -> R + Sync) -> Vec<R> {
         let slots = Vec::from_iter(iter::repeat_with(Mutex::default).take(self.size()));
         let run = |index: usize| *slots[index].lock() = Some(unwind::catch(|| task(index)));
-        self.scope_here(|scope| self.push_to_each(|index| scope.fork(move |_| run(index))));
+        self.scope_here(|scope| self.push_to_each(|index| scope.job(move |_| run(index))));
         let outcomes = slots.iter().filter_map(|slot| slot.lock().take());
         outcomes.collect::<Result<_, _>>().unwrap_or_else(|payload| panic::resume_unwind(payload))
     }

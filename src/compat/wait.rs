@@ -1,15 +1,17 @@
 //! rayon's rule for a thread that is idle or waits: it runs its own newest task, or else a broadcast,
 //! or else another thread's oldest task, or else work from outside.
 
-use super::spin::spin;
+use super::scope::boxed_frame;
+use super::spin::{HAND_OVER, spin};
 use super::worker::Worker;
 use crate::sched::fork::deque::{End, settle};
 use crate::sched::fork::latch::Latch;
 use crate::sched::idle::suspend::{Lend, Sleeper};
+use crate::sched::job::Job;
 use crate::sched::steal::{self, Taken, Thief};
-use crate::sched::tuning::{RESCUE_DELAY, SPIN_AFTER_WAKE, SPIN_AFTER_WORK};
+use crate::sched::tuning::{RESCUE_DELAY, SPIN_AFTER_WAKE, SPIN_FOR_RESULT};
 use crate::sched::wait::{Rule, Waited};
-use crate::sched::{Local, Registry, Remote};
+use crate::sched::{Local, Registry, Remote, current};
 use crate::sys::clock::Nanos;
 
 pub(super) struct AnyTask;
@@ -19,7 +21,7 @@ impl Rule for AnyTask {
     #[inline(never)]
     fn wait(local: &Local, latch: &Latch) -> Waited {
         let goal = Goal::Latch(latch, local.registry());
-        Worker::with(|worker| worker.expect("only a worker forks under this rule").work_for(goal))
+        Worker::current(|worker| worker.work_for(goal))
     }
 }
 
@@ -31,19 +33,19 @@ pub(super) enum Goal<'a> {
     PoolEnd,
 }
 
-impl<'a> Worker<'a> {
-    pub(super) fn work_until_end(&self) {
-        self.work_for(Goal::PoolEnd);
-    }
+enum Task<'a> {
+    Fork(Taken<'a>),
+    Job(Job),
+}
 
+impl<'a> Worker<'a> {
     /// Runs one pending task, and says whether there was one. Unless it `steals`, that is one of
     /// the thread's own or a broadcast.
     pub fn run_one(&self, steals: bool) -> bool {
-        self.enter(|_| {
+        self.enter(|| {
             self.local.publish_if_any();
-            let other = || self.steal_any().or_else(|| self.take_injected());
-            let taken = self.take_own().or_else(|| steals.then(other)?);
-            taken.map(|taken| self.execute(taken, &|| true)).is_some()
+            let task = self.take_own().or_else(|| steals.then(|| self.take_any_other())?);
+            task.map(|task| self.execute(task, &|| true)).is_some()
         })
     }
 
@@ -56,45 +58,52 @@ impl<'a> Worker<'a> {
     }
 
     pub(super) fn work_for(&self, goal: Goal<'_>) -> Waited {
+        if !self.is_in_own_pool() {
+            return self.come_back(|| self.work_for(goal));
+        }
         loop {
             // The deque then has all of the thread's tasks, in order of age.
             self.local.publish_if_any();
             if self.is_reached(goal) {
                 return Waited::Open;
             }
-            let Some(taken) = self.take_own().or_else(|| self.search(goal)) else { continue };
-            if matches!(goal, Goal::Latch(latch, _) if taken.fork.is_join_of(latch)) {
-                return Waited::Reclaimed;
+            match (self.next_task(goal), goal) {
+                (Some(Task::Fork(taken)), Goal::Latch(latch, _))
+                    if taken.fork.is_join_of(latch) =>
+                {
+                    return Waited::Reclaimed;
+                }
+                (Some(task), _) => self.execute(task, &|| self.is_reached(goal)),
+                (None, _) => {}
             }
-            self.execute(taken, &|| self.is_reached(goal));
         }
     }
 
     /// Between the tasks of a batch, `stops` may have the rest published instead.
-    #[inline(never)]
-    fn execute(&self, taken: Taken<'_>, stops: &dyn Fn() -> bool) {
-        let is_detached = self.pool.is_detached(&taken.fork);
-        self.local.execute(taken, stops);
-        if is_detached {
-            self.pool.end_if_done();
+    #[inline]
+    fn execute(&self, task: Task<'_>, stops: &dyn Fn() -> bool) {
+        match task {
+            Task::Fork(taken) => self.local.execute_with(taken, stops, boxed_frame),
+            Task::Job(job) => current::enter(Some(self.local), &self.pool.root, || job.run()),
         }
     }
 
     #[inline]
-    fn take_own(&self) -> Option<Taken<'a>> {
+    fn take_own(&self) -> Option<Task<'a>> {
         let own = match self.pool.is_breadth_first {
             false => self.local.take_own(|_| true),
             true => self.local.deque.take_if(End::Oldest, |_| true),
         };
-        own.or_else(|| self.pool.take_broadcast(self.index())).map(Taken::from)
+        let broadcast = || self.pool.take_broadcast(self.index()).map(Task::Job);
+        own.map(|fork| Task::Fork(fork.into())).or_else(broadcast)
     }
 
-    fn steal_public(&self) -> Option<Taken<'a>> {
-        steal::from_any(self.local, self.index(), |_| true)
+    fn steal_public(&self) -> Option<Task<'a>> {
+        steal::from_any(self.local, self.index(), |_| true).map(Task::Fork)
     }
 
     /// Misses no fork that another thread made before this call and still has.
-    fn steal_any(&self) -> Option<Taken<'a>> {
+    fn steal_any(&self) -> Option<Task<'a>> {
         let hides = |remote: &&Remote| remote.may_hide_forks() && !remote.private.top().is_null();
         let hiders = || self.pool.registry.remotes().filter(hides);
         let is_all_public = hiders().next().is_none();
@@ -103,33 +112,38 @@ impl<'a> Worker<'a> {
             return stolen;
         }
         hiders().for_each(|remote| remote.signal.ask());
-        spin(RESCUE_DELAY, |_| self.steal_public()).or_else(|| {
+        spin(RESCUE_DELAY, HAND_OVER, |_| self.steal_public()).or_else(|| {
             self.pool.registry.rescue_all();
             self.steal_public()
         })
     }
 
-    fn take_injected(&self) -> Option<Taken<'a>> {
-        settle(|| self.pool.injector.steal()).map(Taken::from)
+    fn take_injected(&self) -> Option<Task<'a>> {
+        settle(|| self.pool.injector.steal()).map(Task::Job)
     }
 
-    /// If there is work from outside: that, unless a fork comes first. It may block until the fork
-    /// has run.
-    #[inline]
-    fn take_outside_work(&self) -> Option<Taken<'a>> {
-        (!self.pool.injector.is_empty())
-            .then(|| self.steal_any().or_else(|| self.take_injected()))?
-    }
-
-    /// Polls and sleeps until there is work or the goal is reached.
+    /// A fork comes before work from outside, which may block until the fork has run.
     #[inline(never)]
-    fn search(&self, goal: Goal<'_>) -> Option<Taken<'a>> {
-        self.local.signal.arm();
-        if let Some(taken) = self.take_outside_work() {
-            return Some(taken);
+    fn take_any_other(&self) -> Option<Task<'a>> {
+        self.steal_any().or_else(|| self.take_injected())
+    }
+
+    #[inline]
+    fn take_queued(&self) -> Option<Task<'a>> {
+        self.take_own()
+            .or_else(|| (!self.pool.injector.is_empty()).then(|| self.take_any_other())?)
+    }
+
+    /// Polls and sleeps until there is work or the goal is reached. Out of line, as nested waits
+    /// would pile its stack frame up.
+    #[inline(never)]
+    fn next_task(&self, goal: Goal<'_>) -> Option<Task<'a>> {
+        if let Some(task) = self.take_queued() {
+            return Some(task);
         }
+        self.local.signal.arm();
         let sleepers = &self.pool.sleepers;
-        let (mut is_searching, mut budget) = (sleepers.try_start_searching(), SPIN_AFTER_WORK);
+        let (mut is_searching, mut budget) = (sleepers.try_start_searching(), SPIN_FOR_RESULT);
         let found = loop {
             if let Some(found) = self.poll(goal, budget) {
                 break found;
@@ -147,9 +161,10 @@ impl<'a> Worker<'a> {
     }
 
     /// `None` if the budget is spent.
-    fn poll(&self, goal: Goal<'_>, budget: Nanos) -> Option<Option<Taken<'a>>> {
+    fn poll(&self, goal: Goal<'_>, budget: Nanos) -> Option<Option<Task<'a>>> {
         let mut thief = Thief::default();
-        spin(budget, |now| {
+        let greed = if self.expects_call.take() { HAND_OVER } else { 0 };
+        spin(budget, greed, |now| {
             if self.is_reached(goal) {
                 return Some(None);
             }
@@ -159,14 +174,16 @@ impl<'a> Worker<'a> {
                     _ => None,
                 };
                 let victim = thief.next_victim(self.local, now, favourite)?;
-                thief.probe(self.local, victim, now, |victim| victim.deque.try_steal())
+                thief
+                    .probe(self.local, victim, now, |victim| victim.deque.try_steal())
+                    .map(Task::Fork)
             };
-            self.take_own().or_else(|| self.take_outside_work()).or_else(steal).map(Some)
+            self.take_queued().or_else(steal).map(Some)
         })
     }
 
     /// Sleeps once, unless a last look finds work. Either way the thread is then a searcher.
-    fn sleep(&self, goal: Goal<'_>, is_searching: bool) -> Option<Taken<'a>> {
+    fn sleep(&self, goal: Goal<'_>, is_searching: bool) -> Option<Task<'a>> {
         let (sleepers, sleeper) = (&self.pool.sleepers, Sleeper::new());
         if let Goal::Latch(latch, registry) = goal {
             registry.waiters.insert(latch, &sleeper, false);

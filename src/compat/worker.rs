@@ -1,13 +1,14 @@
 //! A thread of a pool, from its start to its end.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::ptr;
 use std::sync::Arc;
 
 use super::call::Watch;
 use super::pool::Pool;
-use super::wait::AnyTask;
+use super::wait::{AnyTask, Goal};
 use crate::sched::fork::join_on;
+use crate::sched::fork::scope_frame::ScopeFrame;
 use crate::sched::idle::holder::{Role, Status};
 use crate::sched::idle::suspend::{self, Lend};
 use crate::sched::{Local, current, enter};
@@ -18,8 +19,8 @@ sys::local! {
     static WORKER: Cell<*const Worker<'static>> = Cell::new(ptr::null());
 }
 sys::local! {
-    /// Its `Local`. Otherwise not null but dangling, so that it never equals the current one.
-    static LOCAL: Cell<*const Local> = Cell::new(ptr::dangling());
+    /// Its `Local`, which saves each join a load.
+    static LOCAL: Cell<*const Local> = Cell::new(ptr::null());
 }
 
 /// Registers the heavy fence, if the process has one thread. That takes microseconds. Later it takes
@@ -44,9 +45,13 @@ pub struct Worker<'a> {
     pub(super) watch: Cell<*const Watch>,
     /// Whether it has left a wake-up to that call's caller.
     pub(super) has_deferred: Cell<bool>,
+    /// Whether it has just ended a call within its watch.
+    pub(super) expects_call: Cell<bool>,
+    /// A frame for detached tasks.
+    pub(super) detached: OnceCell<Box<ScopeFrame>>,
 }
 
-/// Proves that the calling thread is a worker, and that its forks go to its own pool.
+/// Proves that the calling thread is a worker.
 #[derive(Clone, Copy)]
 pub struct Active<'a>(pub(super) &'a Local);
 
@@ -74,12 +79,13 @@ impl Unstarted {
                 if self.index + 1 == pool.size() {
                     barrier::register();
                 }
-                worker.work_until_end();
+                worker.work_for(Goal::PoolEnd);
                 registry.guard(on_stop);
+                worker.local.publish_if_any();
             });
             worker.local.signal.arm();
             WORKER.with(|current| current.set(ptr::null()));
-            LOCAL.with(|local| local.set(ptr::dangling()));
+            LOCAL.with(|local| local.set(ptr::null()));
         });
     }
 
@@ -107,7 +113,8 @@ impl<'a> Worker<'a> {
         let local = pool.registry.occupy(Role::Worker(index)).0;
         // With no spares, nobody else ever takes this permit.
         pool.registry.permits.arrive(&local.holder);
-        Worker { pool, local, watch: Cell::new(ptr::null()), has_deferred: Cell::new(false) }
+        let (has_deferred, expects_call, detached) = Default::default();
+        Worker { pool, local, watch: Cell::new(ptr::null()), has_deferred, expects_call, detached }
     }
 
     fn become_current(&self) {
@@ -120,6 +127,12 @@ impl<'a> Worker<'a> {
     pub fn with<R>(f: impl FnOnce(Option<&Worker<'_>>) -> R) -> R {
         // SAFETY: `run` clears the pointer before the worker goes, and `f` returns before that.
         f(unsafe { WORKER.with(Cell::get).as_ref() })
+    }
+
+    /// Like `with`, in code that only workers run.
+    #[inline]
+    pub(super) fn current<R>(f: impl FnOnce(&Worker<'_>) -> R) -> R {
+        Worker::with(|worker| f(worker.expect("the thread is a worker")))
     }
 
     /// The thread's pool.
@@ -140,16 +153,21 @@ impl<'a> Worker<'a> {
         !self.local.deque.is_empty() || unsafe { self.local.private.has_work() }
     }
 
-    /// Runs `f` with the thread's forks going to its own pool.
+    /// Runs `f` with the thread in its own pool, as the core sees it.
     #[inline]
-    pub fn enter<R>(&self, f: impl FnOnce(Active<'_>) -> R) -> R {
-        if Active::is_current() { f(Active(self.local)) } else { self.come_back(f) }
+    pub(super) fn enter<R>(&self, f: impl FnOnce() -> R) -> R {
+        if self.is_in_own_pool() { f() } else { self.come_back(f) }
+    }
+
+    #[inline]
+    pub(super) fn is_in_own_pool(&self) -> bool {
+        current::local().is_some_and(|local| ptr::eq(local, self.local))
     }
 
     /// For a thread that is in another pool's `install`, or in `blocking`.
     #[cold]
     #[inline(never)]
-    fn come_back<R>(&self, f: impl FnOnce(Active<'_>) -> R) -> R {
+    pub(super) fn come_back<R>(&self, f: impl FnOnce() -> R) -> R {
         struct BlockAgain<'a>(&'a Local);
         impl Drop for BlockAgain<'_> {
             fn drop(&mut self) {
@@ -157,7 +175,6 @@ impl<'a> Worker<'a> {
             }
         }
         let (local, registry) = (self.local, &self.pool.registry);
-        let f = || f(Active(local));
         if current::home_in(registry).is_some() {
             return enter::switch(registry, &mut current::child_context(), f);
         }
@@ -171,22 +188,17 @@ impl<'a> Worker<'a> {
 }
 
 impl Active<'_> {
-    #[inline(always)]
-    fn is_current() -> bool {
-        current::local().map_or(ptr::null(), ptr::from_ref) == LOCAL.with(Cell::get)
-    }
-
     /// Calls `f` with the proof, if there is one.
     #[inline(always)]
     pub fn with<R>(f: impl FnOnce(Option<Active<'_>>) -> R) -> R {
-        // SAFETY: it is the current `Local`, which is not null and outlives this call.
-        f(Active::is_current().then(|| Active(unsafe { &*LOCAL.with(Cell::get) })))
+        // SAFETY: as in `Worker::with`.
+        f(unsafe { LOCAL.with(Cell::get).as_ref() }.map(Active))
     }
 
-    /// A number that tells the calling worker from all others.
+    /// A number, not 0, that is the same in a join's second half only if the join itself runs that.
     #[inline(always)]
-    pub fn thread() -> usize {
-        LOCAL.with(Cell::get).addr()
+    pub fn task() -> usize {
+        current::context_ptr().addr()
     }
 
     /// Runs both closures, in parallel if a thread is free.

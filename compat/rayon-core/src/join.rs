@@ -19,7 +19,7 @@ impl FnContext {
         FnContext { migrated, stays_on_its_thread: PhantomData }
     }
 
-    /// Whether the half was stolen, or the join came from outside the pool.
+    /// Whether the half was stolen or ran in a wait or yield, or the join came from outside the pool.
     #[inline]
     pub fn migrated(&self) -> bool {
         self.migrated
@@ -28,7 +28,7 @@ impl FnContext {
 
 /// Runs both closures, in parallel if a thread is free. If one panics the other still runs, and
 /// the first one's panic wins.
-#[inline]
+#[inline(never)]
 pub fn join<A, B, RA, RB>(oper_a: A, oper_b: B) -> (RA, RB)
 where
     A: FnOnce() -> RA + Send,
@@ -54,7 +54,7 @@ where
     fork(oper_a, oper_b, false)
 }
 
-#[inline]
+#[inline(never)]
 fn fork<RA: Send, RB: Send>(
     a: impl FnOnce(FnContext) -> RA + Send,
     b: impl FnOnce(FnContext) -> RB + Send,
@@ -62,10 +62,10 @@ fn fork<RA: Send, RB: Send>(
 ) -> (RA, RB) {
     Active::with(|active| {
         let Some(active) = active else { return in_worker(move |moved| fork(a, b, moved)) };
-        let stays_on = if is_from_outside { 0 } else { Active::thread() };
+        let forked_in = if is_from_outside { 0 } else { Active::task() };
         active.join(
             move || a(FnContext::new(is_from_outside)),
-            move || b(FnContext::new(Active::thread() != stays_on)),
+            move || b(FnContext::new(Active::task() != forked_in)),
         )
     })
 }

@@ -78,7 +78,10 @@ macro_rules! interpreter {
             fn call(call: Call, [a, b]: [Task; 2], scopes: &[Open<'_>]) -> bool {
                 let out = |levels: usize| scopes.iter().rev().cycle().nth(levels);
                 match call {
-                    Call::Join => _ = join(|| a.run(scopes), || b.run(scopes)),
+                    Call::Join => {
+                        let second = |it: FnContext| (b.run(scopes), it.migrated()).1;
+                        return join_context(|_| a.run(scopes), second).1;
+                    }
                     Call::Scope => scope(|s| a.run(&[scopes, &[Open::Lifo(s)]].concat())),
                     Call::ScopeFifo => scope_fifo(|s| a.run(&[scopes, &[Open::Fifo(s)]].concat())),
                     Call::Scoped(levels) => match out(levels) {

@@ -1,0 +1,80 @@
+//! Detached tasks. Those that a worker spawns belong to a scope that never ends, so they have their
+//! place in its order and cost what a scope's tasks do.
+
+use std::sync::Arc;
+
+use super::pool::{Pool, traced};
+use super::scope::{Scope, boxed_frame};
+use super::worker::Worker;
+use crate::sched::fork::deque::settle;
+use crate::sched::fork::scope_frame::ScopeFrame;
+use crate::sched::job::Job;
+use crate::sys::deque::Injector;
+
+impl Pool {
+    /// Queues a detached task, as the calling worker's newest or else behind all from outside.
+    pub fn spawn(&self, task: impl FnOnce() + Send + 'static) {
+        self.with_worker(|worker| match worker {
+            Some(worker) => {
+                let task = self.detach(task);
+                worker.detached_scope().spawn(move |_| task());
+            }
+            None => self.inject(Job::new(traced(self.detach(task)))),
+        });
+    }
+
+    /// Like `spawn`, but one thread's tasks start in the order in which it spawned them.
+    pub fn spawn_fifo(&self, task: impl FnOnce() + Send + 'static) {
+        let Some(index) = self.with_worker(|worker| worker.map(Worker::index)) else {
+            return self.spawn(task);
+        };
+        self.fifo(index).get_or_init(Injector::new).push(Job::new(traced(task)));
+        self.spawn(move || {
+            let take = |worker: &Worker<'_>| {
+                let fifo = worker.pool.fifo(index).get()?;
+                settle(|| fifo.steal())
+            };
+            Worker::current(take).expect("a closure for each task").run();
+        });
+    }
+
+    /// Queues a detached task for each thread, which passes its index.
+    pub fn spawn_broadcast(&self, task: impl Fn(usize) + Send + Sync + 'static) {
+        let task = Arc::new(task);
+        self.push_to_each(|index| {
+            let task = Arc::clone(&task);
+            Job::new(traced(self.detach(move || task(index))))
+        });
+    }
+
+    /// Makes `task` keep the pool's threads until it has run, and report its panic to the pool.
+    fn detach<F: FnOnce() + Send>(&self, task: F) -> impl FnOnce() + Send + use<F> {
+        self.hold();
+        move || {
+            Worker::current(|worker| {
+                worker.pool.registry.guard(task);
+                worker.pool.release();
+            });
+        }
+    }
+}
+
+impl Worker<'_> {
+    /// The frame on top if that is one for detached tasks, or else the worker's own. No call drains
+    /// that one: it leaves the stack when the thread publishes, as it does before any wait.
+    #[inline]
+    fn detached_scope(&self) -> &Scope<'static> {
+        let scope = &*self.pool.detached;
+        // SAFETY: the top frame is alive, and stays so until the calling task ends. The pool's
+        // threads keep the latch alive, and its tasks are static.
+        unsafe {
+            let top = self.local.top();
+            let top =
+                top.as_ref().is_some_and(|top| !top.is_join()).then(|| &*top.cast::<ScopeFrame>());
+            let own = || &**self.detached.get_or_init(|| boxed_frame(self.local, scope));
+            Scope::of_frame(
+                top.filter(|top| std::ptr::eq(top.scope_latch, scope)).unwrap_or_else(own),
+            )
+        }
+    }
+}
