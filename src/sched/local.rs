@@ -148,11 +148,12 @@ impl Local {
         (((next >> 32) * bound as u64) >> 32) as usize
     }
 
-    /// Moves the thread to the spot of the permit that it holds now.
+    /// Moves the thread to the spot of the permit that it holds now, or else of the one that it
+    /// prefers.
     #[inline]
     pub(super) fn follow_permit(&self) {
         let size = self.registry().size();
-        if let Some(permit) = self.holder.permit()
+        if let Some(permit) = self.holder.permit().or(self.holder.role.number())
             && self.settled.replace((permit, size)) != (permit, size)
             && let Some(settle) = &*self.settle.borrow()
         {

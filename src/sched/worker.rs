@@ -224,6 +224,7 @@ impl<'a> Worker<'a> {
             }
             registry.close_if_done();
         }
+        self.local.follow_permit();
         match self.local.spot.get() {
             Spot::Home(cpu) if holder.status() != Status::Running => {
                 cpu::pinned_during(cpu, || self.park())

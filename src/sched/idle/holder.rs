@@ -36,6 +36,14 @@ pub(crate) enum Role {
     Spare(usize),
 }
 
+impl Role {
+    /// A worker's number.
+    #[inline]
+    pub(crate) fn number(self) -> Option<usize> {
+        if let Role::Worker(number) = self { Some(number) } else { None }
+    }
+}
+
 pub(crate) struct Holder {
     pub(crate) role: Role,
     pub(crate) parker: Arc<Parker>,
@@ -58,7 +66,7 @@ impl Holder {
     /// Whether this is a worker that a pool of `size` does not have.
     #[inline]
     pub(crate) fn is_beyond(&self, size: usize) -> bool {
-        matches!(self.role, Role::Worker(number) if number >= size)
+        self.role.number().is_some_and(|number| number >= size)
     }
 
     #[inline]

@@ -130,9 +130,8 @@ impl Permits {
     /// Gives `holder` a permit, or an overdraft if all are held. `add` and `sub` go with that.
     fn grant(&self, state: &mut State, holder: &Holder, add: u64, sub: u64) {
         let (size, taken) = (self.size(), &mut state.taken);
-        let own = if let Role::Worker(number) = holder.role { Some(number) } else { None };
         let vacancy = self.vacancy.get() as usize;
-        let mut free = own.into_iter().chain([vacancy]).chain((0..size).rev());
+        let mut free = holder.role.number().into_iter().chain([vacancy]).chain((0..size).rev());
         let permit = free.find(|&number| number < size && taken.insert(number));
         if permit == Some(vacancy)
             && let Some(next) = (0..size).rev().find(|number| !taken.contains(number))
