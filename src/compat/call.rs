@@ -120,7 +120,7 @@ impl Pool {
         while !latch.is_open() {
             let sleeper = Sleeper::new();
             self.registry.waiters.insert(latch, &sleeper, false);
-            latch.expect_opening();
+            latch.expect_wake();
             if !latch.is_open() {
                 sleeper.sleep(Lend::Nowhere, None);
             }

@@ -187,7 +187,7 @@ impl<'a> Worker<'a> {
         let (sleepers, sleeper) = (&self.pool.sleepers, Sleeper::new());
         if let Goal::Latch(latch, registry) = goal {
             registry.waiters.insert(latch, &sleeper, false);
-            latch.expect_opening();
+            latch.expect_wake();
         }
         sleepers.lie_down(&sleeper, is_searching);
         let look = || {

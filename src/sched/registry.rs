@@ -107,7 +107,7 @@ impl Registry {
             jobs: Jobs::new(),
             awaited: Awaited::new(),
             waiters: Waiters::default(),
-            mailboxes: (0..settings.size.min(settings.cpus)).map(|_| Default::default()).collect(),
+            mailboxes: (0..settings.size).map(|_| Default::default()).collect(),
             rescuing: CachePadded::default(),
             waker: CachePadded::default(),
             producer_cpu: Hint::default(),
@@ -317,12 +317,15 @@ impl Registry {
         let has_forks = || {
             // The signal first: a thread is armed only after its forks were published.
             let may_have = |remote: &Remote| remote.may_hide_forks() || !remote.deque.is_empty();
-            let has_public = || self.remotes().any(|remote| !remote.deque.is_empty());
             self.remotes_from(self.waker.get() as usize).any(may_have)
-                && (!rescues || !counts.has_room(Work::Fork) || has_public() || {
-                    self.rescue_all();
-                    has_public()
-                })
+                && (!rescues
+                    || !counts.has_room(Work::Fork)
+                    || self.has_poller()
+                    || self.has_published_forks()
+                    || {
+                        self.rescue_all();
+                        self.has_published_forks()
+                    })
         };
         let work =
             Work::ALL.into_iter().filter(|&work| counts.needs_wake(work)).find(
@@ -336,11 +339,25 @@ impl Registry {
         Some(work)
     }
 
-    /// See `Permits::wake`.
+    pub(super) fn has_poller(&self) -> bool {
+        self.mailboxes.iter().any(|mailbox| !mailbox.has_mail())
+    }
+
+    /// Has a thread that polls look at the counts and for work. False if none does.
+    pub(super) fn alert_poller(&self) -> bool {
+        self.mailboxes.iter().any(|mailbox| mailbox.alert())
+    }
+
+    /// Alerts a thread that polls, or else goes on to `Permits::wake`.
     #[cold]
     pub(crate) fn wake(&self, work: Work, is_needed: impl FnOnce(Counts) -> bool) -> Woke {
         let local = current::local_in(self);
         local.inspect(|local| self.waker.update(local.id as u64));
+        if self.permits.counts().held() > usize::from(local.is_some_and(|it| !it.is_caller))
+            && self.alert_poller()
+        {
+            return Woke::Someone;
+        }
         // A fork from a thread outside the pool comes from a reader, which is about to sleep.
         let is_from_reader = work == Work::Fork && local.is_none();
         let busy_cpu =
@@ -348,6 +365,10 @@ impl Registry {
         self.permits.wake(work, is_needed, busy_cpu, &|role, number| {
             self.host().ok_or(())?.start_thread(role, number).map_err(drop)
         })
+    }
+
+    pub(crate) fn has_published_forks(&self) -> bool {
+        self.remotes_from(self.waker.get() as usize).any(|remote| !remote.deque.is_empty())
     }
 
     pub(crate) fn has_jobs(&self) -> bool {

@@ -48,7 +48,7 @@ pub(crate) struct Thief {
     probes: usize,
     next_probe: Nanos,
     /// The id of a victim to come back to at the next probe.
-    unripe: Option<usize>,
+    again: Option<usize>,
     /// That of a victim which has been asked, with its signal and the time of that reading.
     suspect: Option<(usize, Reading, Nanos)>,
 }
@@ -59,11 +59,13 @@ impl Thief {
     }
 
     /// The victim to probe, if one is due: by turns the `favourite`, a neighbour, and any thread.
+    /// If that one does not suit, the next few are tried.
     pub(crate) fn next_victim<'a>(
         &mut self,
         local: &'a Local,
         now: Nanos,
         favourite: Option<usize>,
+        suits: impl Fn(&Remote) -> bool,
     ) -> Option<&'a Remote> {
         /// Threads on either side that count as neighbours: about those that share a cache.
         const NEAR: usize = 4;
@@ -81,7 +83,9 @@ impl Thief {
             }
             _ => local.id + 1 + local.random(others),
         };
-        local.registry().remote(self.unripe.take().unwrap_or(id % count))
+        let first = self.again.take().unwrap_or(id % count);
+        let mut nearby = local.registry().remotes_from(first).take(2 * NEAR);
+        nearby.find(|victim| suits(victim)).or_else(|| local.registry().remote(first))
     }
 
     /// Takes the next step against `victim`: has `take` steal from it, or asks it to publish, or
@@ -101,14 +105,14 @@ impl Thief {
                 suspect.signal.set_overdue(suspect.holder.status() == Status::Running);
             } else {
                 local.registry().try_rescue(suspect);
-                (self.unripe, self.next_probe) = (Some(suspect.id), now);
+                (self.again, self.next_probe) = (Some(suspect.id), now);
             }
         }
         if victim.id == local.id {
             return None;
         }
         if now < victim.ripe_at.get() {
-            (self.unripe, self.next_probe) = (Some(victim.id), victim.ripe_at.get());
+            (self.again, self.next_probe) = (Some(victim.id), victim.ripe_at.get());
             return None;
         }
         if !victim.deque.is_empty()
@@ -119,6 +123,7 @@ impl Thief {
         let reading = victim.signal.peek();
         if !reading.is_wanted() {
             victim.signal.ask();
+            self.again = Some(victim.id);
         } else if !reading.is_armed() && !reading.is_overdue() {
             self.suspect.get_or_insert((victim.id, reading, now));
         }

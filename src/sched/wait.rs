@@ -10,7 +10,7 @@ use super::idle::counts::Work;
 use super::idle::permits::Permits;
 use super::idle::suspend::{Lend, Sleeper};
 use super::steal::{self, Taken, Thief};
-use super::tuning::{SPIN_AFTER_WAKE, SPIN_AFTER_WORK};
+use super::tuning::SPIN_AFTER_WORK;
 use super::{Local, Registry, Remote, current, pause};
 use crate::sys::clock::{self, Nanos};
 use crate::trace::timeline::Activity;
@@ -37,8 +37,8 @@ pub(crate) struct Waiter<'a> {
     registry: &'a Registry,
     latch: &'a Latch,
     pub(super) deadline: Option<Nanos>,
-    /// How long the next search polls.
-    budget: Nanos,
+    /// Whether the last thing that the thread did was to sleep.
+    was_woken: bool,
     /// Whether the last thing that the thread did was to run a stolen fork.
     has_stolen: bool,
 }
@@ -69,7 +69,7 @@ impl Rule for Waiter<'_> {
 
 impl<'a> Waiter<'a> {
     pub(super) fn new(registry: &'a Registry, latch: &'a Latch) -> Waiter<'a> {
-        Waiter { registry, latch, deadline: None, budget: SPIN_AFTER_WORK, has_stolen: false }
+        Waiter { registry, latch, deadline: None, was_woken: false, has_stolen: false }
     }
 
     /// For a latch whose own fork is for the pool's workers alone.
@@ -93,7 +93,7 @@ impl<'a> Waiter<'a> {
     }
 
     pub(super) fn execute(&mut self, (local, taken): Found<'_>, pause: impl Fn() -> bool) {
-        (self.has_stolen, self.budget) = (taken.victim.is_some(), SPIN_AFTER_WORK);
+        (self.has_stolen, self.was_woken) = (taken.victim.is_some(), false);
         local.publish_if_any();
         local.execute(taken, pause);
     }
@@ -129,16 +129,18 @@ impl<'a> Waiter<'a> {
         is_over: &dyn Fn() -> bool,
         sleeper: &dyn Fn() -> Arc<Sleeper>,
     ) -> Option<Found<'a>> {
-        let gives_way = std::mem::take(&mut self.has_stolen) && local.is_some_and(must_give_way);
+        // If this one slept at once, its waking would put the next to sleep, and so on.
+        let is_clear = |_| (is_over() || !local.is_some_and(must_give_way)).then_some(());
+        let gives_way = std::mem::take(&mut self.has_stolen)
+            && is_clear(0).or_else(|| self.registry.spin(SPIN_AFTER_WORK, is_clear)).is_none();
         if let Some(local) = local.filter(|_| !gives_way) {
             let _searching = local.track.doing(Activity::Search);
-            let was_woken = self.budget < SPIN_AFTER_WORK;
-            let found = was_woken.then(|| self.find_anywhere()).flatten();
+            let found = self.was_woken.then(|| self.find_anywhere()).flatten();
             if let Some(found) = found.map(Some).or_else(|| self.poll(local, is_over)) {
                 return found;
             }
         }
-        self.budget = SPIN_AFTER_WAKE;
+        self.was_woken = true;
         self.sleep(&sleeper(), is_over, gives_way)
     }
 
@@ -146,27 +148,21 @@ impl<'a> Waiter<'a> {
     fn poll(&self, local: &'a Local, is_over: &dyn Fn() -> bool) -> Option<Option<Found<'a>>> {
         let (mut thief, fingerprint) = (Thief::default(), self.latch.fingerprint());
         let take = |victim: &Remote| victim.deque.try_take_if(|fork| self.may_run(local, fork));
+        let is_related = |victim: &Remote| victim.lineage.get() & fingerprint == fingerprint;
         let mut own_forks = local.deque.len();
         local.signal.arm();
-        self.registry.spin(self.budget, |now| {
+        self.registry.spin(SPIN_AFTER_WORK, |now| {
             if is_over() {
                 return Some(None);
             }
-            let victim = thief.next_victim(local, now, self.latch.thief())?;
+            let victim = thief.next_victim(local, now, self.latch.thief(), is_related)?;
             // A thief puts the rest of a batch back, and other threads spawn into a scope's frame.
             if std::mem::replace(&mut own_forks, local.deque.len()) != own_forks
                 && let Some(own) = self.take_own(local)
             {
                 return Some(Some(own));
             }
-            let lineage = victim.lineage.get();
-            // A thread outside any fork may hold what it has left of one.
-            let is_related = lineage & fingerprint == fingerprint
-                || (lineage == 0
-                    && !victim.deque.is_empty()
-                    && !victim.usage.is_busy()
-                    && !victim.is_caller);
-            let taken = is_related.then(|| thief.probe(local, victim, now, take))??;
+            let taken = is_related(victim).then(|| thief.probe(local, victim, now, take))??;
             Some(Some((local, taken)))
         })
     }
@@ -186,7 +182,9 @@ impl<'a> Waiter<'a> {
             |local: &Local| !(workers_only && local.is_caller && local.is_in(self.registry));
         let pools =
             || current::locals().filter(|local| helps_in(local)).map(|local| local.registry());
-        self.registry.waiters.insert(self.latch, sleeper, false);
+        let others =
+            || pools().all(|registry| !ptr::eq(registry, self.registry)).then_some(self.registry);
+        others().inspect(|registry| registry.waiters.insert(self.latch, sleeper, false));
         for registry in pools() {
             registry.waiters.insert(self.latch, sleeper, true);
         }
@@ -197,7 +195,10 @@ impl<'a> Waiter<'a> {
             local.signal.arm();
         });
         let found = (!gives_way && !is_over()).then(|| {
-            pools().for_each(Registry::rescue_all);
+            for registry in pools() {
+                // A rescue interrupts every thread, and one that polls will come for hidden forks.
+                if registry.has_poller() { sleeper.nudge() } else { registry.rescue_all() }
+            }
             self.find_anywhere()
         });
         let found = found.flatten();
@@ -208,7 +209,7 @@ impl<'a> Waiter<'a> {
             sleeper.sleep(Lend::In(self.registry), self.deadline);
         }
         self.latch.cancel_wake();
-        pools().chain([self.registry]).for_each(|registry| registry.waiters.remove(self.latch));
+        pools().chain(others()).for_each(|registry| drop(registry.waiters.remove(self.latch)));
         found
     }
 }
@@ -216,6 +217,6 @@ impl<'a> Waiter<'a> {
 /// Whether the fork that this thread has just finished may have woken a thread that needs its place.
 fn must_give_way(local: &Local) -> bool {
     let (registry, counts) = (local.registry(), local.registry().permits.counts());
-    !local.is_caller && !counts.allows(Work::Awaited)
+    (!local.is_caller && counts.has_ready())
         || (!counts.allows(Work::Fork) && registry.threads_in(local.call.get()) > counts.size)
 }

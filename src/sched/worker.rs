@@ -4,7 +4,8 @@ use std::cell::Cell;
 
 use super::fork::context::Context;
 use super::fork::deque::End;
-use super::idle::counts::Work;
+use super::fork::mailbox::{Mail, Mailbox};
+use super::idle::counts::{Counts, Work};
 use super::idle::holder::{Role, Status};
 use super::idle::monitor::Monitor;
 use super::idle::permits::Rest;
@@ -16,6 +17,12 @@ use crate::sys::atomic::Ordering;
 use crate::sys::clock::{self, Nanos};
 use crate::sys::{self, MutexGuard, cpu};
 use crate::trace::timeline::Activity;
+
+enum Polled<'a> {
+    Work(Found<'a>),
+    Interrupted,
+    Nothing(Rest),
+}
 
 pub(crate) struct Worker<'a> {
     registry: &'a Registry,
@@ -37,6 +44,7 @@ impl<'a> Worker<'a> {
         local.settle.replace(settle);
         local.settled.take();
         registry.permits.arrive(&local.holder);
+        registry.notify_pending(false);
         local.follow_permit();
         let (is_searching, last_victim, stalled) = Default::default();
         let turns = Turns::new(local);
@@ -59,8 +67,8 @@ impl<'a> Worker<'a> {
             permits.begin();
             self.is_searching.set(true);
             let _searching = local.track.doing(Activity::Search);
-            let mut budget = 0;
-            while let Some(first) = self.search(budget) {
+            let mut deadline = 0;
+            while let Some(first) = self.search(deadline) {
                 if self.is_searching.take() {
                     permits.stop_searching();
                     self.wake_successors();
@@ -74,8 +82,9 @@ impl<'a> Worker<'a> {
                     self.perform(next);
                     self.turns.run_batch();
                 }
-                local.usage.end_work(clock::now());
-                budget = SPIN_AFTER_WORK;
+                let now = clock::now();
+                local.usage.end_work(now);
+                deadline = now + SPIN_AFTER_WORK;
             }
         });
     }
@@ -83,12 +92,19 @@ impl<'a> Worker<'a> {
     /// Publishers woke nobody while this thread searched. Two successors wake a wide pool as a tree,
     /// and not as a chain.
     fn wake_successors(&self) {
-        if let Some(work) = self.registry.notify_pending(false) {
-            let is_needed = |counts: super::idle::counts::Counts| {
-                counts.has_room(work) && counts.searching() == 1
-            };
-            if is_needed(self.registry.permits.counts()) {
-                self.registry.wake(work, is_needed);
+        let registry = self.registry;
+        let (first, counts) = (registry.notify_pending(false), registry.permits.counts());
+        // Searchers are never more than the threads that have found work.
+        let is_needed = |counts: Counts| {
+            counts.has_room(Work::Fork)
+                && 2 * counts.searching() <= counts.held() + counts.callers()
+        };
+        if is_needed(counts) {
+            let has_more = || registry.has_jobs() || registry.has_published_forks();
+            for _ in usize::from(first.is_some())..2 {
+                if has_more() {
+                    registry.wake(Work::Fork, is_needed);
+                }
             }
         }
     }
@@ -122,8 +138,8 @@ impl<'a> Worker<'a> {
     }
 
     /// Polls and sleeps until there is work, or the thread is dismissed.
-    fn search(&self, mut budget: Nanos) -> Option<Found<'a>> {
-        let local = self.local;
+    fn search(&self, mut deadline: Nanos) -> Option<Found<'a>> {
+        let (local, permits) = (self.local, &self.registry.permits);
         local.signal.arm();
         if local.may_have_jobs.load(Ordering::Relaxed) && local.queues.len() == 0 {
             // Relaxed: see the field.
@@ -135,15 +151,19 @@ impl<'a> Worker<'a> {
             if let Some(found) = found {
                 return Some(found);
             }
-            let rest = match self.is_wanted().then(|| self.poll(budget)) {
-                Some(Ok(found)) => return Some(found),
-                Some(Err(rest)) => rest,
+            let rest = match self.is_wanted().then(|| self.poll(&mut deadline)) {
+                Some(Polled::Work(found)) => return Some(found),
+                Some(Polled::Interrupted) => continue,
+                Some(Polled::Nothing(rest)) => rest,
                 None => Rest::InAnyCase,
             };
-            if self.registry.permits.lie_down(&local.holder, self.is_searching.get(), rest) {
+            if permits.lie_down(&local.holder, self.is_searching.get(), rest) {
                 self.is_searching.set(true);
                 self.sleep().then_some(())?;
-                budget = SPIN_AFTER_WAKE;
+                // The more threads are at work, the sooner one of them will fork.
+                let counts = permits.counts();
+                let working = counts.held().saturating_sub(counts.searching()) as u64;
+                deadline = clock::now() + SPIN_AFTER_WORK.min(SPIN_AFTER_WAKE * (1 + working));
             }
         }
     }
@@ -161,49 +181,56 @@ impl<'a> Worker<'a> {
         Some(Found::Fork(Taken { fork: deque.take_if(End::Oldest, |_| true)?, victim }))
     }
 
-    /// Polls for `budget`. A searcher goes on for as long as calls come so densely that the next
+    /// Polls until `deadline`. A searcher goes on for as long as calls come so densely that the next
     /// would only wake it again.
-    fn poll(&self, budget: Nanos) -> Result<Found<'a>, Rest> {
+    fn poll(&self, deadline: &mut Nanos) -> Polled<'a> {
         /// Probes between two looks at the counts, which every caller writes.
         const PROBES_PER_LOOK: usize = 16;
         let (registry, permits) = (self.registry, &self.registry.permits);
         let mailbox = self.local.holder.permit().and_then(|permit| registry.mailbox(permit));
         mailbox.inspect(|mailbox| mailbox.open());
         let (mut thief, start) = (Thief::default(), clock::now());
-        let (mut deadline, mut counts) = (start + budget, permits.counts());
-        let favourite = self.last_victim.get().filter(|_| budget == SPIN_AFTER_WORK);
+        let mut counts = permits.counts();
+        let favourite = self.last_victim.get().filter(|_| !self.is_searching.get());
         let favourite = favourite.unwrap_or_else(|| registry.waker.get() as usize);
         let outcome = registry.spin(Nanos::MAX, |now| {
-            if now >= deadline || mailbox.is_some_and(|mailbox| mailbox.has_mail()) {
-                return Some(Err(Rest::InAnyCase));
+            if mailbox.is_some_and(Mailbox::has_mail) {
+                return Some(Polled::Interrupted);
+            } else if now >= *deadline {
+                return Some(Polled::Nothing(Rest::InAnyCase));
             }
-            let victim = thief.next_victim(self.local, now, Some(favourite))?;
+            let victim = thief.next_victim(self.local, now, Some(favourite), |_| true)?;
             if thief.probes() % PROBES_PER_LOOK == 1 {
                 counts = permits.counts();
                 if !counts.allows(Work::Fork) || !self.is_wanted() {
-                    return Some(self.turns.take_nearest(None).ok_or(Rest::IfSurplus));
-                }
-                let spares_wake_ups = match self.last_victim.get() {
-                    // Between two calls there is room for one thread, which the next caller will be.
-                    Some(_) => counts.vacancies() > 1 && counts.searching() == 0,
-                    None => counts.vacancies() > 0,
-                };
-                if spares_wake_ups && !self.is_searching.replace(true) {
-                    permits.start_searching();
+                    return Some(
+                        self.turns
+                            .take_nearest(None)
+                            .map_or(Polled::Nothing(Rest::IfSurplus), Polled::Work),
+                    );
                 }
             }
             if self.is_searching.get() && counts.searching() <= 1 && victim.ripe_at.get() > start {
-                deadline = deadline.max(victim.ripe_at.get() + DENSE_CALL_GAP);
+                *deadline = (*deadline).max(victim.ripe_at.get() + DENSE_CALL_GAP);
             }
-            self.turns.poll(&mut thief, victim, now).map(Ok)
+            self.turns.poll(&mut thief, victim, now).map(Polled::Work)
         });
-        match (mailbox.and_then(|mailbox| mailbox.close()), outcome) {
-            (Some(dealt), Some(Ok(found))) => {
-                self.local.put_back(dealt);
-                Ok(found)
+        match (
+            mailbox.and_then(Mailbox::close),
+            outcome.unwrap_or(Polled::Nothing(Rest::InAnyCase)),
+        ) {
+            (Some(Mail::Dealt(fork)), Polled::Work(found)) => {
+                self.local.put_back(fork);
+                Polled::Work(found)
             }
-            (Some(dealt), _) => Ok(Found::Fork(dealt.into())),
-            (None, outcome) => outcome.unwrap_or(Err(Rest::InAnyCase)),
+            (Some(Mail::Dealt(fork)), _) => Polled::Work(Found::Fork(fork.into())),
+            (Some(Mail::Alert), outcome) => {
+                if !self.is_searching.replace(true) {
+                    permits.start_searching();
+                }
+                if let Polled::Work(_) = outcome { outcome } else { Polled::Interrupted }
+            }
+            (None, outcome) => outcome,
         }
     }
 

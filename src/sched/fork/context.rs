@@ -12,7 +12,7 @@ use crate::sched::Priority;
 #[derive(Clone, Copy)]
 pub(crate) struct Context {
     parent: *const Context,
-    /// The join or scope whose task runs here, if any. Only its address is used.
+    /// The join or scope whose task runs here, if any.
     latch: *const Latch,
     /// The registry that the free functions use, or null for the global one.
     pub(crate) pool: *const (),
@@ -91,8 +91,9 @@ impl Context {
         std::iter::successors(Some(self), |context| unsafe { context.parent.as_ref() })
     }
 
-    /// The addresses of the latches that cannot open before the task in this context ends.
-    pub(crate) fn latches(&self) -> impl Iterator<Item = *const Latch> {
-        self.chain().map(|context| context.latch)
+    /// The latches that cannot open before the task in this context ends, from the innermost.
+    pub(crate) fn latches(&self) -> impl Iterator<Item = &Latch> {
+        // SAFETY: the task of each context on the chain keeps its latch closed, and so alive.
+        self.chain().filter_map(|context| unsafe { context.latch.as_ref() })
     }
 }

@@ -7,9 +7,8 @@ use crate::sys::atomic::{AtomicU64, Ordering};
 const ASLEEP: u64 = 1;
 /// Set for good once a join has left its private stack.
 const PUBLISHED: u64 = 2;
-/// With `ASLEEP`: the waiter hears of forks in another way, and wants a wake-up only from the last.
-#[cfg(feature = "adapter")]
-const UNTIL_OPEN: u64 = 4;
+/// Set while the waiter sleeps, and has yet to hear of new forks under the latch.
+const WANTS_WORK: u64 = 4;
 const ONE: u64 = 8;
 /// The bits from here up hold one more than the id of the latest thief.
 const THIEF: u64 = 1 << 40;
@@ -46,8 +45,7 @@ impl Latch {
         self.state.fetch_add(ONE, Ordering::Relaxed);
     }
 
-    /// Counts a fork as done, and says whether the waiter must be woken. It must even if forks
-    /// remain, as this thread may have been the only one to run them.
+    /// Counts a fork as done, and says whether the waiter must be woken.
     ///
     /// # Safety
     /// The caller holds a count, and touches neither the latch nor its frame afterwards.
@@ -56,11 +54,7 @@ impl Latch {
         // Release: pairs with the Acquire in `is_open`, which shows the fork's writes to the waiter.
         // SAFETY: the count keeps the latch alive up to this operation.
         let before = unsafe { (*this).state.fetch_sub(ONE, Ordering::Release) };
-        #[cfg(feature = "adapter")]
-        if before & UNTIL_OPEN != 0 && before % THIEF >= 2 * ONE {
-            return false;
-        }
-        before & ASLEEP != 0
+        before & ASLEEP != 0 && before % THIEF < 2 * ONE
     }
 
     #[inline]
@@ -74,23 +68,29 @@ impl Latch {
         self.state.load(Ordering::Acquire) % THIEF / ONE == 1
     }
 
-    /// Asks each `finish` for a wake-up. The waiter looks at the latch again before it sleeps.
+    /// Asks the last `finish` for a wake-up. The waiter looks at the latch again before it sleeps.
     pub(crate) fn expect_wake(&self) {
         // Acquire: pairs with the Release in `finish`. One word holds flag and count, so either
-        // `finish` sees the flag, or the waiter sees the forks that the finisher left behind.
+        // `finish` sees the flag, or the waiter sees the latch open.
         self.state.fetch_or(ASLEEP, Ordering::Acquire);
-    }
-
-    /// Like `expect_wake`, but only from the `finish` that opens the latch.
-    #[cfg(feature = "adapter")]
-    pub(crate) fn expect_opening(&self) {
-        // Acquire: as in `expect_wake`.
-        self.state.fetch_or(ASLEEP | UNTIL_OPEN, Ordering::Acquire);
     }
 
     pub(crate) fn cancel_wake(&self) {
         // Relaxed: a stale flag only costs a needless wake-up.
-        self.state.fetch_and(!ASLEEP, Ordering::Relaxed);
+        self.state.fetch_and(!(ASLEEP | WANTS_WORK), Ordering::Relaxed);
+    }
+
+    pub(crate) fn set_wants_work(&self, wants: bool) {
+        // Relaxed: the fences of publisher and sleeper order it.
+        match wants {
+            true => self.state.fetch_or(WANTS_WORK, Ordering::Relaxed),
+            false => self.state.fetch_and(!WANTS_WORK, Ordering::Relaxed),
+        };
+    }
+
+    pub(crate) fn wants_work(&self) -> bool {
+        // Relaxed: see `set_wants_work`.
+        self.state.load(Ordering::Relaxed) & WANTS_WORK != 0
     }
 
     /// Tells the waiter where to look for work first. The caller holds a count.

@@ -3,6 +3,8 @@
 //! The receiver keeps its mailbox open only while it polls, and closing takes whatever is inside.
 //! So a dealt fork needs no wake-up. Until then the dealer can take it back, so a receiver that has
 //! lost its CPU holds nothing up.
+//!
+//! An open mailbox also shows that a thread is idle, and can be alerted instead of waking another.
 
 use std::ptr;
 
@@ -12,6 +14,13 @@ use crate::sys::atomic::{AtomicPtr, Ordering};
 
 const CLOSED: *mut JoinHead = ptr::null_mut();
 const OPEN: *mut JoinHead = ptr::without_provenance_mut(1);
+const ALERTED: *mut JoinHead = ptr::without_provenance_mut(2);
+
+pub(crate) enum Mail {
+    Dealt(Fork),
+    /// The receiver is to become a searcher.
+    Alert,
+}
 
 #[derive(Default)]
 pub(crate) struct Mailbox(AtomicPtr<JoinHead>);
@@ -29,10 +38,20 @@ impl Mailbox {
         self.0.load(Ordering::Relaxed) != OPEN
     }
 
-    pub(crate) fn close(&self) -> Option<Fork> {
-        // Acquire: pairs with the Release in `deal`, and shows the join's frame.
-        let head = self.0.swap(CLOSED, Ordering::Acquire);
-        (head != OPEN).then_some(Fork::Join(head))
+    pub(crate) fn close(&self) -> Option<Mail> {
+        // Acquire: pairs with the Release in `deal` and `alert`, and shows the frame or the work.
+        match self.0.swap(CLOSED, Ordering::Acquire) {
+            OPEN => None,
+            ALERTED => Some(Mail::Alert),
+            head => Some(Mail::Dealt(Fork::Join(head))),
+        }
+    }
+
+    /// True if the receiver is polling, and so will look everywhere for work.
+    pub(crate) fn alert(&self) -> bool {
+        // Release: pairs with the Acquire in `close`.
+        !self.has_mail()
+            && self.0.compare_exchange(OPEN, ALERTED, Ordering::Release, Ordering::Relaxed).is_ok()
     }
 
     /// Hands the join to the receiver, if that is polling.

@@ -89,12 +89,6 @@ impl Counts {
         self.load(work) < self.size && !self.has_ready()
     }
 
-    /// How many more threads could start jobs.
-    #[inline]
-    pub(crate) fn vacancies(self) -> usize {
-        self.size.saturating_sub(self.load(Work::Job))
-    }
-
     /// Whether only callers keep a thread from forks.
     #[inline]
     pub(super) fn is_filled_by_callers(self) -> bool {

@@ -4,6 +4,7 @@ pub(crate) mod counts;
 pub(crate) mod holder;
 pub(crate) mod monitor;
 pub(crate) mod notify;
+mod numbers;
 pub(crate) mod permits;
 pub(crate) mod roster;
 pub(crate) mod suspend;

@@ -8,11 +8,12 @@
 //! changes the counts, fences, and looks for work. So one of them sees the other. A publisher wakes
 //! nobody while a thread *searches*, as the last searcher takes that look when it stops.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::counts::{CALLER, Counts, HELD, MAX_THREADS, MONITOR, READY, RESERVED, SEARCHING, Work};
 use super::holder::{Holder, Role, Status};
+use super::numbers::Numbers;
 use super::roster::{Phase, Roster};
 use crate::sched::tuning::{LEAST_PATIENCE, PATIENCE};
 use crate::sys::atomic::{AtomicU64, AtomicUsize, Ordering, fence};
@@ -26,7 +27,9 @@ pub(crate) type Start<'a, E = ()> = &'a dyn Fn(Role, usize) -> Result<(), E>;
 struct State {
     roster: Roster,
     /// The numbers of the permits that are held.
-    taken: BTreeSet<usize>,
+    taken: Numbers,
+    /// Whether a thread that is starting counts as a searcher.
+    is_hiring: bool,
     /// Oldest first, each with the caller whose call it works for.
     ready: VecDeque<(Arc<Holder>, Option<Arc<Holder>>)>,
     /// When the last ready thread got a permit, and how long the next waits from then.
@@ -44,7 +47,7 @@ pub(crate) struct Permits {
     max_spares: usize,
     state: CachePadded<Mutex<State>>,
     /// The number of a free permit, whose place a caller takes when it deals.
-    pub(crate) vacancy: Hint,
+    pub(crate) vacancy: CachePadded<Hint>,
     pub(crate) wakes: CachePadded<Hint>,
 }
 
@@ -131,11 +134,11 @@ impl Permits {
     fn grant(&self, state: &mut State, holder: &Holder, add: u64, sub: u64) {
         let (size, taken) = (self.size(), &mut state.taken);
         let vacancy = self.vacancy.get() as usize;
-        let mut free = holder.role.number().into_iter().chain([vacancy]).chain((0..size).rev());
-        let permit = free.find(|&number| number < size && taken.insert(number));
-        if permit == Some(vacancy)
-            && let Some(next) = (0..size).rev().find(|number| !taken.contains(number))
-        {
+        let mut preferred = holder.role.number().into_iter().chain([vacancy]);
+        let permit = preferred.find(|&number| number < size && !taken.contains(number));
+        let permit =
+            permit.or_else(|| taken.last_gap(size)).inspect(|&number| taken.insert(number));
+        if let Some(next) = taken.last_gap(size).filter(|_| permit == Some(vacancy)) {
             self.vacancy.set(next as u64);
         }
         holder.set_permit(permit);
@@ -146,7 +149,7 @@ impl Permits {
     /// Takes the permit from `holder`, and passes it on if a thread is ready.
     fn release(&self, state: &mut State, holder: &Holder, to: Status, sub: u64) {
         if let Some(permit) = holder.permit() {
-            state.taken.remove(&permit);
+            state.taken.remove(permit);
             self.vacancy.set(permit as u64);
         }
         holder.set_permit(None);
@@ -366,7 +369,13 @@ impl Permits {
                 let number = self.vacancy.get() as usize % counts.size;
                 // Awaited work would otherwise hang.
                 let most = if work == Work::Awaited { MAX_THREADS } else { self.max_spares };
-                return state.roster.hire_one(counts.size, most, number, start);
+                // Starting a thread takes long, and meanwhile publishers must keep off the lock.
+                let is_hiring = state.roster.threads() > 0 && state.roster.starting == 0;
+                is_hiring.then(|| self.change(SEARCHING, 0));
+                let woke = state.roster.hire_one(counts.size, most, number, start);
+                state.is_hiring |= is_hiring && woke == Woke::Someone;
+                (is_hiring && woke != Woke::Someone).then(|| self.change(0, SEARCHING));
+                return woke;
             };
             let holder = if work == Work::Fork && counts.needs_monitor() {
                 self.appoint(&state.roster.idle[0]);
@@ -380,9 +389,12 @@ impl Permits {
         })
     }
 
-    /// Gives a new thread a permit for its start hooks.
+    /// Gives a new thread a permit for its start hooks. A look for work must follow.
     pub(crate) fn arrive(&self, holder: &Holder) {
-        self.locked(|state| self.grant(state, holder, 0, 0));
+        self.locked(|state| {
+            let searching = if std::mem::take(&mut state.is_hiring) { SEARCHING } else { 0 };
+            self.grant(state, holder, 0, searching);
+        });
     }
 
     /// Makes a thread that has run its start hooks a searcher.

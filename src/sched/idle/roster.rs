@@ -1,9 +1,9 @@
 //! Which threads a pool has, and which of them are idle. It lies under the lock of the permits.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::holder::{Holder, Role, Status};
+use super::numbers::Numbers;
 use super::permits::{Start, Woke};
 
 #[derive(Clone, Copy, PartialEq, Default, Debug)]
@@ -20,21 +20,13 @@ pub(crate) struct Roster {
     /// The most recent, whose cache is warmest, is last.
     pub(super) idle: Vec<Arc<Holder>>,
     /// The numbers of those that have a thread and are not dismissed.
-    workers: BTreeSet<usize>,
-    spares: BTreeSet<usize>,
+    workers: Numbers,
+    spares: Numbers,
     /// How many of them have yet to look for work.
     pub(crate) starting: usize,
     /// Whether the OS refused the last thread.
     pub(super) is_exhausted: bool,
     pub(crate) phase: Phase,
-}
-
-/// The lowest number that is not in `set`.
-fn first_gap(set: &BTreeSet<usize>) -> usize {
-    match set.last() {
-        Some(&last) if last >= set.len() => (0..last).find(|n| !set.contains(n)).unwrap_or(last),
-        _ => set.len(),
-    }
 }
 
 impl Roster {
@@ -46,12 +38,16 @@ impl Roster {
         self.spares.len()
     }
 
+    pub(super) fn threads(&self) -> usize {
+        self.workers() + self.spares()
+    }
+
     pub(crate) fn parked(&self) -> usize {
         self.idle.len()
     }
 
     pub(super) fn is_all_idle(&self) -> bool {
-        self.idle.len() == self.workers() + self.spares()
+        self.idle.len() == self.threads()
     }
 
     pub(super) fn position(&self, holder: &Arc<Holder>) -> Option<usize> {
@@ -59,10 +55,10 @@ impl Roster {
     }
 
     /// The idle thread to wake. Workers whose own permit is free come first, so that spares expire.
-    pub(super) fn best_idle(&self, busy_cpu: u64, taken: &BTreeSet<usize>) -> Option<usize> {
+    pub(super) fn best_idle(&self, busy_cpu: u64, taken: &Numbers) -> Option<usize> {
         // A worker that is pinned to the busy CPU would only take turns with its thread.
         let elsewhere = |it: &Holder| busy_cpu == 0 || it.cpu.get() != busy_cpu;
-        let is_free = |it: &Holder| matches!(it.role, Role::Worker(n) if !taken.contains(&n));
+        let is_free = |it: &Holder| matches!(it.role, Role::Worker(n) if !taken.contains(n));
         let find = |suits: &dyn Fn(&Holder) -> bool| self.idle.iter().rposition(|it| suits(it));
         find(&|it| is_free(it) && elsewhere(it) && it.status() == Status::Idle)
             .or_else(|| find(&|it| is_free(it) && elsewhere(it)))
@@ -77,7 +73,7 @@ impl Roster {
         match role {
             Role::Spare(spare) => self.spares.insert(spare),
             _ => self.workers.insert(number),
-        };
+        }
         self.starting += 1;
         Ok(())
     }
@@ -90,10 +86,12 @@ impl Roster {
         start: Start<'_, E>,
     ) -> Result<(), E> {
         let wanted = if self.phase == Phase::Closed { 0 } else { wanted.min(size) };
-        (self.workers.range(..size).count()..wanted).try_for_each(|_| {
-            let number = first_gap(&self.workers);
-            self.hire(Role::Worker(number), number, start)
-        })
+        ((0..size).filter(|&number| self.workers.contains(number)).count()..wanted).try_for_each(
+            |_| {
+                let number = self.workers.first_gap();
+                self.hire(Role::Worker(number), number, start)
+            },
+        )
     }
 
     /// Starts a missing worker, or else a spare for the permit `number`.
@@ -108,10 +106,10 @@ impl Roster {
         if self.starting > 0 {
             return Woke::Someone;
         }
-        let next = match first_gap(&self.workers) {
+        let next = match self.workers.first_gap() {
             worker if worker < size => Some((Role::Worker(worker), worker)),
             _ => {
-                (self.spares() < max_spares).then(|| (Role::Spare(first_gap(&self.spares)), number))
+                (self.spares() < max_spares).then(|| (Role::Spare(self.spares.first_gap()), number))
             }
         };
         if let Some((role, number)) = next
@@ -120,15 +118,15 @@ impl Roster {
         {
             return Woke::Someone;
         }
-        if self.workers() + self.spares() == 0 { Woke::NeverWill } else { Woke::Nobody }
+        if self.threads() == 0 { Woke::NeverWill } else { Woke::Nobody }
     }
 
     pub(crate) fn dismiss(&mut self, role: Role) {
         match role {
-            Role::Worker(number) => self.workers.remove(&number),
-            Role::Spare(number) => self.spares.remove(&number),
-            Role::Caller => false,
-        };
+            Role::Worker(number) => self.workers.remove(number),
+            Role::Spare(number) => self.spares.remove(number),
+            Role::Caller => {}
+        }
         self.is_exhausted = false;
     }
 }

@@ -73,13 +73,13 @@ impl Place {
         unsafe { &*self.remote }
     }
 
-    /// Whether the thread could resume without another having to give way.
-    fn is_free(&self) -> bool {
+    /// Whether the thread should resume for new work. It must, if no other can use its place.
+    fn is_wanted(&self, is_needed: bool) -> bool {
         let counts = self.remote().registry().permits.counts();
         match self.remote().holder.status() {
             Status::Running => true,
             Status::Reserved => counts.has_room(Work::Awaited),
-            _ => counts.has_room(Work::Fork),
+            _ => is_needed && counts.has_room(Work::Fork),
         }
     }
 
@@ -94,6 +94,9 @@ impl Place {
             permits.take_place_back(holder, Status::Blocked);
         } else {
             permits.resume(holder, self.caller.clone());
+            if holder.status() == Status::Ready {
+                self.remote().registry().alert_poller();
+            }
         }
     }
 }
@@ -163,13 +166,21 @@ pub(crate) fn during<R>(lend: Lend<'_>, f: impl FnOnce() -> R) -> R {
     current::outside(&context, f)
 }
 
+/// Whether the call that a sleeping thread is in has room for it.
+fn is_short_of_threads(local: &Local) -> bool {
+    let (registry, call) = (local.registry(), local.call.get());
+    registry.tasks_under_way(call) < registry.size() + usize::from(local.has_task_of(call))
+}
+
 #[derive(Default)]
 struct State {
     /// What the thread has given up, while it sleeps.
     places: Vec<Place>,
     is_asleep: bool,
     is_woken: bool,
-    /// Whether there may be work for it, though no place is free.
+    /// Whether it waits for a latch, and may be offered work.
+    takes_work: bool,
+    /// Whether there may be work for it, which has been left to other threads.
     is_nudged: bool,
 }
 
@@ -195,13 +206,14 @@ impl Sleeper {
         }
         state.places.extend(current::locals().map(|local| Place::give_up(local, lend)));
         state.is_asleep = true;
+        let takes_work = state.takes_work;
         drop(state);
         notify_everywhere();
         let _parked: Vec<_> = current::locals()
             .inspect(|local| local.usage.parks.bump(1))
             .map(|local| local.track.doing(Activity::Park))
             .collect();
-        self.park(deadline);
+        self.park(takes_work, deadline);
         let mut state = self.state.lock();
         state.places.iter().for_each(Place::take_back);
         *state = State::default();
@@ -209,25 +221,22 @@ impl Sleeper {
         await_places();
     }
 
-    fn park(&self, deadline: Option<Nanos>) {
-        let mut look_at = None;
+    fn park(&self, takes_work: bool, deadline: Option<Nanos>) {
+        let mut next_look = takes_work.then(|| clock::now() + PATIENCE);
         loop {
             let (state, now) = (self.state.lock(), clock::now());
             if state.is_woken || deadline.is_some_and(|deadline| now >= deadline) {
                 return;
             }
-            // The threads that have the places may be blocked until the work on offer has run.
-            let is_due = look_at.take_if(|at| now >= *at).is_some();
-            let is_short = |local: &Local| {
-                local.registry().tasks_under_way(local.call.get())
-                    < local.registry().size() + usize::from(local.has_task_of(local.call.get()))
-            };
-            if is_due && current::locals().all(is_short) {
-                return;
+            if let Some(at) = next_look.as_mut().filter(|at| now >= **at) {
+                // The other threads may be blocked until the work that was left to them has run.
+                if state.is_nudged && current::locals().all(is_short_of_threads) {
+                    return;
+                }
+                *at = now + PATIENCE;
             }
-            look_at = look_at.or(state.is_nudged.then_some(now + PATIENCE));
             drop(state);
-            self.parker.park([deadline, look_at].into_iter().flatten().min());
+            self.parker.park([deadline, next_look].into_iter().flatten().min());
         }
     }
 
@@ -242,17 +251,25 @@ impl Sleeper {
         }
     }
 
+    pub(super) fn expect_offers(&self) {
+        self.state.lock().takes_work = true;
+    }
+
     /// Has the thread come back after a while, if its call is short of threads by then.
     pub(crate) fn nudge(&self) {
         self.state.lock().is_nudged = true;
-        self.parker.unpark();
     }
 
-    /// Wakes the thread for new work in this pool, or nudges it if its place there is in use.
-    pub(super) fn offer_work(&self, registry: &Registry) {
-        let is_taken = |place: &Place| place.remote().is_in(registry) && !place.is_free();
-        let is_in_use = self.state.lock().places.iter().any(is_taken);
-        if is_in_use { self.nudge() } else { self.wake() }
+    /// Wakes the thread for new work in this pool, or else nudges it. True if it woke it.
+    pub(super) fn offer_work(&self, registry: &Registry, is_needed: bool) -> bool {
+        let stays = |place: &Place| place.remote().is_in(registry) && !place.is_wanted(is_needed);
+        let stays = self.state.lock().places.iter().any(stays);
+        if stays {
+            self.nudge()
+        } else {
+            self.wake()
+        }
+        !stays
     }
 }
 
