@@ -339,18 +339,28 @@ impl Registry {
         Some(work)
     }
 
-    pub(super) fn has_poller(&self) -> bool {
-        self.mailboxes.iter().any(|mailbox| !mailbox.has_mail())
+    /// A few mailboxes from all over the pool. If many threads poll, one of these is open.
+    fn some_mailboxes(&self) -> impl Iterator<Item = &Mailbox> {
+        /// Each costs a cache miss, and all of them as much as waking a thread.
+        const SAMPLE: usize = 16;
+        let step = self.mailboxes.len().div_ceil(SAMPLE);
+        let first = current::local().map_or(0, |local| local.random(step));
+        self.mailboxes.iter().skip(first).step_by(step).map(|mailbox| &**mailbox)
     }
 
-    /// Has a thread that polls look at the counts and for work. False if none does.
+    /// True only if a thread polls.
+    pub(super) fn has_poller(&self) -> bool {
+        self.some_mailboxes().any(|mailbox| !mailbox.has_mail())
+    }
+
+    /// Has a thread that polls look at the counts and for work. False if it finds none.
     pub(super) fn alert_poller(&self) -> bool {
-        self.mailboxes.iter().any(|mailbox| mailbox.alert())
+        self.some_mailboxes().any(Mailbox::alert)
     }
 
     /// Alerts a thread that polls, or else goes on to `Permits::wake`.
     #[cold]
-    pub(crate) fn wake(&self, work: Work, is_needed: impl FnOnce(Counts) -> bool) -> Woke {
+    pub(crate) fn wake(&self, work: Work, is_needed: impl Fn(Counts) -> bool) -> Woke {
         let local = current::local_in(self);
         local.inspect(|local| self.waker.update(local.id as u64));
         if self.permits.counts().held() > usize::from(local.is_some_and(|it| !it.is_caller))

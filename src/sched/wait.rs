@@ -10,7 +10,7 @@ use super::idle::counts::Work;
 use super::idle::permits::Permits;
 use super::idle::suspend::{Lend, Sleeper};
 use super::steal::{self, Taken, Thief};
-use super::tuning::SPIN_AFTER_WORK;
+use super::tuning::{SPIN_AFTER_WAKE, SPIN_AFTER_WORK};
 use super::{Local, Registry, Remote, current, pause};
 use crate::sys::clock::{self, Nanos};
 use crate::trace::timeline::Activity;
@@ -151,7 +151,9 @@ impl<'a> Waiter<'a> {
         let is_related = |victim: &Remote| victim.lineage.get() & fingerprint == fingerprint;
         let mut own_forks = local.deque.len();
         local.signal.arm();
-        self.registry.spin(SPIN_AFTER_WORK, |now| {
+        // Waiters that sleep wake each other one by one, and their chains grow with the pool.
+        let threads = self.registry.size().min(self.registry.settings.cpus) as u64;
+        self.registry.spin(SPIN_AFTER_WORK.max(threads * SPIN_AFTER_WAKE), |now| {
             if is_over() {
                 return Some(None);
             }

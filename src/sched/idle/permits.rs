@@ -18,7 +18,7 @@ use super::roster::{Phase, Roster};
 use crate::sched::tuning::{LEAST_PATIENCE, PATIENCE};
 use crate::sys::atomic::{AtomicU64, AtomicUsize, Ordering, fence};
 use crate::sys::clock::{self, Nanos};
-use crate::sys::{self, CachePadded, Hint, Mutex, MutexGuard};
+use crate::sys::{self, Backoff, CachePadded, Hint, Mutex, MutexGuard};
 
 /// Starts the thread for a role, under the lock. Its name and hooks get the number.
 pub(crate) type Start<'a, E = ()> = &'a dyn Fn(Role, usize) -> Result<(), E>;
@@ -116,6 +116,24 @@ impl Permits {
     fn locked<R>(&self, change: impl FnOnce(&mut State) -> R) -> R {
         let mut state = self.state.lock();
         let result = change(&mut state);
+        self.unlock(state);
+        result
+    }
+
+    /// Like `locked`, for a change that many threads may set out to make at once, and only one need.
+    /// They must not queue for the lock, where they would hold up the threads that resume.
+    fn locked_if<R>(
+        &self,
+        is_needed: impl Fn(Counts) -> bool,
+        change: impl FnOnce(&mut State) -> R,
+    ) -> Option<R> {
+        let (backoff, mut state) = (Backoff::new(), None);
+        while sys::SPINS && state.is_none() && !backoff.is_completed() {
+            is_needed(self.counts()).then_some(())?;
+            state = self.state.try_lock().or_else(|| (backoff.snooze(), None).1);
+        }
+        let mut state = state.unwrap_or_else(|| self.state.lock());
+        let result = is_needed(self.counts()).then(|| change(&mut state));
         self.unlock(state);
         result
     }
@@ -297,10 +315,8 @@ impl Permits {
     /// Gives up the permit of a worker without work, or dismisses it. One that is only `surplus`
     /// keeps it if another has made room first. If true, a look for work must follow.
     pub(crate) fn lie_down(&self, holder: &Arc<Holder>, is_searching: bool, how: Rest) -> bool {
-        self.locked(|state| {
-            if how == Rest::IfSurplus && self.counts().allows(Work::Fork) {
-                return false;
-            }
+        let is_needed = |counts: Counts| how == Rest::InAnyCase || !counts.allows(Work::Fork);
+        let rest = |state: &mut State| {
             let is_beyond = holder.is_beyond(self.size());
             let to = if is_beyond { Status::Vacant } else { Status::Idle };
             self.release(state, holder, to, if is_searching { SEARCHING } else { 0 });
@@ -312,8 +328,8 @@ impl Permits {
                     self.appoint(holder);
                 }
             }
-            true
-        })
+        };
+        self.locked_if(is_needed, rest).is_some()
     }
 
     fn appoint(&self, holder: &Holder) {
@@ -356,15 +372,12 @@ impl Permits {
     pub(crate) fn wake(
         &self,
         work: Work,
-        is_needed: impl FnOnce(Counts) -> bool,
+        is_needed: impl Fn(Counts) -> bool,
         busy_cpu: u64,
         start: Start<'_>,
     ) -> Woke {
-        self.locked(|state| {
+        let wake = |state: &mut State| {
             let counts = self.counts();
-            if !is_needed(counts) {
-                return Woke::Someone;
-            }
             let Some(at) = state.roster.best_idle(busy_cpu, &state.taken) else {
                 let number = self.vacancy.get() as usize % counts.size;
                 // Awaited work would otherwise hang.
@@ -386,7 +399,8 @@ impl Permits {
             self.wakes.bump(1);
             state.woken.push(holder);
             Woke::Someone
-        })
+        };
+        self.locked_if(is_needed, wake).unwrap_or(Woke::Someone)
     }
 
     /// Gives a new thread a permit for its start hooks. A look for work must follow.
