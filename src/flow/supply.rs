@@ -2,14 +2,20 @@
 //!
 //! An invitation is an ordinary task of the scope, so the scheduler strands none.
 
+use super::pace::GRAIN_SPAN;
 use crate::Scope;
 use crate::flow::helpers::Helpers;
 use crate::sched::{Producer, current};
-use crate::sys::clock::Nanos;
+use crate::sys;
+use crate::sys::clock::{self, Nanos};
 
 /// How long a helper waits at an empty queue before it leaves: a few times what it costs to
 /// invite it back.
 const LINGER: Nanos = 8_000;
+
+/// The time between two looks at an empty queue, by all its helpers together. Any sooner, and they
+/// would fight the producer and each other for each item.
+const LOOK_GAP: Nanos = 200;
 
 /// A queue that helpers work on.
 pub(super) trait Supply: Sync + Sized {
@@ -89,12 +95,13 @@ fn in_span<'s, S: Supply>(
     task
 }
 
-/// Runs one claim. The next turn is a task of its own, so the thread's other duties come between.
+/// Runs claims for a moment. The next turn is a task of its own, so the thread's other duties come between.
 fn take_turn<'s, S: Supply>(supply: &'s S, scope: &Scope<'s>) {
     let helpers = supply.helpers();
     // The producer has its own loop to go back to.
     let stays = !is_producer(helpers);
-    if let Some(claim) = await_claim(supply, stays) {
+    let turn_ends = clock::now() + GRAIN_SPAN;
+    while let Some(claim) = await_claim(supply, stays) {
         // Twice, so that the threads of a wide pool arrive in a tree and not in a chain.
         let _ = supply.invite(scope, 0) && supply.invite(scope, 0);
         let has_leftovers = scope.nest(|scope| supply.run(claim, scope));
@@ -106,7 +113,9 @@ fn take_turn<'s, S: Supply>(supply: &'s S, scope: &Scope<'s>) {
             }
             return;
         }
-        if stays && !helpers.has_surplus() {
+        if !stays || helpers.has_surplus() {
+            break;
+        } else if !sys::SPINS || clock::now() >= turn_ends {
             return scope.spawn_without_span(in_span::<S>(move |scope| take_turn(supply, scope)));
         }
     }
@@ -123,5 +132,11 @@ fn await_claim<S: Supply>(supply: &S, lingers: bool) -> Option<S::Claim> {
         let is_closed = supply.is_closed();
         supply.claim().map(Some).or(is_closed.then_some(None))
     };
-    look().or_else(|| current::registry()?.spin(LINGER, |_| look()))?
+    look().or_else(|| {
+        let (gap, mut next_look) = (LOOK_GAP * supply.helpers().present() as Nanos, None);
+        current::registry()?.spin(LINGER.max(2 * gap), |now| {
+            let next_look = next_look.get_or_insert(now + gap);
+            (now >= *next_look).then(|| (*next_look = now + gap, look()).1)?
+        })
+    })?
 }

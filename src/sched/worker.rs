@@ -102,7 +102,8 @@ impl<'a> Worker<'a> {
         if is_needed(counts) {
             let has_more = || registry.has_jobs() || registry.has_published_forks();
             for _ in usize::from(first.is_some())..2 {
-                if has_more() {
+                // If the lock is busy, other threads are waking their own successors.
+                if !registry.permits.is_contended() && has_more() {
                     registry.wake(Work::Fork, is_needed);
                 }
             }

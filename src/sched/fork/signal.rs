@@ -160,7 +160,11 @@ impl Signal {
     /// Ends a request or a halt, under the stack's lock.
     pub(super) fn resume(&self, is_armed: bool, is_eager: bool) {
         let flags = (u32::from(is_armed) * ARMED) | (u32::from(is_eager) * EAGER);
-        let update = |bits: u32| Some(bits.wrapping_add(ANSWER) & !(WANTED | EAGER) | flags);
+        // To stay armed is no news, and a write would cost every thief a cache miss.
+        let is_news = |bits: u32| !is_armed || bits & (WANTED | EAGER) != flags;
+        let update = |bits: u32| {
+            is_news(bits).then(|| bits.wrapping_add(ANSWER) & !(WANTED | EAGER) | flags)
+        };
         // Release: pairs with the Acquire in `read`.
         let _ = self.0.fetch_update(Ordering::Release, Ordering::Relaxed, update);
     }

@@ -144,6 +144,10 @@ impl Permits {
         woken.iter().for_each(|holder| holder.parker.unpark());
     }
 
+    pub(crate) fn is_contended(&self) -> bool {
+        self.state.try_lock().is_none()
+    }
+
     pub(crate) fn roster<R>(&self, f: impl FnOnce(&mut Roster) -> R) -> R {
         f(&mut self.state.lock().roster)
     }
