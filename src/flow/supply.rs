@@ -100,7 +100,7 @@ fn take_turn<'s, S: Supply>(supply: &'s S, scope: &Scope<'s>) {
     let helpers = supply.helpers();
     // The producer has its own loop to go back to.
     let stays = !is_producer(helpers);
-    let turn_ends = clock::now() + GRAIN_SPAN;
+    let turn_ends = clock::now() + 4 * GRAIN_SPAN;
     while let Some(claim) = await_claim(supply, stays) {
         // Twice, so that the threads of a wide pool arrive in a tree and not in a chain.
         let _ = supply.invite(scope, 0) && supply.invite(scope, 0);

@@ -59,13 +59,11 @@ impl Thief {
     }
 
     /// The victim to probe, if one is due: by turns the `favourite`, a neighbour, and any thread.
-    /// If that one does not suit, the next few are tried.
     pub(crate) fn next_victim<'a>(
         &mut self,
         local: &'a Local,
         now: Nanos,
         favourite: Option<usize>,
-        suits: impl Fn(&Remote) -> bool,
     ) -> Option<&'a Remote> {
         /// Threads on either side that count as neighbours: about those that share a cache.
         const NEAR: usize = 4;
@@ -83,9 +81,7 @@ impl Thief {
             }
             _ => local.id + 1 + local.random(others),
         };
-        let first = self.again.take().unwrap_or(id % count);
-        let mut nearby = local.registry().remotes_from(first).take(2 * NEAR);
-        nearby.find(|victim| suits(victim)).or_else(|| local.registry().remote(first))
+        local.registry().remote(self.again.take().unwrap_or(id % count))
     }
 
     /// Takes the next step against `victim`: has `take` steal from it, or asks it to publish, or

@@ -157,7 +157,7 @@ impl<'a> Waiter<'a> {
             if is_over() {
                 return Some(None);
             }
-            let victim = thief.next_victim(local, now, self.latch.thief(), is_related)?;
+            let victim = thief.next_victim(local, now, self.latch.thief())?;
             // A thief puts the rest of a batch back, and other threads spawn into a scope's frame.
             if std::mem::replace(&mut own_forks, local.deque.len()) != own_forks
                 && let Some(own) = self.take_own(local)

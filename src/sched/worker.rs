@@ -200,7 +200,7 @@ impl<'a> Worker<'a> {
             } else if now >= *deadline {
                 return Some(Polled::Nothing(Rest::InAnyCase));
             }
-            let victim = thief.next_victim(self.local, now, Some(favourite), |_| true)?;
+            let victim = thief.next_victim(self.local, now, Some(favourite))?;
             if thief.probes() % PROBES_PER_LOOK == 1 {
                 counts = permits.counts();
                 if !counts.allows(Work::Fork) || !self.is_wanted() {
