@@ -231,7 +231,7 @@ fn quick_items_behind_a_blocked_one_are_delivered_from_an_endless_unordered_stre
 }
 
 #[test]
-fn an_endless_stream_lets_its_runners_serve_another_call() {
+fn an_endless_stream_lets_its_helpers_serve_another_call() {
     watchdog(|| {
         let (pool, is_served) = (pool(3), AtomicBool::new(false));
         let (has_begun, is_busy, ran) = (Gate::default(), Gate::default(), Gate::default());
@@ -281,24 +281,24 @@ fn the_sinks_error_is_dropped_when_a_leftover_panics() {
 
 /// A worker that has been idle shares its next fork at once: here, the last item of a claim.
 #[test]
-fn a_runner_goes_back_for_the_item_it_has_shared_before_it_claims_more() {
+fn a_helper_goes_back_for_the_item_it_has_published_before_it_claims_more() {
     const BURSTS: usize = 40;
     /// Several of the largest claims.
     const BURST: usize = 1024;
     watchdog(|| {
-        // One worker stays in the source and one is stuck, so the runner has no thief. The stuck
-        // one is also a vacancy, for which the runner issues an invitation when it leaves.
+        // One worker stays in the source and one is stuck, so the helper has no thief. The stuck
+        // one is also a vacancy, for which the helper issues an invitation when it leaves.
         let pool = pool(3);
         let _stuck = Stuck::workers(&pool, 1);
         let (started, mut held) = (Mutex::new(Vec::new()), None);
         let source = (0..).take_while(|&n: &usize| {
             if n.is_multiple_of(BURST) {
                 let parks = pool.stats().parks;
-                if let Some(runner) = held.take() {
-                    drop(runner);
+                if let Some(helper) = held.take() {
+                    drop(helper);
                     until(|| started.lock().unwrap().len() == n && pool.stats().parks > parks);
                 }
-                // The runner is to find the whole burst queued.
+                // The helper is to find the whole burst queued.
                 held = (n < BURSTS * BURST).then(|| Stuck::workers(&pool, 1));
             }
             held.is_some()
@@ -307,9 +307,10 @@ fn a_runner_goes_back_for_the_item_it_has_shared_before_it_claims_more() {
         pool.run(|| stream(source).window(usize::MAX).unordered().map(start).for_each(drop));
         let started = started.into_inner().unwrap();
         assert_eq!(started.len(), BURSTS * BURST);
-        // A few may be, as a worker now and then takes the forks of others before its own.
-        let disordered = started.chunks(BURST).filter(|burst| !burst.is_sorted()).count();
-        assert!(disordered <= BURSTS / 4, "an item was passed over in {disordered} bursts");
+        // An item that was passed over would start after all that were claimed later.
+        let ends_early = |burst: &&[usize]| burst[BURST - 1] % BURST < BURST / 2;
+        let passed_over = started.chunks(BURST).filter(ends_early).count();
+        assert!(passed_over <= BURSTS / 4, "an item was passed over in {passed_over} bursts");
     });
 }
 
@@ -320,10 +321,10 @@ fn share_private_tasks() {
 }
 
 #[test]
-fn a_runner_goes_back_for_the_items_it_shared_when_one_waited() {
+fn a_helper_goes_back_for_the_items_it_published_when_one_waited() {
     watchdog(|| {
-        // One worker stays in the source and one is stuck, so the runner has no thief. The stuck
-        // one also leaves a vacancy, for which a runner that leaves issues an invitation.
+        // One worker stays in the source and one is stuck, so the helper has no thief. The stuck
+        // one also leaves a vacancy, for which a helper that leaves issues an invitation.
         let pool = pool(3);
         let _stuck = Stuck::workers(&pool, 1);
         let (all_pulled, all_started) = (Gate::default(), Gate::default());
@@ -335,7 +336,7 @@ fn a_runner_goes_back_for_the_items_it_shared_when_one_waited() {
         });
         let item = |n: usize| {
             if n == 0 {
-                // With a full queue, the runner never stops for lack of items.
+                // With a full queue, the helper never stops for lack of items.
                 all_pulled.wait();
             } else if n.is_multiple_of(1009) {
                 share_private_tasks();

@@ -140,6 +140,12 @@ impl Local {
         }
     }
 
+    /// Shows that the thread is in no other thread's call.
+    #[inline]
+    pub(super) fn leave_call(&self) {
+        self.call.update(self.own_call().into());
+    }
+
     /// A number below `bound`.
     pub(super) fn random(&self, bound: usize) -> usize {
         // Knuth's linear congruential generator, of which only the high bits are any good.

@@ -79,10 +79,8 @@ impl Remote {
         self.works_for(call) || (self.call.get() == call && self.holder.is_away())
     }
 
-    /// Whether the thread runs a task of this call.
+    /// Whether the thread runs a task of this call, or is about to.
     pub(super) fn works_for(&self, call: u64) -> bool {
-        self.call.get() == call
-            && self.holder.status() == Status::Running
-            && (self.is_caller || self.usage.is_busy())
+        self.call.get() == call && self.holder.status() == Status::Running
     }
 }

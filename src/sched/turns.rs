@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 
+use super::fork::context::Context;
 use super::fork::deque::End;
 use super::idle::counts::{Counts, Work};
 use super::job::Job;
@@ -69,6 +70,7 @@ impl<'a> Turns<'a> {
                 return;
             }
             self.tasks.set(turn);
+            local.leave_call();
             local.is_fresh.set(true);
             local.is_in_job.set(true);
             registry.guard(|| Job::run_if_any(local.queues.batch.pop()));
@@ -144,11 +146,16 @@ impl<'a> Turns<'a> {
         self.keep_if_allowed(thief.probe(self.local, victim, now, take)?)
     }
 
-    /// The counts from before a steal may be older than the call that the fork belongs to.
+    /// The counts from before the fork was taken may be older than its call, or than the return of
+    /// its caller. A caller that returns later finds this thread in the call.
     fn keep_if_allowed(&self, taken: Taken<'a>) -> Option<Found<'a>> {
-        if self.counts().allows(Work::Fork) {
+        // SAFETY: the fork's count keeps its context alive.
+        let call = unsafe { Context::under(taken.fork.latch().context) }.call;
+        self.local.call.update(call.into());
+        if self.registry.permits.counts_after_publishing().allows(Work::Fork) {
             return Some(Found::Fork(taken));
         }
+        self.local.leave_call();
         self.local.put_back(taken.fork);
         None
     }
@@ -220,14 +227,17 @@ impl<'a> Turns<'a> {
             // An idle worker would come for what others hold, or is kept from it on purpose.
             _ if counts.searching() > 0 || counts.has_room(Work::Job) => None,
             2 => self.steal_jobs().map(Found::Job),
-            _ if !counts.allows(Work::Job) => None,
+            _ if !counts.allows(Work::Fork) => None,
             _ => {
                 // From another thread each time, as one may never run out.
                 let first = (round / SOURCES) as usize % self.registry.remote_count();
                 let (mut thief, now) = (self.thief.borrow_mut(), clock::now());
                 let probe =
                     |victim| thief.probe(self.local, victim, now, |it| it.deque.try_steal());
-                self.registry.remotes_from(first).find_map(probe).map(Found::Fork)
+                self.registry
+                    .remotes_from(first)
+                    .find_map(probe)
+                    .and_then(|taken| self.keep_if_allowed(taken))
             }
         }
     }
@@ -246,7 +256,7 @@ impl<'a> Turns<'a> {
     #[inline]
     fn take_own(&self, counts: Counts) -> Option<Found<'a>> {
         let fork = counts.allows(Work::Fork).then(|| self.local.take_own(|_| true)).flatten();
-        let fork = fork.map(|fork| Found::Fork(fork.into()));
+        let fork = fork.and_then(|fork| self.keep_if_allowed(fork.into()));
         fork.or_else(|| self.local.queues.spawned.pop().map(Found::Job))
     }
 

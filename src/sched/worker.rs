@@ -126,6 +126,7 @@ impl<'a> Worker<'a> {
         match found {
             Found::Job(job) => {
                 self.last_victim.set(None);
+                local.leave_call();
                 local.is_fresh.set(true);
                 registry.guard(|| job.run());
             }
@@ -142,6 +143,7 @@ impl<'a> Worker<'a> {
     fn search(&self, mut deadline: Nanos) -> Option<Found<'a>> {
         let (local, permits) = (self.local, &self.registry.permits);
         local.signal.arm();
+        local.leave_call();
         if local.may_have_jobs.load(Ordering::Relaxed) && local.queues.len() == 0 {
             // Relaxed: see the field.
             local.may_have_jobs.store(false, Ordering::Relaxed);

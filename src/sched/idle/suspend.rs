@@ -8,6 +8,7 @@ use std::task::Wake;
 
 use super::counts::Work;
 use super::holder::{Holder, Status};
+use super::permits::Permits;
 use crate::sched::tuning::{LEAST_PATIENCE, PATIENCE};
 use crate::sched::{Local, Registry, Remote, current, pause};
 use crate::sys::atomic::Ordering;
@@ -129,6 +130,8 @@ fn await_places() {
 /// worker may want a lock that the caller has, so not for ever.
 fn await_turn(caller: &Local) {
     let (registry, mut deadline) = (caller.registry(), None);
+    // Pairs with the fence of a worker that takes a fork.
+    Permits::fence();
     while crate::sys::SPINS
         && !registry.permits.counts().allows(Work::Fork)
         && registry.threads_in(caller.call.get()) > registry.size()
