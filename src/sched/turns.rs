@@ -2,7 +2,6 @@
 
 use std::cell::{Cell, RefCell};
 
-use super::fork::context::Context;
 use super::fork::deque::End;
 use super::idle::counts::{Counts, Work};
 use super::job::Job;
@@ -149,9 +148,7 @@ impl<'a> Turns<'a> {
     /// The counts from before the fork was taken may be older than its call, or than the return of
     /// its caller. A caller that returns later finds this thread in the call.
     fn keep_if_allowed(&self, taken: Taken<'a>) -> Option<Found<'a>> {
-        // SAFETY: the fork's count keeps its context alive.
-        let call = unsafe { Context::under(taken.fork.latch().context) }.call;
-        self.local.call.update(call.into());
+        self.local.call.update(taken.fork.call().into());
         if self.registry.permits.counts_after_publishing().allows(Work::Fork) {
             return Some(Found::Fork(taken));
         }

@@ -12,7 +12,7 @@ use super::idle::permits::Rest;
 use super::steal::{Taken, Thief};
 use super::tuning::{DENSE_CALL_GAP, SPARE_TIMEOUT, SPIN_AFTER_WAKE, SPIN_AFTER_WORK};
 use super::turns::{Found, Turns};
-use super::{Local, Registry, Remote, Settle, Spot, current, pause};
+use super::{Local, Registry, Settle, Spot, current, pause};
 use crate::sys::atomic::Ordering;
 use crate::sys::clock::{self, Nanos};
 use crate::sys::{self, MutexGuard, cpu};
@@ -32,8 +32,8 @@ pub(crate) struct Worker<'a> {
     is_searching: Cell<bool>,
     /// The id of the thread that its work last came from, or `None` if that was a job.
     last_victim: Cell<Option<usize>>,
-    /// A thread that this one has got up to relieve, whatever the counts say.
-    stalled: Cell<Option<&'a Remote>>,
+    /// A fork that this thread has got up for, whatever the counts say.
+    stalled: Cell<Option<Taken<'a>>>,
     _tenancy: MutexGuard<'a, ()>,
 }
 
@@ -174,14 +174,9 @@ impl<'a> Worker<'a> {
     /// Work that has waited for so long that it may run beyond the pool's size.
     fn take_overdue(&self) -> Option<Found<'a>> {
         let awaited = &self.registry.awaited;
-        let victim = self.stalled.take();
-        let deque = match victim {
-            Some(victim) => &victim.deque,
-            None => {
-                (self.is_searching.get() && awaited.take_overdue()).then_some(&*awaited.calls)?
-            }
-        };
-        Some(Found::Fork(Taken { fork: deque.take_if(End::Oldest, |_| true)?, victim }))
+        let is_overdue = || self.is_searching.get() && awaited.take_overdue();
+        let call = || is_overdue().then(|| awaited.calls.take_if(End::Oldest, |_| true))?;
+        self.stalled.take().or_else(|| call().map(Taken::from)).map(Found::Fork)
     }
 
     /// Polls until `deadline`. A searcher goes on for as long as calls come so densely that the next
@@ -302,8 +297,11 @@ impl<'a> Worker<'a> {
 
     fn keep_watch(&self, monitor: &mut Monitor<'a>, now: Nanos) {
         let (permits, holder) = (&self.registry.permits, &self.local.holder);
-        if let Some(victim) = monitor.look(now) {
-            self.stalled.set(permits.get_up(holder).then_some(victim));
+        if let Some(taken) = monitor.look(now) {
+            match permits.get_up(holder) {
+                true => self.stalled.set(Some(taken)),
+                false => self.local.put_back(taken.fork),
+            }
         } else if permits.resign_if_unneeded(holder) {
             // A caller that leaves wakes nobody.
             self.registry.notify_pending(true);

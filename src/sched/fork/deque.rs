@@ -38,6 +38,12 @@ impl Fork {
         }
     }
 
+    /// See `Context::call`.
+    pub(crate) fn call(&self) -> u32 {
+        // SAFETY: the fork's count keeps the forking call, and so its context, alive.
+        unsafe { self.latch().context.as_ref() }.map_or(0, |context| context.call)
+    }
+
     /// Whether this is the second half of the join that has `latch`, and holds its only count. If
     /// not, a thread that has put the fork back still uses the latch, and the join must wait.
     pub(crate) fn is_join_of(&self, latch: &Latch) -> bool {

@@ -2,7 +2,9 @@
 
 use super::counts::Work;
 use super::holder::Status;
+use crate::sched::fork::deque::End;
 use crate::sched::fork::signal::Reading;
+use crate::sched::steal::Taken;
 use crate::sched::tuning::{FIRST_NAP, LONGEST_NAP, STALL_LIMIT};
 use crate::sched::{Registry, Remote};
 use crate::sys::clock::Nanos;
@@ -30,12 +32,12 @@ impl<'a> Monitor<'a> {
         monitor
     }
 
-    /// Stops counting each caller that has been in one scope's body since the last look. Returns a
-    /// thread whose forks have stalled, though its call is short of threads.
+    /// Stops counting each caller that has been in one scope's body since the last look. Takes a
+    /// fork that has stalled, though its call is short of threads.
     ///
     /// A lone caller in a long leaf keeps its place, or a pool of one would use two CPUs. But
     /// several calls may be blocked on each other's share of the pool.
-    pub(crate) fn look(&mut self, now: Nanos) -> Option<&'a Remote> {
+    pub(crate) fn look(&mut self, now: Nanos) -> Option<Taken<'a>> {
         let (registry, permits) = (self.registry, &self.registry.permits);
         (self.next_look, self.nap) = (now + self.nap, LONGEST_NAP.min(2 * self.nap));
         self.seen.resize(registry.remote_count(), Seen::default());
@@ -55,20 +57,20 @@ impl<'a> Monitor<'a> {
                 seen.since = now;
             } else if now >= seen.since + STALL_LIMIT && stalled.is_none() {
                 seen.since = now;
-                stalled = is_stalled(remote).then_some(remote);
+                stalled = take_stalled(remote);
             }
         }
         stalled
     }
 }
 
-fn is_stalled(remote: &Remote) -> bool {
-    let registry = remote.registry();
-    (remote.may_hide_forks() || !remote.deque.is_empty())
-        && registry.permits.counts().has_room(Work::Job)
-        && registry.tasks_under_way(remote.call.get()) < registry.size()
-        && {
-            registry.try_rescue(remote);
-            !remote.deque.is_empty()
-        }
+fn take_stalled(victim: &Remote) -> Option<Taken<'_>> {
+    let registry = victim.registry();
+    let is_short = |call| registry.tasks_under_way(call) < registry.size();
+    registry.permits.counts().has_room(Work::Job).then_some(())?;
+    if victim.may_hide_forks() && is_short(victim.call.get()) {
+        registry.try_rescue(victim);
+    }
+    let fork = victim.deque.take_if(End::Oldest, |fork| is_short(fork.call().into()))?;
+    Some(Taken { fork, victim: Some(victim) })
 }
