@@ -56,6 +56,7 @@ pub use task::{
 /// Runs the manual's examples as tests.
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/fork-join.md")]
 #[doc = include_str!("../docs/iterators.md")]
 #[doc = include_str!("../docs/streams.md")]
 #[doc = include_str!("../docs/pools.md")]

@@ -6,8 +6,8 @@
 use std::mem::MaybeUninit;
 use std::ptr;
 
-use crate::sched::fork::latch::Latch;
-use crate::sched::fork::scope_frame::ScopeFrame;
+use super::latch::Latch;
+use super::scope_frame::ScopeFrame;
 use crate::sys::atomic::{AtomicPtr, Ordering};
 use crate::unwind::{self, Payload};
 
@@ -17,7 +17,7 @@ pub(crate) type Word = MaybeUninit<*const ()>;
 pub(crate) struct Kind {
     /// The length of a record.
     pub(crate) words: usize,
-    /// Pops and runs the record that ends at the given address, the top of the lane.
+    /// Pops and runs the record that ends at the given address, the top of the frame.
     pub(crate) run: unsafe fn(&ScopeFrame, *mut Word),
 }
 
@@ -137,7 +137,7 @@ impl Batch {
     }
 
     /// Splits off the older or the newer half, rounded up, and returns it with the rest, if any.
-    /// The older half is turned round, so that a lane runs its oldest task first.
+    /// The older half is turned round, so that a frame runs its oldest task first.
     pub(crate) fn halve(mut self, older: bool) -> (Batch, Option<Batch>) {
         let total = self.tasks();
         if total == 1 {
@@ -175,7 +175,7 @@ unsafe fn reversed(mut records: &[Word]) -> Vec<Word> {
     words
 }
 
-/// One task on its way into a lane or a batch. It must be copied there, or it leaks.
+/// One task on its way into a frame or a batch. It must be copied there, or it leaks.
 #[repr(C)]
 pub(crate) struct Record<F> {
     closure: Unaligned<MaybeUninit<F>>,

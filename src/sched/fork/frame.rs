@@ -2,8 +2,8 @@
 
 use std::mem::{ManuallyDrop, MaybeUninit};
 
-use crate::sched::fork::context::Context;
-use crate::sched::fork::latch::Latch;
+use super::context::Context;
+use super::latch::Latch;
 use crate::sys::SharedCell;
 use crate::unwind::{self, Payload};
 
@@ -11,13 +11,13 @@ use crate::unwind::{self, Payload};
 pub(crate) struct Frame {
     /// The next older frame. Written only while this one is off the stack.
     older: SharedCell<*const Frame>,
-    /// Runs a join's closure. `None` marks a lane.
+    /// Runs a join's closure. `None` marks a scope frame.
     run: Option<unsafe fn(*const JoinHead)>,
 }
 
 impl Frame {
     #[inline(always)]
-    pub(crate) fn for_lane(older: *const Frame) -> Frame {
+    pub(crate) fn for_scope(older: *const Frame) -> Frame {
         Frame { older: SharedCell::new(older), run: None }
     }
 

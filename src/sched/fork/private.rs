@@ -1,17 +1,17 @@
-//! A thread's private stack: the joins and lanes that no other thread has been shown yet.
+//! A thread's private stack: the joins and scope frames that no other thread has been shown yet.
 //!
-//! The owner links and unlinks frames with plain stores. When its signal is raised it shares
-//! everything and *cuts* the stack, so no frame is walked twice, and a frame that was shared is
+//! The owner links and unlinks frames with plain stores. When its signal is raised it publishes
+//! everything and *cuts* the stack, so no frame is walked twice, and a frame that was published is
 //! not popped. An owner that does not answer is halted, and a
 //! rescuer takes everything in its place.
 
 use std::ptr;
 
-use crate::sched::fork::batch::Batch;
-use crate::sched::fork::deque::{Deque, Fork};
-use crate::sched::fork::frame::Frame;
-use crate::sched::fork::scope_frame::ScopeFrame;
-use crate::sched::fork::signal::Signal;
+use super::batch::Batch;
+use super::deque::{Deque, Fork};
+use super::frame::Frame;
+use super::scope_frame::ScopeFrame;
+use super::signal::Signal;
 use crate::sys::Mutex;
 use crate::sys::atomic::{AtomicPtr, Ordering};
 
@@ -61,42 +61,42 @@ impl Private {
         self.top.store(frame.cast_mut(), Ordering::Release);
     }
 
-    /// Pushes a new lane, filled from `batch` if there is one.
+    /// Pushes a new scope frame, filled from `batch` if there is one.
     ///
     /// # Safety
-    /// As for `set_top`, but an empty lane needs no check of the signal.
+    /// As for `set_top`, but an empty scope frame needs no check of the signal.
     #[inline(always)]
-    pub(crate) unsafe fn push_scope(&self, lane: &ScopeFrame, batch: Option<Batch>) {
+    pub(crate) unsafe fn push_scope(&self, scope: &ScopeFrame, batch: Option<Batch>) {
         // SAFETY: the caller's promise.
         unsafe {
             match batch {
-                Some(batch) => lane.open_with(batch),
-                None => lane.open(),
+                Some(batch) => scope.open_with(batch),
+                None => scope.open(),
             }
-            self.set_top(lane.as_frame());
+            self.set_top(scope.as_frame());
         }
     }
 
-    /// Makes room for `words` in a lane of this stack. That fails if the lane was cut off and
+    /// Makes room for `words` in a scope frame of this stack. That fails if the scope frame was cut off and
     /// younger frames may be in its way.
     ///
     /// # Safety
     /// The caller is the owner.
-    pub(crate) unsafe fn make_room(&self, lane: &ScopeFrame, words: usize) -> bool {
-        if !lane.is_on_stack() {
+    pub(crate) unsafe fn make_room(&self, scope: &ScopeFrame, words: usize) -> bool {
+        if !scope.is_on_stack() {
             if !self.top().is_null() {
                 return false;
             }
             // SAFETY: on an empty stack any frame is in order.
             unsafe {
-                lane.frame.make_oldest();
-                self.push_scope(lane, None);
+                scope.frame.make_oldest();
+                self.push_scope(scope, None);
             }
         }
-        if lane.room_for(words).is_none() {
+        if scope.room_for(words).is_none() {
             let _lock = self.rescued.lock();
-            // SAFETY: the owner holds the lock, and the lane is on the stack.
-            unsafe { lane.grow(words) };
+            // SAFETY: the owner holds the lock, and the scope frame is on the stack.
+            unsafe { scope.grow(words) };
         }
         true
     }
@@ -132,8 +132,8 @@ impl Private {
         let (kept, mut joins_gone) = match step {
             Step::PushedTask | Step::Other => (true, false),
             Step::PoppedFrame(frame) => (frame != rescued, frame == rescued),
-            // SAFETY: the owner is still draining that lane.
-            Step::PoppedTask(lane) => (unsafe { (*lane).settle_pop() }, false),
+            // SAFETY: the owner is still draining that scope frame.
+            Step::PoppedTask(scope) => (unsafe { (*scope).settle_pop() }, false),
         };
 
         // SAFETY: the owner holds the lock, and the frames are alive by the invariant.
@@ -141,9 +141,9 @@ impl Private {
             for frame in frames(self.top()) {
                 joins_gone |= frame == rescued;
                 if !(*frame).is_join() {
-                    let lane = &*frame.cast::<ScopeFrame>();
-                    forks.extend(lane.move_out().map(Fork::Batch));
-                    lane.close();
+                    let scope = &*frame.cast::<ScopeFrame>();
+                    forks.extend(scope.move_out().map(Fork::Batch));
+                    scope.close();
                 } else if !joins_gone {
                     forks.push(Fork::of_join(frame.cast()));
                 }

@@ -1,4 +1,4 @@
-//! One thread's private tasks of one scope: a stack of records that starts in the lane itself
+//! One thread's private tasks of one scope: a stack of records that starts in the frame itself
 //! and spills to the heap.
 //!
 //! The owner pushes and pops with plain stores, and looks at its signal after each. Another
@@ -8,14 +8,14 @@ use std::cell::{Cell, UnsafeCell};
 use std::mem::MaybeUninit;
 use std::ptr;
 
-use crate::sched::fork::batch::{Batch, Record, ScopeLatch, Word};
-use crate::sched::fork::frame::Frame;
+use super::batch::{Batch, Record, ScopeLatch, Word};
+use super::frame::Frame;
 use crate::sys::atomic::{AtomicPtr, Ordering};
 
-/// Words kept in the lane itself: a dozen typical tasks, so that most scopes never allocate.
+/// Words kept in the frame itself: a dozen typical tasks, so that most scopes never allocate.
 const INLINE_WORDS: usize = 64;
 
-/// Words from which sharing hands the buffer over instead of copying out of it. Below this,
+/// Words from which publishing hands the buffer over instead of copying out of it. Below this,
 /// the copy is cheaper than growing a new buffer.
 const HAND_OVER_WORDS: usize = 8 << 10;
 
@@ -28,9 +28,9 @@ pub(crate) struct ScopeFrame {
     pub(crate) scope_latch: *const ScopeLatch,
     /// The records are `bottom..top`. Only the owner writes `top`.
     top: AtomicPtr<Word>,
-    /// Written under the stack's lock while the lane is on the stack.
+    /// Written under the stack's lock while the frame is on the stack.
     bottom: AtomicPtr<Word>,
-    /// The end of the buffer, or null while the lane is off the stack, so that a push fails.
+    /// The end of the buffer, or null while the frame is off the stack, so that a push fails.
     limit: Cell<*mut Word>,
     /// The buffer is its capacity. Its length is unused.
     heap: UnsafeCell<Option<Vec<Word>>>,
@@ -38,7 +38,7 @@ pub(crate) struct ScopeFrame {
 }
 
 impl ScopeFrame {
-    /// An empty lane that is off the stack, and is ready to go on top of `older`.
+    /// An empty frame that is off the stack, and is ready to go on top of `older`.
     #[inline(always)]
     pub(crate) fn new(
         owner: *const (),
@@ -46,7 +46,7 @@ impl ScopeFrame {
         scope_latch: *const ScopeLatch,
     ) -> ScopeFrame {
         ScopeFrame {
-            frame: Frame::for_lane(older),
+            frame: Frame::for_scope(older),
             owner,
             scope_latch,
             top: AtomicPtr::new(ptr::null_mut()),
@@ -74,10 +74,10 @@ impl ScopeFrame {
         self.top.store(bottom.wrapping_add(words), Ordering::Relaxed);
     }
 
-    /// Makes `buffer[start..]` the lane's records.
+    /// Makes `buffer[start..]` the frame's records.
     ///
     /// # Safety
-    /// Only the owner calls this, under the lock or with the lane off the stack.
+    /// Only the owner calls this, under the lock or with the frame off the stack.
     unsafe fn use_buffer(&self, buffer: Vec<Word>, start: usize) {
         // SAFETY: only the owner touches `heap`.
         let buffer = unsafe { (*self.heap.get()).insert(buffer) };
@@ -85,10 +85,10 @@ impl ScopeFrame {
         self.limit.set(buffer.as_mut_ptr().wrapping_add(buffer.capacity()));
     }
 
-    /// Readies the empty lane for pushes.
+    /// Readies the empty frame for pushes.
     ///
     /// # Safety
-    /// Only the owner calls this, just before it puts the lane on the stack.
+    /// Only the owner calls this, just before it puts the frame on the stack.
     #[inline(always)]
     pub(super) unsafe fn open(&self) {
         // SAFETY: only the owner touches `heap`.
@@ -106,7 +106,7 @@ impl ScopeFrame {
         unsafe { self.use_buffer(batch.words, batch.start) }
     }
 
-    /// Notes that the owner took the lane off the stack.
+    /// Notes that the owner took the frame off the stack.
     pub(super) fn close(&self) {
         self.limit.set(ptr::null_mut());
     }
@@ -142,7 +142,7 @@ impl ScopeFrame {
     /// finds its signal clear, or `settle_pop` says so.
     #[inline(always)]
     pub(crate) fn pop(&self, start: *mut Word) {
-        // Relaxed: a rescuer already sees the records below. Each came with the lane, or was
+        // Relaxed: a rescuer already sees the records below. Each came with the frame, or was
         // followed by a look at the signal that missed the halt, and so by a fence before its own.
         self.top.store(start, Ordering::Relaxed);
     }
@@ -161,7 +161,7 @@ impl ScopeFrame {
     /// Moves the records to a buffer with room for `words` more.
     ///
     /// # Safety
-    /// The owner calls this under the lock, with the lane on the stack.
+    /// The owner calls this under the lock, with the frame on the stack.
     pub(super) unsafe fn grow(&self, words: usize) {
         // SAFETY: the caller's promise. The old buffer is dropped only after the copy.
         unsafe {
@@ -181,7 +181,7 @@ impl ScopeFrame {
         }
     }
 
-    /// The buffer, with the records from the returned index to its end. The lane is left empty.
+    /// The buffer, with the records from the returned index to its end. The frame is left empty.
     ///
     /// # Safety
     /// The owner calls this under the lock, with more records than fit inline.
@@ -213,7 +213,7 @@ impl ScopeFrame {
     /// # Safety
     /// As for `records`.
     pub(super) unsafe fn copy_out(&self) -> Option<Batch> {
-        // SAFETY: the caller's promise. A scope runs for as long as it has a lane on a stack.
+        // SAFETY: the caller's promise. A scope runs for as long as it has a frame on a stack.
         unsafe {
             let records = self.records();
             if records.is_empty() {
@@ -229,7 +229,7 @@ impl ScopeFrame {
     /// Takes all records, with their buffer if they are many.
     ///
     /// # Safety
-    /// The owner calls this under the lock, and then closes the lane.
+    /// The owner calls this under the lock, and then closes the frame.
     pub(super) unsafe fn move_out(&self) -> Option<Batch> {
         // SAFETY: the caller's promise.
         unsafe {
