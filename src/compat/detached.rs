@@ -19,7 +19,10 @@ impl Pool {
                 let task = self.detach(task);
                 worker.detached_scope().spawn(move |_| task());
             }
-            None => self.inject(Job::new(traced(self.detach(task)))),
+            None => {
+                let task = traced(self.detach(task));
+                self.inject(Job::new(|| (wake_successor(), task()).1));
+            }
         });
     }
 
@@ -57,6 +60,17 @@ impl Pool {
             });
         }
     }
+}
+
+/// A spawner often sleeps until its task has started, and then polls for results. A thread that is
+/// woken before that gets the spawner's idle CPU, and one that the task's first fork wakes would
+/// share this thread's.
+fn wake_successor() {
+    Worker::current(|worker| {
+        if worker.pool.sleepers.needs_wake() {
+            worker.pool.sleepers.wake_one();
+        }
+    });
 }
 
 impl Worker<'_> {
