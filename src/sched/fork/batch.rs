@@ -18,7 +18,8 @@ pub(crate) struct Kind {
     /// The length of a record.
     pub(crate) words: usize,
     /// Pops and runs the record that ends at the given address, the top of the frame.
-    pub(crate) run: unsafe fn(&ScopeFrame, *mut Word),
+    /// False if a rescuer had it first.
+    pub(crate) run: unsafe fn(&ScopeFrame, *mut Word) -> bool,
 }
 
 impl Kind {

@@ -161,16 +161,18 @@ impl<'scope> Scope<'scope> {
     }
 
     /// `Kind::run` for closures of type `F`.
-    unsafe fn run_newest<F: FnOnce(&Scope<'scope>)>(frame: &ScopeFrame, end: *mut Word) {
+    unsafe fn run_newest<F: FnOnce(&Scope<'scope>)>(frame: &ScopeFrame, end: *mut Word) -> bool {
         // SAFETY: the owner calls this with its newest task, which holds an `F`. Only the owner
         // writes tasks, so the early read is no race. The copy is used only if the pop holds.
         unsafe {
             let start = end.sub(Kind::words_for::<F>());
             let task = start.cast::<MaybeUninit<F>>().read_unaligned();
             frame.pop(start);
-            if (*frame.owner.cast::<Local>()).check_signal(Step::PoppedTask(frame)) {
+            let is_kept = (*frame.owner.cast::<Local>()).check_signal(Step::PoppedTask(frame));
+            if is_kept {
                 task.assume_init()(Scope::of(frame));
             }
+            is_kept
         }
     }
 }
