@@ -1,13 +1,13 @@
 //! Detached tasks. Those that a worker spawns belong to a scope that never ends, so they have their
 //! place in its order and cost what a scope's tasks do.
 
+use std::ptr;
 use std::sync::Arc;
 
 use super::pool::{Pool, traced};
 use super::scope::{Scope, boxed_frame};
 use super::worker::Worker;
 use crate::sched::fork::deque::settle;
-use crate::sched::fork::scope_frame::ScopeFrame;
 use crate::sched::job::Job;
 use crate::sys::deque::Injector;
 
@@ -79,16 +79,10 @@ impl Worker<'_> {
     #[inline]
     fn detached_scope(&self) -> &Scope<'static> {
         let scope = &*self.pool.detached;
-        // SAFETY: the top frame is alive, and stays so until the calling task ends. The pool's
-        // threads keep the latch alive, and its tasks are static.
-        unsafe {
-            let top = self.local.top();
-            let top =
-                top.as_ref().is_some_and(|top| !top.is_join()).then(|| &*top.cast::<ScopeFrame>());
-            let own = || &**self.detached.get_or_init(|| boxed_frame(self.local, scope));
-            Scope::of_frame(
-                top.filter(|top| std::ptr::eq(top.scope_latch, scope)).unwrap_or_else(own),
-            )
-        }
+        let top = self.top_frame().filter(|top| ptr::eq(top.scope_latch, scope));
+        let frame =
+            top.unwrap_or_else(|| self.detached.get_or_init(|| boxed_frame(self.local, scope)));
+        // SAFETY: the pool's threads keep the latch alive, and its tasks are static.
+        unsafe { Scope::of_frame(frame) }
     }
 }

@@ -49,27 +49,25 @@ impl<'scope> Scope<'scope> {
     /// Queues `task`, as the calling worker's newest or else behind all from outside.
     #[inline]
     pub fn spawn(&self, task: impl FnOnce(&Scope<'scope>) + Send + 'scope) {
-        if self.is_on_top() {
+        if self.takes_task() {
             self.0.spawn(move |scope| task(Scope::of(scope)));
         } else {
             self.spawn_in_public(task);
         }
     }
 
-    /// Whether a task in this frame would be the calling thread's newest, after publishing any
-    /// younger frames.
+    /// Whether a task may go into this frame. It must be the calling thread's newest there, so this
+    /// publishes any younger frames.
     #[inline(always)]
-    fn is_on_top(&self) -> bool {
-        self.0.as_owner().is_some_and(|local| {
-            local.top() == self.0.frame().as_frame() && !self.pool().is_breadth_first
-                || self.try_raise()
-        })
-    }
-
-    #[cold]
-    fn try_raise(&self) -> bool {
-        let is_own = !self.pool().is_breadth_first;
-        self.0.as_owner().filter(|_| is_own).map(|local| local.publish_if_any()).is_some()
+    fn takes_task(&self) -> bool {
+        let owner = self.0.as_owner().filter(|_| !self.pool().is_breadth_first);
+        owner
+            .inspect(|owner| {
+                if owner.top() != self.0.frame().as_frame() {
+                    owner.publish_if_any();
+                }
+            })
+            .is_some()
     }
 
     #[inline(never)]

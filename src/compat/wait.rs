@@ -4,6 +4,7 @@
 use super::scope::boxed_frame;
 use super::spin::{HAND_OVER, spin};
 use super::worker::Worker;
+use crate::sched::fork::batch::Kind;
 use crate::sched::fork::deque::{End, settle};
 use crate::sched::fork::latch::Latch;
 use crate::sched::idle::suspend::{Lend, Sleeper};
@@ -13,6 +14,7 @@ use crate::sched::tuning::{RESCUE_DELAY, SPIN_AFTER_WAKE, SPIN_FOR_RESULT};
 use crate::sched::wait::{Rule, Waited};
 use crate::sched::{Local, Registry, Remote, current};
 use crate::sys::clock::Nanos;
+use crate::unwind;
 
 pub(super) struct AnyTask;
 
@@ -43,10 +45,27 @@ impl<'a> Worker<'a> {
     /// the thread's own or a broadcast.
     pub fn run_one(&self, steals: bool) -> bool {
         self.enter(|| {
+            if self.run_private_task() {
+                return true;
+            }
             self.local.publish_if_any();
             let task = self.take_own().or_else(|| steals.then(|| self.take_any_other())?);
             task.map(|task| self.execute(task, &|| true)).is_some()
         })
+    }
+
+    /// Runs the thread's newest task in place, if that lies in the top frame.
+    fn run_private_task(&self) -> bool {
+        let Some((frame, end)) = self.top_frame().and_then(|top| Some((top, top.newest()?))) else {
+            return false;
+        };
+        // SAFETY: the owner's newest task ends there. Its scope runs for as long as the frame is alive.
+        unsafe {
+            unwind::catch(|| (Kind::ending_at(end).run)(frame, end)).unwrap_or_else(|payload| {
+                (*frame.scope_latch).record_panic(payload);
+                true
+            })
+        }
     }
 
     #[inline]
@@ -83,7 +102,12 @@ impl<'a> Worker<'a> {
     #[inline]
     fn execute(&self, task: Task<'_>, stops: &dyn Fn() -> bool) {
         match task {
-            Task::Fork(taken) => self.local.execute_with(taken, stops, boxed_frame),
+            Task::Fork(taken) => {
+                // Publishing nothing would arm the signal, and so publish the next fork.
+                // SAFETY: this is the owner.
+                let pause = || stops() && unsafe { self.local.private.has_work() };
+                self.local.execute_with(taken, pause, boxed_frame);
+            }
             Task::Job(job) => current::enter(Some(self.local), &self.pool.root, || job.run()),
         }
     }

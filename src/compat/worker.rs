@@ -153,6 +153,15 @@ impl<'a> Worker<'a> {
         !self.local.deque.is_empty() || unsafe { self.local.private.has_work() }
     }
 
+    /// The top of the private stack, if that is a scope's frame. It must not be kept beyond the
+    /// calling function.
+    #[inline]
+    pub(super) fn top_frame(&self) -> Option<&ScopeFrame> {
+        let top = self.local.top();
+        // SAFETY: a frame on the stack belongs to an enclosing call, or to this worker.
+        unsafe { top.as_ref().filter(|top| !top.is_join()).map(|_| &*top.cast()) }
+    }
+
     /// Runs `f` with the thread in its own pool, as the core sees it.
     #[inline]
     pub(super) fn enter<R>(&self, f: impl FnOnce() -> R) -> R {

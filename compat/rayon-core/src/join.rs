@@ -28,6 +28,7 @@ impl FnContext {
 
 /// Runs both closures, in parallel if a thread is free. If one panics the other still runs, and
 /// the first one's panic wins.
+// As a function of its own, it takes in a recursive caller's test for a leaf, which halves the calls.
 #[inline(never)]
 pub fn join<A, B, RA, RB>(oper_a: A, oper_b: B) -> (RA, RB)
 where

@@ -1,7 +1,7 @@
 //! How workers get their threads.
 
 use std::sync::{Arc, mpsc};
-use std::{fmt, io, thread};
+use std::{env, fmt, io, thread};
 
 use leafcutter::compat::Unstarted;
 
@@ -56,11 +56,25 @@ impl ThreadBuilder {
         if let Some(name) = &self.name {
             builder = builder.name(name.clone());
         }
-        if let Some(bytes) = self.stack_size {
+        if let Some(bytes) = with_margin(self.stack_size) {
             builder = builder.stack_size(bytes);
         }
         builder
     }
+}
+
+/// Without optimisation this crate's stack frames are up to three times the original's.
+fn with_margin(stack_size: Option<usize>) -> Option<usize> {
+    /// What `std::thread` gives without `RUST_MIN_STACK`.
+    const DEFAULT: usize = 2 << 20;
+    /// Keeps a huge stack within what the OS grants.
+    const LARGEST_MARGIN: usize = 128 << 20;
+    if !cfg!(debug_assertions) {
+        return stack_size;
+    }
+    let bytes =
+        stack_size.or_else(|| env::var("RUST_MIN_STACK").ok()?.parse().ok()).unwrap_or(DEFAULT);
+    Some(bytes.saturating_add(bytes.saturating_mul(2).min(LARGEST_MARGIN)))
 }
 
 impl fmt::Debug for ThreadBuilder {
