@@ -189,7 +189,7 @@ impl<'a> Worker<'a> {
         }
         suspend::during(Lend::If(&|_| true), || {
             registry.permits.resume(&local.holder, None);
-            registry.permits.await_permit(&local.holder);
+            registry.permits.await_permit(&local.holder, |_| ());
             let _blocked = BlockAgain(local);
             current::holding(local, &self.pool.root, f)
         })

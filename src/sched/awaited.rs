@@ -11,7 +11,7 @@ use super::idle::counts::{Counts, Work};
 use super::injector::Injector;
 use super::job::Job;
 use crate::sys::atomic::{AtomicBool, AtomicUsize, Ordering};
-use crate::sys::{CachePadded, Mutex};
+use crate::sys::{CachePadded, Hint, Mutex};
 
 /// The atomics are Relaxed: the fences of publisher and sleeper order them.
 pub(crate) struct Awaited {
@@ -21,6 +21,7 @@ pub(crate) struct Awaited {
     is_overdue: AtomicBool,
     /// Tasks that a paused thread has passed on.
     pub(super) handed: Injector,
+    pub(super) handed_at: Hint,
     /// For each queued task that is being joined, a job that runs it ahead of its turn.
     joined: CachePadded<Mutex<BTreeMap<usize, Job>>>,
     has_joined: AtomicBool,
@@ -66,6 +67,7 @@ impl Awaited {
             calls: Deque::new().0.into(),
             is_overdue: AtomicBool::new(false),
             handed: Injector::new(),
+            handed_at: Hint::default(),
             joined: CachePadded::default(),
             has_joined: AtomicBool::new(false),
             drains: AtomicUsize::new(0),

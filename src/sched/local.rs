@@ -14,7 +14,7 @@ use super::fork::private::{Private, Step};
 use super::fork::scope_frame::ScopeFrame;
 use super::fork::signal::Signal;
 use super::idle::holder::{Holder, Role, Status};
-use super::idle::suspend;
+use super::idle::suspend::{self, Sleeper};
 use super::queues::Queues;
 use super::steal::Taken;
 use super::tuning::{PUBLISH_BURST, PUBLISH_GAP, RIPENING};
@@ -52,6 +52,8 @@ pub(crate) struct Local {
     pub(crate) is_fresh: Cell<bool>,
     /// Whether the outermost task on the thread is a job, and not a fork or a `run`.
     pub(super) is_in_job: Cell<bool>,
+    /// The threads that have paused for the task that this one runs.
+    pub(super) paused: RefCell<Vec<Arc<Sleeper>>>,
     /// The time up to which publishing has used its allowance.
     spent_until: Cell<Nanos>,
     /// Empty between uses.
@@ -105,6 +107,7 @@ impl Local {
             earlier: Cell::new(ptr::null()),
             is_fresh: Cell::new(true),
             is_in_job: Cell::new(false),
+            paused: RefCell::default(),
             spent_until: Cell::new(0),
             outgoing: RefCell::default(),
             random: Cell::new(id as u64),
@@ -244,7 +247,7 @@ impl Local {
         // SAFETY: the caller's promise.
         let kept = !publishes || unsafe { self.publish(step) };
         if reading.is_preempted() {
-            pause::for_urgent_jobs(self);
+            pause::answer(self);
         }
         kept
     }

@@ -1,20 +1,21 @@
 //! Lets other work run in the middle of a task.
 //!
 //! The task may hold a lock, so the other work must not run on top of it. It goes to another thread,
-//! with the task's permit. If it does not end within `PATIENCE`, the task goes on beside it.
+//! with the task's permit. The pause lasts until that work ends or sleeps, and at most `PATIENCE`.
 
 use std::sync::Arc;
 
 use super::fork::context::Context;
 use super::fork::deque::{End, Fork};
 use super::idle::counts::Work;
+use super::idle::holder::Status;
 use super::idle::permits::Permits;
-use super::idle::suspend::{Lend, Sleeper};
+use super::idle::suspend::{self, Lend, Sleeper};
 use super::job::Job;
 use super::steal;
-use super::tuning::{OVERTAKES, PATIENCE};
+use super::tuning::{LEAST_PATIENCE, OVERTAKES, PATIENCE};
 use super::turns::Found;
-use super::{Local, Priority, Registry, current};
+use super::{Local, Priority, Registry, Remote, current};
 use crate::sys::{Mutex, clock};
 
 /// Follows the queueing of a job, a `run` or a job's fork, and a fence. The pool's urgency then stays
@@ -41,37 +42,72 @@ pub(super) fn request_if_full(registry: &Registry) {
     }
 }
 
-/// Answers a request.
+/// For a thread that is ready. It asks those with less urgent work for a permit, and once it `is_late`
+/// all. A loop could otherwise keep one for so long that the thread overdraws.
+pub(super) fn request_permit(local: &Local, is_late: bool) {
+    let (registry, own) = (local.registry(), current::context().priority);
+    if is_late || registry.jobs.may_outrank(own) {
+        let holders =
+            registry.remotes().filter(|it| !it.is_caller && it.holder.status() == Status::Running);
+        for remote in holders.filter(|remote| is_late || remote.priority.get() < own as u64) {
+            remote.signal.set_preempted(true);
+        }
+    }
+}
+
+/// Answers either request.
 #[cold]
-pub(super) fn for_urgent_jobs(local: &Local) {
+pub(super) fn answer(local: &Local) {
     local.signal.set_preempted(false);
     let (registry, own) = (local.registry(), current::context().priority);
-    let (jobs, permits) = (&registry.jobs, &registry.permits);
-    let higher = || Priority::RISING.into_iter().rev().filter(move |&priority| priority > own);
-    for _ in 0..OVERTAKES {
-        let Some(urgency) = higher().find(|&priority| priority as u64 <= jobs.urgency.get()) else {
-            return;
-        };
-        // In an overdrawn pool this thread's permit would only pay the debt, and the task not start.
-        let counts = permits.counts();
-        let would_help = counts.held() <= counts.size && !counts.has_room(Work::Job);
-        if !would_help || !permits.may_block() || permits.is_exhausted() {
-            return;
+    let permits = &registry.permits;
+    let may_pause = || permits.may_block() && !permits.is_exhausted();
+    let is_outranked = || registry.jobs.urgency.get() > own as u64;
+    if !is_outranked() {
+        if permits.counts().has_ready() && may_pause() {
+            suspend::during(Lend::In(registry), || ());
         }
-        // Before the look, so that work which it misses makes a new request.
-        jobs.urgency.set(if jobs.may_outrank(own) { own as u64 } else { 0 });
-        Permits::fence();
-        // The permit that came with a handed task may have gone to a thread that was ready.
-        let job = registry.awaited.handed.take(true, None);
-        let job = job.or_else(|| higher().find_map(|priority| jobs.take(priority)));
-        let fork = || take_urgent_fork(registry, own).map(|fork| Found::Fork(fork.into()));
-        let Some(task) = job.map(Found::Job).or_else(fork) else { return };
-        // There may be more, for other threads.
-        jobs.urgency.raise(urgency as u64);
-        hand_over(local, task);
+    } else if may_pause() {
+        let tasks = std::iter::from_fn(|| is_outranked().then(|| take_urgent(registry, own))?);
+        tasks.take(OVERTAKES as usize).for_each(|task| hand_over(local, task));
+        // What is left must not wait for a further request.
+        if is_outranked() {
+            local.signal.set_preempted(true);
+        }
     }
-    // What is still queued must not wait for a further request.
-    local.signal.set_preempted(true);
+}
+
+/// Work that needs the permit of a thread at priority `own`. Lowers the urgency if there is none.
+fn take_urgent(registry: &Registry, own: Priority) -> Option<Found<'_>> {
+    let (jobs, handed, counts) =
+        (&registry.jobs, &registry.awaited.handed, registry.permits.counts());
+    let higher = || Priority::RISING.into_iter().rev().filter(move |&priority| priority > own);
+    let has_room = counts.has_room(Work::Job);
+    let is_pending = || {
+        let has_forks = |it: &Remote| it.priority.get() > own as u64 && !it.deque.is_empty();
+        higher().any(|priority| jobs.has_queued(priority)) || registry.remotes().any(has_forks)
+    };
+    // In an overdrawn pool the permit would only pay the debt.
+    if counts.held() > counts.size || (has_room && is_pending()) {
+        return None;
+    }
+    if !handed.is_empty() {
+        // The permit that came with a handed task may have gone to a thread that was ready.
+        let is_stranded = !has_room
+            && counts.searching() == 0
+            && clock::now() >= registry.awaited.handed_at.get() + LEAST_PATIENCE;
+        return is_stranded.then(|| handed.take(true, None))?.map(Found::Job);
+    }
+    // Before the look, so that work which it misses makes a new request.
+    let urgency = jobs.urgency.get();
+    jobs.urgency.set(if jobs.may_outrank(own) { own as u64 } else { 0 });
+    Permits::fence();
+    let job = || higher().find_map(|priority| jobs.take(priority)).map(Found::Job);
+    let fork = || take_urgent_fork(registry, own).map(|fork| Found::Fork(fork.into()));
+    let task = (!has_room).then(|| job().or_else(fork))??;
+    // There may be more, for other threads.
+    jobs.urgency.raise(urgency);
+    Some(task)
 }
 
 /// A `run`, or a fork of a job, that is more urgent than `own`. A caller's forks are left alone, as
@@ -83,13 +119,15 @@ fn take_urgent_fork(registry: &Registry, own: Priority) -> Option<Fork> {
         context.priority > own && context.job_of == registry.id()
     };
     registry.awaited.calls.take_if(End::Oldest, is_urgent).or_else(|| {
-        let mut victims = registry.remotes().filter(|remote| remote.priority.get() > own as u64);
-        victims.find_map(|victim| {
-            if victim.deque.is_empty() && !victim.private.top().is_null() {
-                registry.try_rescue(victim);
+        // Any thread may have such a fork, left over from a batch.
+        registry.remotes().find_map(|victim| {
+            if victim.priority.get() > own as u64 && victim.deque.is_empty() {
+                if !victim.private.top().is_null() {
+                    registry.try_rescue(victim);
+                }
+                // So that its next fork makes a request.
+                victim.signal.ask();
             }
-            // So that its next fork makes a request.
-            victim.signal.ask();
             victim.deque.take_if(End::Oldest, is_urgent)
         })
     })
@@ -138,13 +176,15 @@ fn hand_over(local: &Local, task: Found<'_>) {
         Found::Fork(taken) => (None, Some(Arc::new(Mutex::new(Some(taken.fork))))),
     };
     let (paused, handed_fork) = (Arc::clone(&sleeper), fork.clone());
+    registry.awaited.handed_at.set(clock::now());
     registry.awaited.handed.push(Job::new(move || {
         let worker = current::local().expect("a handed task runs on a worker");
+        worker.paused.borrow_mut().push(paused);
         match handed_fork.and_then(|fork| fork.lock().take()) {
             Some(fork) => worker.execute(fork.into(), || true),
             None => worker.registry().guard(|| Job::run_if_any(job)),
         }
-        paused.wake();
+        release_paused(worker);
     }));
     registry.notify(Work::Awaited, registry.permits.counts_after_injecting());
     sleeper.sleep(Lend::In(registry), Some(clock::now() + PATIENCE));
@@ -152,4 +192,9 @@ fn hand_over(local: &Local, task: Found<'_>) {
     if let Some(fork) = fork.and_then(|fork| fork.lock().take()) {
         local.put_back(fork);
     }
+}
+
+/// For a thread whose task ends, or has given its permit up.
+pub(super) fn release_paused(local: &Local) {
+    local.paused.take().iter().for_each(|paused| paused.wake());
 }

@@ -235,12 +235,7 @@ impl Registry {
         current::local_in(self).is_some() || current::context().chain().any(is_work)
     }
 
-    /// How many threads run tasks of this call.
-    pub(super) fn threads_in(&self, call: u64) -> usize {
-        self.remotes().filter(|remote| remote.works_for(call)).count()
-    }
-
-    /// The same, with those whose task waits for something outside the call.
+    /// How many threads run a task of this call, or are away from one.
     pub(super) fn tasks_under_way(&self, call: u64) -> usize {
         self.remotes().filter(|remote| remote.has_task_of(call)).count()
     }

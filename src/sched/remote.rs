@@ -74,13 +74,9 @@ impl Remote {
         self.may_have_jobs.load(Ordering::Relaxed) && !self.jobs.is_empty()
     }
 
-    /// Whether it runs a task of this call, or is away from one.
+    /// Whether the thread runs a task of this call, is about to, or is away from one.
     pub(super) fn has_task_of(&self, call: u64) -> bool {
-        self.works_for(call) || (self.call.get() == call && self.holder.is_away())
-    }
-
-    /// Whether the thread runs a task of this call, or is about to.
-    pub(super) fn works_for(&self, call: u64) -> bool {
-        self.call.get() == call && self.holder.status() == Status::Running
+        self.call.get() == call
+            && (self.holder.status() == Status::Running || self.holder.is_away())
     }
 }

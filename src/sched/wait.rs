@@ -55,7 +55,7 @@ impl Rule for Waiter<'_> {
                 return Waited::Open;
             }
             if local.signal.peek().is_preempted() {
-                pause::for_urgent_jobs(local);
+                pause::answer(local);
             }
             let own = waiter.take_own(local);
             match own.or_else(|| waiter.search(Some(local), &|| latch.is_open(), &Sleeper::new)) {
@@ -220,5 +220,5 @@ impl<'a> Waiter<'a> {
 fn must_give_way(local: &Local) -> bool {
     let (registry, counts) = (local.registry(), local.registry().permits.counts());
     (!local.is_caller && counts.has_ready())
-        || (!counts.allows(Work::Fork) && registry.threads_in(local.call.get()) > counts.size)
+        || (!counts.allows(Work::Fork) && registry.tasks_under_way(local.call.get()) > counts.size)
 }

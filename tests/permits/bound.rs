@@ -102,6 +102,26 @@ fn threads_that_leave_blocking_together_take_turns() {
 }
 
 #[test]
+fn a_thread_that_leaves_blocking_gets_a_permit_out_of_a_long_call() {
+    with_each_size(|threads| {
+        for shape in [join_leaves, loop_leaves] {
+            let (pool, watch, is_back) =
+                (asleep(sized(threads)), Watch::new(threads), AtomicBool::new(false));
+            let blocks = || {
+                blocking(|| crate::common::until(|| watch.overlap.most() == threads));
+                let index = worker_index();
+                watch.leaf(|| _ = (dwell(), is_back.store(true, SeqCst)));
+                index
+            };
+            let leaf = |_| _ = (!is_back.load(SeqCst)).then(|| watch.leaf(dwell));
+            let (index, ()) = pool.run(|| join(blocks, || shape(0..20_000 * threads, &leaf)));
+            assert!(index.is_some(), "it overdrew");
+            watch.assert_within_size();
+        }
+    });
+}
+
+#[test]
 fn the_items_of_a_call_that_wait_for_a_second_pool_do_not_pile_up() {
     let requests: [fn(&Pool); 4] = [
         |other| other.run(dwell),

@@ -79,7 +79,7 @@ fn a_more_urgent_task_starts_in_the_middle_of_a_call() {
                 println!("{higher:?} against a {lower:?} {name}");
                 let pool = asleep(sized(threads));
                 let (batch, task) = Batch::of(&pool, lower, shape);
-                let begun = (0..5).map(|_| batch.interrupt(&pool, higher, || ())).max().unwrap();
+                let begun = (0..20).map(|_| batch.interrupt(&pool, higher, || ())).max().unwrap();
                 assert_eq!(batch.finish(task), LEAVES * threads);
                 assert!(begun < LEAVES * threads / 2, "it waited for {begun} leaves");
                 assert_eq!(batch.overlap.most(), threads);
@@ -161,6 +161,24 @@ fn a_burst_of_urgent_tasks_takes_every_thread_from_a_loop() {
         let begun = batch.leaves.get();
         batch.finish(task);
         assert!(begun < LEAVES * threads / 2, "they waited for {begun} leaves");
+    });
+}
+
+#[test]
+fn a_loop_goes_on_while_an_urgent_task_blocks_and_then_gives_way_again() {
+    with_each_size(|threads| {
+        let pool = asleep(sized(threads));
+        let (batch, task) = Batch::of(&pool, Priority::Low, loop_leaves);
+        let watched = Arc::clone(&batch);
+        let begun = batch.interrupt(&pool, Priority::High, move || {
+            for _ in 0..20 {
+                leafcutter::blocking(|| watched.leaves.wait_for(watched.leaves.get() + 2));
+                assert!(leafcutter::worker_index().is_some());
+            }
+        });
+        batch.finish(task);
+        assert!(begun < LEAVES * threads / 2, "it took {begun} leaves");
+        assert_eq!(batch.overlap.most(), threads);
     });
 }
 

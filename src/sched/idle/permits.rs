@@ -287,10 +287,11 @@ impl Permits {
     }
 
     /// Sleeps until a ready worker has its permit. The holders may all be blocked on a lock that it
-    /// has, so the first in line overdraws if none changes hands for too long.
-    pub(crate) fn await_permit(&self, holder: &Arc<Holder>) {
+    /// has, so the first in line overdraws if none changes hands for too long. Before each sleep it
+    /// may `ask` them for one, and is told whether half of that time is over.
+    pub(crate) fn await_permit(&self, holder: &Arc<Holder>, ask: impl Fn(bool)) {
         while holder.status() == Status::Ready {
-            let deadline = self.locked(|state| {
+            let times = self.locked(|state| {
                 state.ready.front().filter(|(first, _)| Arc::ptr_eq(first, holder))?;
                 // An overdraft that is soon paid back shows such a lock, which will come again.
                 let is_overdrawn = self.counts().held() > self.size();
@@ -300,9 +301,13 @@ impl Permits {
                     state.patience = LEAST_PATIENCE.max(state.patience / 4);
                     self.serve(state, 0);
                 }
-                Some(deadline)
+                Some([state.served_at.midpoint(deadline), deadline])
             });
-            holder.parker.park(deadline);
+            let is_late = times.is_some_and(|[halfway, _]| clock::now() >= halfway);
+            if holder.status() == Status::Ready {
+                ask(is_late);
+                holder.parker.park(times.map(|times| times[usize::from(is_late)]));
+            }
         }
     }
 

@@ -110,6 +110,7 @@ fn publish_everywhere() {
 }
 
 fn notify_everywhere() {
+    current::home().inspect(|home| pause::release_paused(home));
     current::locals().for_each(|local| _ = local.registry().notify_pending(true));
 }
 
@@ -119,7 +120,10 @@ fn await_places() {
         if local.is_caller {
             await_turn(local);
         } else {
-            local.registry().permits.await_permit(&local.holder);
+            local
+                .registry()
+                .permits
+                .await_permit(&local.holder, |is_late| pause::request_permit(local, is_late));
             local.follow_permit();
             pause::request_if_full(local.registry());
         }
@@ -134,7 +138,7 @@ fn await_turn(caller: &Local) {
     Permits::fence();
     while crate::sys::SPINS
         && !registry.permits.counts().allows(Work::Fork)
-        && registry.threads_in(caller.call.get()) > registry.size()
+        && registry.tasks_under_way(caller.call.get()) > registry.size()
         && let now = clock::now()
         && now < *deadline.get_or_insert(now + PATIENCE)
     {
