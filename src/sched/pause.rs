@@ -55,6 +55,19 @@ pub(super) fn request_permit(local: &Local, is_late: bool) {
     }
 }
 
+/// Whether the running work gives way to most other work, and so should keep its leaves short.
+pub(crate) fn is_likely() -> bool {
+    current::context().priority == Priority::Low
+}
+
+/// Lets a long stretch without forks pause.
+#[inline]
+pub(crate) fn point() {
+    if let Some(local) = current::local().filter(|local| local.signal.peek().is_preempted()) {
+        answer(local);
+    }
+}
+
 /// Answers either request.
 #[cold]
 pub(super) fn answer(local: &Local) {

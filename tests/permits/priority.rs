@@ -98,7 +98,7 @@ fn a_more_urgent_task_starts_in_the_middle_of_a_sort() {
             let pool = asleep(sized(threads));
             let (batch, task) = Batch::start(&pool, Priority::Low, move |batch| {
                 let mut random = fastrand::Rng::with_seed(1);
-                let mut keys: Vec<u32> = (0..200_000).map(|_| random.u32(..)).collect();
+                let mut keys: Vec<u32> = (0..100_000 * threads).map(|_| random.u32(..)).collect();
                 let slow_sometimes = |a: &u32, b: &u32| {
                     (a ^ b).is_multiple_of(512).then(|| batch.leaf());
                     a.cmp(b)

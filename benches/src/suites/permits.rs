@@ -240,6 +240,9 @@ fn priority(bench: &mut Bench) {
     let long_sort: Shape = |_| {
         (0..4_000_000u64).into_par_iter().map(mix).collect::<Vec<_>>().par_sort_unstable();
     };
+    let long_merge_sort: Shape = |_| {
+        (0..4_000_000u64).into_par_iter().map(mix).collect::<Vec<_>>().par_sort();
+    };
 
     bench.group("priority");
     let pool = pools(leafcutter::current_num_threads()).0;
@@ -251,6 +254,7 @@ fn priority(bench: &mut Bench) {
         ("p99 of the start beside a Low loop", long_loop, 0, 3 * MILLISECOND / 2),
         ("p99 of the start beside a Low join tree", long_tree, 0, 3 * MILLISECOND / 2),
         ("p99 of the start beside a Low sort", long_sort, 0, 3 * MILLISECOND / 2),
+        ("p99 of the start beside a Low merge sort", long_merge_sort, 0, 3 * MILLISECOND / 2),
     ] {
         if bench.wants(name) {
             let _batch = Batch::start(&pool, shape, steps);

@@ -3,15 +3,17 @@
 use super::{Order, SCAN, SHORTEST_SPLIT, all_neighbours, reverse};
 use crate::iter::{IndexedParallelIterator, ParallelIterator, ParallelSliceMut};
 use crate::pool::{current_num_threads, join};
+use crate::sched::pause;
 
 pub(in crate::iter) fn stable<T: Send>(slice: &mut [T], order: &impl Order<T>) {
-    if slice.len() < SHORTEST_SPLIT || current_num_threads() == 1 {
+    if slice.len() < SHORTEST_SPLIT || (current_num_threads() == 1 && !pause::is_likely()) {
         return order.sort(slice);
     }
     let threads = current_num_threads();
     // Halving gives a power of two, so other counts need spare runs to balance.
     let runs = if threads.is_power_of_two() { threads } else { 2 * threads.next_power_of_two() };
-    sort_runs(slice, order, runs);
+    let short_runs = if pause::is_likely() { (slice.len() / SCAN).next_power_of_two() } else { 1 };
+    sort_runs(slice, order, runs.max(short_runs));
 }
 
 fn sort_runs<T: Send>(slice: &mut [T], order: &impl Order<T>, runs: usize) {

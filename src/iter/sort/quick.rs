@@ -1,7 +1,8 @@
 //! The unstable sort: partitions until there are enough pieces for all threads.
 
-use super::{Order, SHORTEST_SPLIT, all_neighbours};
+use super::{Order, SCAN, SHORTEST_SPLIT, all_neighbours};
 use crate::pool::{current_num_threads, join};
+use crate::sched::pause;
 
 /// Pieces for each thread, so that they end together. A partition costs no more than the one
 /// that std's sort would have made.
@@ -14,7 +15,7 @@ const LARGEST_SAMPLE: usize = 511;
 const LARGEST_CHEAP_SWAP: usize = 64;
 
 pub(in crate::iter) fn unstable<T: Send>(slice: &mut [T], order: &impl Order<T>) {
-    if slice.len() < SHORTEST_SPLIT || current_num_threads() == 1 {
+    if slice.len() < SHORTEST_SPLIT || (current_num_threads() == 1 && !pause::is_likely()) {
         return order.sort_unstable(slice);
     }
     if all_neighbours(slice, &|a, b| !order.is_less(b, a)) {
@@ -25,6 +26,7 @@ pub(in crate::iter) fn unstable<T: Send>(slice: &mut [T], order: &impl Order<T>)
         return slice.reverse();
     }
     let pieces = current_num_threads() * PIECES_PER_THREAD;
+    let pieces = if pause::is_likely() { pieces.max(slice.len() / SCAN) } else { pieces };
     let piece = (slice.len() / pieces).max(SHORTEST_SPLIT);
     // Bad pivots run out of levels, and leave the slice to std's O(n log n).
     split(slice, order, piece, 2 * pieces.ilog2());
@@ -79,10 +81,13 @@ fn partition<T>(slice: &mut [T], goes_first: impl Fn(&T) -> bool) -> usize {
         return count;
     }
     // No branch on the comparison, which would be mispredicted half of the time.
-    for at in 0..slice.len() {
-        let is_first = goes_first(&slice[at]);
-        slice.swap(at, count);
-        count += usize::from(is_first);
+    for start in (0..slice.len()).step_by(SCAN) {
+        for at in start..slice.len().min(start + SCAN) {
+            let is_first = goes_first(&slice[at]);
+            slice.swap(at, count);
+            count += usize::from(is_first);
+        }
+        pause::point();
     }
     count
 }
