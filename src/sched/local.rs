@@ -175,6 +175,16 @@ impl Local {
         }
     }
 
+    /// Lets a spare sleep unpinned. Its next permit may be another, and on the CPU of the last it would
+    /// wait for a time slice before it could move.
+    pub(super) fn leave_spot(&self) {
+        if let Some(settle) = &*self.settle.borrow() {
+            // No pool has this size, so only a list of CPUs still pins.
+            self.spot.set(settle(self.settled.take().0, 0));
+            self.holder.cpu.set(0);
+        }
+    }
+
     /// Precedes each push to the deques of jobs.
     #[inline]
     pub(super) fn expect_jobs(&self) {

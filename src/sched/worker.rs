@@ -249,7 +249,10 @@ impl<'a> Worker<'a> {
             }
             registry.close_if_done();
         }
-        self.local.follow_permit();
+        match holder.role {
+            Role::Spare(_) => self.local.leave_spot(),
+            _ => self.local.follow_permit(),
+        }
         match self.local.spot.get() {
             Spot::Home(cpu) if holder.status() != Status::Running => {
                 cpu::pinned_during(cpu, || self.park())
