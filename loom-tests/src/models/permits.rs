@@ -34,7 +34,7 @@ impl<const N: usize> Blocked<N> {
     /// Follows `resume`, and ends blocked again.
     fn work(&self, thread: usize, f: impl FnOnce()) {
         let holder = &self.holders[thread];
-        self.permits.await_permit(holder);
+        self.permits.await_permit(holder, |_| ());
         self.used.with(holder.permit(), f);
         self.permits.block(holder, Status::Blocked);
     }
@@ -80,7 +80,7 @@ fn ready_thread_overdraws_without_a_number() {
         let ready = || {
             clock::allow_own_timeouts(1);
             pool.resume(1);
-            pool.permits.await_permit(&pool.holders[1]);
+            pool.permits.await_permit(&pool.holders[1], |_| ());
             assert_eq!(pool.holders[1].permit(), None);
             lock.open();
             pool.permits.block(&pool.holders[1], Status::Blocked);
