@@ -1,32 +1,23 @@
-//! Weakens each ordering and fence of the protocol files in turn, and looks for a model that fails.
+//! Weakens each ordering, fence and step of the protocol files in turn, and looks for a model that fails.
 
 mod scratch;
 mod sites;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
 use std::{env, fs};
 
-use self::scratch::Scratch;
+use self::scratch::{Models, Run, Scratch};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 const USAGE: &str =
-    "usage: cargo run --release --bin mutate -- [--list] [--quick] [--nearby] [TEXT | N | FROM..TO]...
-Tries the mutants whose name contains TEXT or whose number is given, or else all of them.
---nearby tries only the models that are named after the mutant's file or import it.";
+    "usage: cargo run --release --bin mutate -- [--list] [--quick] [TEXT | N | FROM..TO]...
+Tries the mutants whose name contains TEXT or whose number is given, or else all of them.";
 
-/// A handful from different protocols, each of which a model kills within seconds.
-const QUICK: [&str; 6] = [
-    "raw/idle.rs counts_after_publishing SeqCst>AcqRel",
-    "raw/latch.rs finish Release>Relaxed",
-    "raw/place.rs claim Acquire>Relaxed",
-    "raw/private.rs set_top Release>Relaxed",
-    "raw/signal.rs confirm SeqCst>AcqRel",
-    "raw/signal.rs fence_halted heavy>nothing",
-];
+/// Some from each protocol, with a model that kills it within seconds.
+const QUICK: &[(&str, &str)] = &[];
 
 fn main() -> ExitCode {
     match run() {
@@ -39,34 +30,38 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result<()> {
-    let (mut only_list, mut farthest, mut filters) = (false, u8::MAX, Vec::new());
+    let (mut only_list, mut is_quick, mut filters) = (false, false, Vec::new());
     for argument in env::args().skip(1) {
         match argument.as_str() {
             "--list" => only_list = true,
-            "--nearby" => farthest = 1,
-            "--quick" => filters.extend(QUICK.map(String::from)),
+            "--quick" => is_quick = true,
             option if option.starts_with('-') => return Err(USAGE.into()),
             _ => filters.push(argument),
         }
     }
     let package = Path::new(env!("CARGO_MANIFEST_DIR"));
     let scratch = Scratch::copy(package.parent().ok_or("loom-tests has no parent")?)?;
-    let chosen = choose(&scratch, &filters)?;
+    let chosen = if is_quick { choose_quick(&scratch)? } else { choose(&scratch, &filters)? };
     let survivors = fs::read_to_string(package.join("survivors.txt"))?;
     let reasons = read_reasons(&survivors, &scratch)?;
 
-    let models = if only_list { Vec::new() } else { scratch.models()? };
-    let mut hunt = Hunt { scratch: &scratch, models, times: HashMap::new(), sound: HashSet::new() };
+    let title = |index: usize| {
+        format!("{index:3} {} (line {})", scratch.mutants[index].name, scratch.mutants[index].line)
+    };
+    if only_list {
+        chosen.iter().for_each(|&index| println!("{}", title(index)));
+        return Ok(());
+    }
+
+    let models = scratch.build()?;
+    let is_used = |name: &String| !is_quick || QUICK.iter().any(|(_, model)| model == name);
+    let runs = survey(&models, models.names()?.into_iter().filter(is_used).collect())?;
     let (mut killed, mut faults) = (0, 0);
     for &index in &chosen {
-        let mutant = &scratch.mutants[index];
-        let title = format!("{index:3} {} (line {})", mutant.name, mutant.line);
-        if only_list {
-            println!("{title}");
-            continue;
-        }
-        let (killer, reason) =
-            (hunt.find_killer(index, farthest)?, reasons.get(mutant.name.as_str()));
+        let (name, title) = (scratch.mutants[index].name.as_str(), title(index));
+        let candidates =
+            runs.iter().filter(|(model, _)| !is_quick || QUICK.contains(&(name, model)));
+        let (killer, reason) = (find_killer(&models, candidates, index)?, reasons.get(name));
         killed += usize::from(killer.is_some());
         faults += usize::from(killer.is_some() == reason.is_some());
         match (killer, reason) {
@@ -76,13 +71,19 @@ fn run() -> Result<()> {
             (None, None) => println!("{title}: SURVIVES WITHOUT A REASON"),
         }
     }
-    if !only_list {
-        println!("{killed} of {} mutants killed", chosen.len());
-    }
+    println!("{killed} of {} mutants killed", chosen.len());
     if faults > 0 {
         return Err("add a model, weaken the source, or correct survivors.txt".into());
     }
     Ok(())
+}
+
+fn choose_quick(scratch: &Scratch) -> Result<Vec<usize>> {
+    let find = |&(name, _): &(&str, _)| {
+        let index = scratch.mutants.iter().position(|mutant| mutant.name == name);
+        index.ok_or_else(|| format!("no mutant is named `{name}`").into())
+    };
+    QUICK.iter().map(find).collect()
 }
 
 fn choose(scratch: &Scratch, filters: &[String]) -> Result<Vec<usize>> {
@@ -111,33 +112,30 @@ fn read_reasons<'a>(text: &'a str, scratch: &Scratch) -> Result<BTreeMap<&'a str
     text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(read).collect()
 }
 
-struct Hunt<'a> {
-    scratch: &'a Scratch,
-    models: Vec<String>,
-    /// How long each model took when it last ran.
-    times: HashMap<String, Duration>,
-    /// The models that have passed on the unchanged source.
-    sound: HashSet<String>,
+/// Runs each model on the unchanged source, and returns them with the quickest first.
+fn survey(models: &Models, names: BTreeSet<String>) -> Result<Vec<(String, Run)>> {
+    let mut runs = Vec::new();
+    for name in names {
+        let run = models.run(&name, None)?;
+        if !run.passed {
+            return Err(format!("{name} fails without any mutant").into());
+        }
+        runs.push((name, run));
+    }
+    runs.sort_by_key(|(_, run)| run.time);
+    Ok(runs)
 }
 
-impl Hunt<'_> {
-    /// The first model to fail, trying the nearest and then the quickest.
-    fn find_killer(&mut self, mutant: usize, farthest: u8) -> Result<Option<String>> {
-        let Hunt { scratch, models, times, sound } = self;
-        let file = &scratch.mutants[mutant].file;
-        models
-            .sort_by_cached_key(|model| (scratch.distance(model, file), times.get(model).copied()));
-        for model in models.iter().filter(|model| scratch.distance(model, file) <= farthest) {
-            let start = Instant::now();
-            let passes = scratch.passes(model, Some(mutant))?;
-            times.insert(model.clone(), start.elapsed());
-            if !passes {
-                if sound.insert(model.clone()) && !scratch.passes(model, None)? {
-                    return Err(format!("{model} fails without any mutant").into());
-                }
-                return Ok(Some(model.replace("models::", "")));
-            }
+/// The first of `candidates` to fail.
+fn find_killer<'a>(
+    models: &Models,
+    candidates: impl Iterator<Item = &'a (String, Run)>,
+    mutant: usize,
+) -> Result<Option<&'a str>> {
+    for (name, _) in candidates.filter(|(_, run)| run.reached.contains(&mutant)) {
+        if !models.run(name, Some(mutant))?.passed {
+            return Ok(Some(name));
         }
-        Ok(None)
     }
+    Ok(None)
 }

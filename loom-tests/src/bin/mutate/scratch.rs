@@ -1,8 +1,10 @@
 //! A copy of the crate and its models in which each mutant can be switched on.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::Command;
+use std::time::{Duration, Instant};
 
 use walkdir::WalkDir;
 
@@ -51,42 +53,53 @@ impl Scratch {
         Ok(Scratch { package: root.join("loom-tests"), mutants })
     }
 
-    fn test(&self, arguments: &[&str], mutant: Option<usize>) -> Result<Output> {
+    /// Builds the copy.
+    pub fn build(&self) -> Result<Models> {
         let mut cargo = Command::new(env!("CARGO"));
-        cargo.args(["test", "--release", "--lib", "--target-dir=target", "--"]).args(arguments);
-        cargo.env("LEAFCUTTER_MUTANT", mutant.map_or(String::new(), |index| index.to_string()));
-        Ok(cargo.current_dir(&self.package).output()?)
+        cargo.args([
+            "test",
+            "--release",
+            "--lib",
+            "--no-run",
+            "--target-dir=target",
+            "--color=never",
+        ]);
+        let output = cargo.current_dir(&self.package).output()?;
+        let log = String::from_utf8_lossy(&output.stderr);
+        let line = log.lines().rfind(|line| output.status.success() && line.contains("Executable"));
+        let binary = line.and_then(|line| line.rsplit_once('(')?.1.strip_suffix(')'));
+        Ok(Models(self.package.join(binary.ok_or(&*log)?)))
+    }
+}
+
+/// The test binary of the copy.
+pub struct Models(PathBuf);
+
+/// One run of one model.
+pub struct Run {
+    pub passed: bool,
+    pub time: Duration,
+    /// The mutants whose site it went through.
+    pub reached: HashSet<usize>,
+}
+
+impl Models {
+    pub fn names(&self) -> Result<Vec<String>> {
+        let list = String::from_utf8(Command::new(&self.0).arg("--list").output()?.stdout)?;
+        let name = |line: &str| Some(line.strip_prefix("models::")?.strip_suffix(": test")?.into());
+        Ok(list.lines().filter_map(name).collect())
     }
 
-    /// Builds the copy, and names its models.
-    pub fn models(&self) -> Result<Vec<String>> {
-        let output = self.test(&["--list", "models::"], None)?;
-        if !output.status.success() {
-            return Err(String::from_utf8_lossy(&output.stderr).into());
-        }
-        let list = String::from_utf8(output.stdout)?;
-        Ok(list.lines().filter_map(|line| line.strip_suffix(": test")).map(Into::into).collect())
-    }
-
-    pub fn passes(&self, model: &str, mutant: Option<usize>) -> Result<bool> {
-        Ok(self.test(&["--exact", model], mutant)?.status.success())
-    }
-
-    /// How soon to try `model` for a mutant in `file`: first the models that are named after the
-    /// file, then those that are named after its folder or mention its module.
-    pub fn distance(&self, model: &str, file: &str) -> u8 {
-        let group = model.split("::").nth(1).unwrap_or(model);
-        let module = file.trim_end_matches(".rs").replace('/', "::");
-        let text = fs::read_to_string(self.package.join(format!("src/models/{group}.rs")));
-        let stem = module.rsplit("::").next().unwrap_or(&module);
-        if model.contains(&format!("::{stem}")) {
-            0
-        } else if module.split("::").any(|part| group.starts_with(part))
-            || text.is_ok_and(|text| text.contains(&module))
-        {
-            1
-        } else {
-            2
-        }
+    pub fn run(&self, model: &str, mutant: Option<usize>) -> Result<Run> {
+        let (mut test, start) = (Command::new(&self.0), Instant::now());
+        test.env("LEAFCUTTER_MUTANT", mutant.map_or(String::new(), |index| index.to_string()));
+        let output = test.args(["--exact", &format!("models::{model}")]).output()?;
+        let log = String::from_utf8_lossy(&output.stderr);
+        let reached = log.lines().filter_map(|line| line.strip_prefix("reached ")?.parse().ok());
+        Ok(Run {
+            passed: output.status.success(),
+            time: start.elapsed(),
+            reached: reached.collect(),
+        })
     }
 }

@@ -1,17 +1,35 @@
-//! Finds every ordering and fence in a source file, and puts each behind a switch.
+//! Finds every ordering, fence and step in a source file, and puts each behind a switch.
 
 use std::ops::Range;
 
-use proc_macro2::{TokenStream, TokenTree};
+use proc_macro2::{Delimiter, TokenStream, TokenTree};
+
+/// A statement that calls one of these is a step of a protocol, and is left out. Most of the permits'
+/// state lies under a lock, where no ordering could be weakened.
+const STEPS: [&str; 14] = [
+    "await_permit",
+    "await_places",
+    "close_if_done",
+    "expect_wake",
+    "notify_everywhere",
+    "notify_fork_of",
+    "notify_forks",
+    "notify_pending",
+    "notify_waiters",
+    "publish_everywhere",
+    "serve_ready",
+    "stop_searching",
+    "unpark",
+    "wake_successors",
+];
 
 /// One way to weaken one site.
 pub struct Mutant {
-    /// Relative to `src`.
-    pub file: String,
     pub line: usize,
     /// File, function and change. It has no line number, so that it outlasts edits elsewhere.
     pub name: String,
     bytes: Range<usize>,
+    /// Empty for a step.
     replacement: String,
 }
 
@@ -31,7 +49,8 @@ pub fn instrument(file: &str, text: &str, all: &mut Vec<Mutant>) -> Result<Strin
             switched += &format!("if crate::sys::mutant::is({index}) {{ {replacement} }} else ");
             index += 1;
         }
-        switched += &format!("{{ {} }})", &text[bytes.clone()]);
+        let discard = if site[0].replacement.is_empty() { "_ = " } else { "" };
+        switched += &format!("{{ {discard}{} }})", &text[bytes.clone()]);
         copied = bytes.end;
     }
     all.extend(scan.found);
@@ -48,8 +67,17 @@ impl Scan<'_> {
     fn walk(&mut self, tokens: TokenStream, in_fence: bool) {
         // The path that ends at the current token, and where it starts.
         let (mut path, mut start) = (String::new(), 0);
-        let mut tokens = tokens.into_iter();
+        let (mut tokens, mut statement) = (tokens.into_iter(), Vec::new());
         while let Some(token) = tokens.next() {
+            match &token {
+                TokenTree::Punct(mark) if mark.as_char() == ';' => {
+                    self.leave_out(&std::mem::take(&mut statement));
+                }
+                TokenTree::Group(group) if group.delimiter() == Delimiter::Brace => {
+                    statement.clear()
+                }
+                _ => statement.push(token.clone()),
+            }
             match token {
                 TokenTree::Ident(word) if word == "use" => {
                     // An import ends at its semicolon, and a `use<..>` bound at its bracket.
@@ -68,11 +96,36 @@ impl Scan<'_> {
                 }
                 TokenTree::Punct(mark) if mark.as_char() == ':' => path.push(':'),
                 TokenTree::Group(group) => {
+                    let outer = self.function.clone();
                     self.walk(group.stream(), std::mem::take(&mut path).ends_with("fence"));
+                    self.function = outer;
                 }
                 _ => path.clear(),
             }
         }
+    }
+
+    fn leave_out(&mut self, statement: &[TokenTree]) {
+        let words: Vec<_> = statement.iter().map(TokenTree::to_string).collect();
+        let ([first @ TokenTree::Ident(_), .., last @ TokenTree::Group(_)], [.., called, _]) =
+            (statement, words.as_slice())
+        else {
+            return;
+        };
+        let is_step = STEPS.contains(&called.as_str()) || words.concat() == "Permits::fence()";
+        if is_step && !words.iter().any(|word| ["=", "return"].contains(&word.as_str())) {
+            let bytes = first.span().byte_range().start..last.span().byte_range().end;
+            self.add(&format!("{called}>nothing"), String::new(), bytes, first.span().start().line);
+        }
+    }
+
+    fn add(&mut self, change: &str, replacement: String, bytes: Range<usize>, line: usize) {
+        let mut name = format!("{} {} {change}", self.file, self.function);
+        let earlier = self.found.iter().filter(|other| other.name.starts_with(&name)).count();
+        if earlier > 0 {
+            name += &format!(" #{}", earlier + 1);
+        }
+        self.found.push(Mutant { line, name, bytes, replacement });
     }
 
     fn weaken(&mut self, path: &str, in_fence: bool, bytes: Range<usize>, line: usize) {
@@ -91,13 +144,7 @@ impl Scan<'_> {
                 "nothing" => "|| ()".into(),
                 order => format!("crate::sys::atomic::Ordering::{order}"),
             };
-            let mut name = format!("{} {} {last}>{to}", self.file, self.function);
-            let earlier = self.found.iter().filter(|other| other.name.starts_with(&name)).count();
-            if earlier > 0 {
-                name += &format!(" #{}", earlier + 1);
-            }
-            let (file, bytes) = (self.file.into(), bytes.clone());
-            self.found.push(Mutant { file, line, name, bytes, replacement });
+            self.add(&format!("{last}>{to}"), replacement, bytes.clone(), line);
         }
     }
 }
