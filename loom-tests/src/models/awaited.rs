@@ -48,12 +48,18 @@ fn joined_task_gets_a_reserved_permit() {
 
 #[test]
 fn drain_gets_a_reserved_permit() {
-    Model::bounded(2).check(|| {
+    Model::bounded(1).check(|| {
         against_reserving(|pool, used| {
-            let (ran, used, _drain) = (Gate::default(), used.clone(), demand_drain(pool));
-            let opener = ran.clone();
-            pool.spawn(move || _ = (used.touch(), opener.open()));
-            ran.wait();
+            let spawn = || {
+                let (ran, used) = (Gate::default(), used.clone());
+                let opener = ran.clone();
+                pool.spawn(move || _ = (used.touch(), opener.open()));
+                ran
+            };
+            // One job comes before the demand, and one after.
+            let (earlier, _drain) = (spawn(), demand_drain(pool));
+            earlier.wait();
+            spawn().wait();
         });
     });
 }

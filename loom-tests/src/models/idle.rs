@@ -1,7 +1,7 @@
 //! Publishing against workers that go to sleep. Each model blocks until another thread has run
 //! its work, so a lost wake-up is a deadlock.
 
-use crate::harness::{Gate, Model, Pool, Task, join, scope, spawn};
+use crate::harness::{Gate, Model, Pool, Task, join, race, scope, spawn};
 use crate::sys::barrier::Mode;
 
 /// Two halves, of which the first ends only after the second has run.
@@ -111,6 +111,30 @@ fn call_against_a_worker_lying_down() {
         let (pool, task) = (Pool::searching(1, 1), Task::new());
         pool.run(|| task.run());
         task.assert_done();
+        pool.finish();
+    });
+}
+
+#[test]
+fn spawn_from_outside_wakes_a_worker() {
+    Model::bounded(1).check(|| {
+        let (pool, (wait, open)) = (Pool::asleep(2, 1), pair());
+        let open = std::cell::Cell::new(Some(open));
+        pool.install(|| {
+            scope(|s| {
+                race(&[&|| (), &|| open.take().into_iter().for_each(|open| s.spawn(|_| open()))]);
+                wait();
+            });
+        });
+        pool.finish();
+    });
+}
+
+#[test]
+fn task_spawned_last_wakes_a_worker() {
+    Model::bounded(1).check(|| {
+        let (pool, (wait, open)) = (Pool::asleep(2, 1), pair());
+        pool.install(|| scope(|s| _ = (s.spawn_last(|_| open()), wait())));
         pool.finish();
     });
 }

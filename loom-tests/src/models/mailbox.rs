@@ -1,4 +1,4 @@
-//! Dealing a join to one permit's mailbox, against its receiver's closing it.
+//! Dealing a join to one permit's mailbox and alerting it, against its receiver's closing it.
 
 use crate::harness::{Gate, Model, Pool, Task, race, with_local};
 use crate::sched::Registry;
@@ -6,6 +6,7 @@ use crate::sched::fork::deal;
 use crate::sched::fork::deque::Fork;
 use crate::sched::fork::frame::JoinHead;
 use crate::sched::fork::latch::Latch;
+use crate::sched::fork::mailbox::{Mail, Mailbox};
 
 /// Deals a task to permit 0 while it does `work`. The frame goes as soon as that returns.
 fn deal_one(pool: &Pool, work: impl FnOnce()) {
@@ -16,7 +17,7 @@ fn deal_one(pool: &Pool, work: impl FnOnce()) {
 
 /// Ends a poll as a worker does.
 fn close(pool: &Pool) {
-    if let Some(fork) = pool.mailbox(0).unwrap().close() {
+    if let Some(Mail::Dealt(fork)) = pool.mailbox(0).unwrap().close() {
         let (latch, Fork::Join(head)): (*const Latch, _) = (fork.latch(), fork) else {
             unreachable!("only joins are dealt")
         };
@@ -62,5 +63,23 @@ fn deal_against_a_worker_lying_down() {
         assert!(pool.install(|| with_local(|local| deal(local, 0, || ran.wait(), rest))).is_some());
         task.assert_done();
         pool.finish();
+    });
+}
+
+/// Who alerts wakes nobody, so the receiver must learn of it, and see the work.
+#[test]
+fn alert_against_closing() {
+    Model::unbounded().check(|| {
+        let (mailbox, queued, heard) = (Mailbox::default(), Task::new(), Task::new());
+        let was_alerted = std::cell::Cell::new(false);
+        let poll = || {
+            mailbox.open();
+            if let Some(Mail::Alert) = mailbox.close() {
+                queued.assert_done();
+                heard.run();
+            }
+        };
+        race(&[&|| _ = (queued.run(), was_alerted.set(mailbox.alert())), &poll]);
+        assert_eq!(was_alerted.get(), heard.has_run());
     });
 }

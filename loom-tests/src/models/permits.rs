@@ -71,6 +71,17 @@ fn three_threads_share_one_permit_or_two() {
     }
 }
 
+#[test]
+fn growing_serves_a_ready_thread() {
+    Model::bounded(3).check(|| {
+        let pool = Blocked { used: PerPermit::new(2), ..Blocked::<2>::new(1) };
+        pool.resume(0);
+        race(&[&|| pool.take_turn(1), &|| pool.permits.resize(2)]);
+        pool.work(0, || ());
+        pool.assert_all_free();
+    });
+}
+
 /// The holder is blocked on something that the ready thread has.
 #[test]
 fn ready_thread_overdraws_without_a_number() {

@@ -2,7 +2,8 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::harness::{Gate, Model, Pool, Task, join, scope};
+use crate::harness::{Gate, Model, Pool, Task, join, scope, unexplored, with_local};
+use crate::sched::Local;
 use crate::sys::barrier::Mode;
 
 /// Has the pool's only worker run `stolen` while the caller waits for it.
@@ -77,6 +78,27 @@ fn waiter_passes_over_foreign_tasks() {
             });
         });
         tasks.iter().for_each(Task::assert_done);
+        pool.finish();
+    });
+}
+
+/// A batch is in no deque while its thief halves it, and the older task needs the newer.
+#[test]
+fn rest_of_a_batch_against_a_waiter_lying_down() {
+    Model::bounded(2).check(|| {
+        let (pool, [started, freed, ran]) = (Pool::asleep(2, 1), [(); 3].map(|()| Gate::default()));
+        pool.install(|| {
+            scope(|s| {
+                unexplored(|| {
+                    s.spawn(|_| _ = (started.open(), freed.wait()));
+                    started.wait();
+                    s.spawn(|_| ran.wait());
+                    s.spawn(|_| _ = (ran.open(), loom::skip_branch()));
+                    with_local(Local::publish_if_any);
+                });
+                freed.open();
+            });
+        });
         pool.finish();
     });
 }

@@ -113,6 +113,10 @@ impl Backoff {
         loom::thread::yield_now();
     }
 
+    pub(crate) fn is_completed(&self) -> bool {
+        true
+    }
+
     pub(crate) fn snooze(&self) {
         loom::thread::yield_now();
     }

@@ -6,7 +6,7 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
 /// A statement that calls one of these is a step of a protocol, and is left out. Most of the permits'
 /// state lies under a lock, where no ordering could be weakened.
-const STEPS: [&str; 14] = [
+const STEPS: &[&str] = &[
     "await_permit",
     "await_places",
     "close_if_done",
@@ -16,8 +16,9 @@ const STEPS: [&str; 14] = [
     "notify_forks",
     "notify_pending",
     "notify_waiters",
-    "publish_everywhere",
     "serve_ready",
+    "set_wants_work",
+    "start_searching",
     "stop_searching",
     "unpark",
     "wake_successors",
