@@ -358,9 +358,8 @@ impl Registry {
     pub(crate) fn wake(&self, work: Work, is_needed: impl Fn(Counts) -> bool) -> Woke {
         let local = current::local_in(self);
         local.inspect(|local| self.waker.update(local.id as u64));
-        if self.permits.counts().held() > usize::from(local.is_some_and(|it| !it.is_caller))
-            && self.alert_poller()
-        {
+        let holds_one = local.is_some_and(|local| local.holder.permit().is_some());
+        if self.permits.counts().held() > usize::from(holds_one) && self.alert_poller() {
             return Woke::Someone;
         }
         // A fork from a thread outside the pool comes from a reader, which is about to sleep.
