@@ -391,8 +391,10 @@ impl Permits {
                 let number = self.vacancy.get() as usize % counts.size;
                 // Awaited work would otherwise hang.
                 let most = if work == Work::Awaited { MAX_THREADS } else { self.max_spares };
-                // Starting a thread takes long, and meanwhile publishers must keep off the lock.
-                let is_hiring = state.roster.threads() > 0 && state.roster.starting == 0;
+                // Starting a thread takes long, and meanwhile publishers must keep off the lock. They
+                // then count on the thread, so not if the OS has refused the last.
+                let (starting, is_exhausted) = (state.roster.starting, state.roster.is_exhausted);
+                let is_hiring = state.roster.threads() > 0 && starting == 0 && !is_exhausted;
                 is_hiring.then(|| self.change(SEARCHING, 0));
                 let woke = state.roster.hire_one(counts.size, most, number, start);
                 state.is_hiring |= is_hiring && woke == Woke::Someone;
