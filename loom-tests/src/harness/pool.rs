@@ -122,9 +122,9 @@ impl Pool {
 
     fn staff(&self) {
         let keep = self.settings.expiry.map_or(usize::MAX, |(keep, _)| keep);
-        let (wanted, size) = (keep.min(self.0.plan.workers), self.size());
         let start = |role, number| Arc::clone(&self.0).start_thread(role, number);
-        self.permits.roster(|roster| roster.hire_workers(wanted, size, &start)).unwrap();
+        let hired = self.permits.roster(|roster| roster.hire_workers(keep, self.size(), &start));
+        assert!(hired.is_ok() || self.0.plan.workers < self.size());
     }
 
     pub(crate) fn resize(&self, size: usize) {

@@ -1,6 +1,11 @@
 //! Pausing a task for an urgent job, or for any one task.
 
-use crate::harness::{Gate, Model, PerPermit, Plan, Pool, Task, join, race, with_local};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use crate::harness::{
+    Gate, Model, PerPermit, Plan, Pool, Task, blocking, join, race, spawn, with_local,
+};
 use crate::sched::job::Job;
 use crate::sched::{Priority, jobs, pause};
 use crate::sys::clock;
@@ -111,5 +116,26 @@ fn yield_against_closing_strands_no_fork() {
         };
         race(&[&call, &|| pool.shut_down(false)]);
         pool.finish();
+    });
+}
+
+/// The running task forks for as long as the ready one has no permit.
+#[test]
+fn late_ready_thread_gets_a_permit_at_the_next_fork() {
+    Model::bounded(1).check(|| {
+        let (pool, used) = (one_and_a_spare(), PerPermit::new(1));
+        let (sent, has_resumed) = (Gate::default(), Arc::new(AtomicBool::new(false)));
+        let first = (used.clone(), sent.clone(), Arc::clone(&has_resumed));
+        pool.spawn(move || {
+            spawn(move || {
+                sent.open();
+                while !has_resumed.load(Relaxed) {
+                    join(|| used.touch(), loom::thread::yield_now);
+                }
+            });
+            blocking(|| _ = (first.1.wait(), clock::allow_own_timeouts(1)));
+            first.0.touch();
+            first.2.store(true, Relaxed);
+        });
     });
 }

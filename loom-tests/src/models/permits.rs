@@ -89,7 +89,7 @@ fn ready_thread_overdraws_without_a_number() {
         let (pool, lock) = (Blocked::<2>::new(1), Gate::default());
         pool.resume(0);
         let ready = || {
-            clock::allow_own_timeouts(1);
+            clock::allow_own_timeouts(usize::MAX);
             pool.resume(1);
             pool.permits.await_permit(&pool.holders[1], |_| ());
             assert_eq!(pool.holders[1].permit(), None);

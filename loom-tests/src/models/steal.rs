@@ -48,7 +48,7 @@ fn probes_against_spawns() {
 #[test]
 fn owner_against_a_thief_that_puts_its_join_back() {
     Model::bounded(2).check(|| {
-        let (pool, task, stolen) = (Pool::searching(1, 0), Task::new(), Gate::default());
+        let (pool, task, stolen) = (Pool::searching(2, 0), Task::new(), Gate::default());
         pool.install(|| {
             with_local(|owner| {
                 let published = Gate::default();

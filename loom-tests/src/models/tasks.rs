@@ -212,7 +212,7 @@ fn nested_submits_to_a_full_pool() {
             pool.spawn(move || {
                 opener.open();
                 is_full.wait();
-                clock::allow_timeouts(usize::MAX);
+                clock::allow_own_timeouts(usize::MAX);
                 let task = submit(Submission::new(&service)).unwrap();
                 loom::skip_branch();
                 assert!(task.fate() == Count::Completed);
