@@ -44,7 +44,12 @@ fn round(seed: u64) -> u64 {
         for _ in 0..PROGRAMS_PER_CALLER {
             let program = Program::random(&mut rng, uses_locks);
             let faults = Run::check(&program, &pools, &expected_panics);
-            assert!(faults.is_empty(), "{pools:?}: {faults:#?}");
+            let sizes = pools.each_ref().map(|it| it.pool.current_num_threads());
+            let locks = (uses_locks, program.declares_locks);
+            assert!(
+                faults.is_empty(),
+                "sizes {sizes:?}, locks used and declared {locks:?}: {faults:#?}"
+            );
         }
     };
     thread::scope(|callers| {

@@ -15,7 +15,6 @@ use crate::program::{LOCKS, Node, POOLS, Program, Sequential, Step, mix};
 pub type Pools = [Watched; POOLS];
 
 /// A pool, and which of its indices a leaf has just now.
-#[derive(Debug)]
 pub struct Watched {
     pub pool: Pool,
     is_index_used: Vec<AtomicBool>,
