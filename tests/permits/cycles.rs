@@ -109,6 +109,33 @@ fn whichever_leaf_comes_first_initialises_a_cell_by_run() {
 }
 
 #[test]
+fn an_initialiser_finishes_its_forks_while_its_siblings_wait_for_the_cell_in_another_pool() {
+    watchdog(|| {
+        let (pool, other, cell) = (asleep(sized(2)), asleep(sized(2)), OnceLock::new());
+        let (stolen, wanting, ran) = (Gate::default(), Count::default(), Count::default());
+        // The last task is spawned once the siblings have both permits, and only its waiter may run it.
+        let init = || {
+            leafcutter::scope(|s| {
+                s.spawn(|s| {
+                    stolen.open();
+                    leafcutter::blocking(|| wanting.wait_for(2));
+                    let_sleep(&pool);
+                    s.spawn(|_| _ = ran.bump());
+                    leafcutter::blocking(|| ran.wait_for(1));
+                });
+                stolen.wait();
+            });
+        };
+        let sibling = || {
+            leafcutter::blocking(|| stolen.wait());
+            other.run(|| _ = (wanting.bump(), cell.wait()));
+        };
+        pool.run(|| join(|| cell.get_or_init(init), || join(sibling, sibling)));
+        assert_eq!(ran.get(), 1);
+    });
+}
+
+#[test]
 fn pools_in_a_ring_wait_for_each_others_calls_and_handles() {
     with_each_size(|threads| {
         for ((name, request), length) in REQUESTS.into_iter().flat_map(|it| [(it, 2), (it, 3)]) {

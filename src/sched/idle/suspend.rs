@@ -9,7 +9,7 @@ use std::task::Wake;
 use super::counts::Work;
 use super::holder::{Holder, Status};
 use super::permits::Permits;
-use crate::sched::tuning::{LEAST_PATIENCE, PATIENCE};
+use crate::sched::tuning::{LEAST_PATIENCE, LONGEST_AWAY, PATIENCE};
 use crate::sched::{Local, Registry, Remote, current, pause};
 use crate::sys::atomic::Ordering;
 use crate::sys::clock::{self, Nanos};
@@ -173,10 +173,16 @@ pub(crate) fn during<R>(lend: Lend<'_>, f: impl FnOnce() -> R) -> R {
     current::outside(&context, f)
 }
 
-/// Whether the call that a sleeping thread is in has room for it.
-fn is_short_of_threads(local: &Local) -> bool {
+/// Whether the call that a thread is in has room for it, when it has `slept` so long. Threads that
+/// are away may be waiting for a lock of its own, so they count only for a while.
+fn is_short_of_threads(local: &Local, slept: Nanos) -> bool {
     let (registry, call) = (local.registry(), local.call.get());
-    registry.tasks_under_way(call) < registry.size() + usize::from(local.has_task_of(call))
+    let counts = |other: &&Remote| {
+        other.id != local.id
+            && other.has_task_of(call)
+            && (slept < LONGEST_AWAY || !other.holder.is_away())
+    };
+    registry.remotes().filter(counts).count() < registry.size()
 }
 
 #[derive(Default)]
@@ -229,7 +235,8 @@ impl Sleeper {
     }
 
     fn park(&self, takes_work: bool, deadline: Option<Nanos>) {
-        let mut next_look = takes_work.then(|| clock::now() + PATIENCE);
+        let since = clock::now();
+        let mut next_look = takes_work.then_some(since + PATIENCE);
         loop {
             let (state, now) = (self.state.lock(), clock::now());
             if state.is_woken || deadline.is_some_and(|deadline| now >= deadline) {
@@ -237,7 +244,9 @@ impl Sleeper {
             }
             if let Some(at) = next_look.as_mut().filter(|at| now >= **at) {
                 // The other threads may be blocked until the work that was left to them has run.
-                if state.is_nudged && current::locals().all(is_short_of_threads) {
+                if state.is_nudged
+                    && current::locals().all(|it| is_short_of_threads(it, now - since))
+                {
                     return;
                 }
                 *at = now + PATIENCE;
