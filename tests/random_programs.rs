@@ -25,7 +25,7 @@ use common::{setting, watchdog};
 use fastrand::Rng;
 use leafcutter::Pool;
 use parallel::{Pools, Run, Watched};
-use program::Program;
+use program::{Locks, Program};
 
 const PROGRAMS_PER_CALLER: usize = 8;
 
@@ -39,17 +39,13 @@ fn round(seed: u64) -> u64 {
         let builder = builder.queue_capacity([1, 4, 1024][rng.usize(..3)]);
         Watched::new(number, builder.on_panic(move |_| _ = reported.bump()))
     }));
-    let uses_locks = rng.bool();
+    let locks = [Locks::Unused, Locks::InBlocking, Locks::Unseen][rng.usize(..3)];
     let call = |mut rng: Rng| {
         for _ in 0..PROGRAMS_PER_CALLER {
-            let program = Program::random(&mut rng, uses_locks);
+            let program = Program::random(&mut rng, locks);
             let faults = Run::check(&program, &pools, &expected_panics);
             let sizes = pools.each_ref().map(|it| it.pool.current_num_threads());
-            let locks = (uses_locks, program.declares_locks);
-            assert!(
-                faults.is_empty(),
-                "sizes {sizes:?}, locks used and declared {locks:?}: {faults:#?}"
-            );
+            assert!(faults.is_empty(), "sizes {sizes:?}, locks {locks:?}: {faults:#?}");
         }
     };
     thread::scope(|callers| {

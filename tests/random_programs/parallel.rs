@@ -10,7 +10,7 @@ use leafcutter::prelude::*;
 use leafcutter::{Builder, Group, Pool, Priority, Scope};
 
 use crate::common::work::Count;
-use crate::program::{LOCKS, Node, POOLS, Program, Sequential, Step, mix};
+use crate::program::{LOCKS, Locks, Node, POOLS, Program, Sequential, Step, mix};
 
 pub type Pools = [Watched; POOLS];
 
@@ -32,7 +32,7 @@ impl Watched {
 pub struct Run {
     pools: Arc<Pools>,
     locks: [Mutex<()>; LOCKS],
-    declares_locks: bool,
+    waits_for_locks: Locks,
     expected: Sequential,
     starts: Vec<AtomicUsize>,
     ends: Vec<AtomicUsize>,
@@ -104,7 +104,7 @@ impl Run {
         let run = Arc::new(Run {
             pools: Arc::clone(pools),
             locks: Default::default(),
-            declares_locks: program.declares_locks,
+            waits_for_locks: program.locks,
             expected: Sequential::run(program),
             starts: counters(),
             ends: counters(),
@@ -182,7 +182,12 @@ impl Run {
         let is_shared = slot.is_some_and(|slot| slot.swap(true, Relaxed));
         self.require(!is_shared, id, "another running thread has its index");
         let others = place.crowd.as_ref().map_or(0, |crowd| crowd.fetch_add(1, Relaxed));
-        self.require(others < slots.len(), id, "its call runs more leaves than the size");
+        let may_overdraw = self.waits_for_locks == Locks::Unseen;
+        self.require(
+            others < slots.len() || may_overdraw,
+            id,
+            "its call runs more leaves than the size",
+        );
         work();
         place.crowd.as_ref().inspect(|crowd| _ = crowd.fetch_sub(1, Relaxed));
         slot.inspect(|slot| slot.store(false, Relaxed));
@@ -238,7 +243,8 @@ impl Run {
             }
             Step::Hold(lock) => {
                 let take = || self.locks[lock].lock().unwrap_or_else(PoisonError::into_inner);
-                let _held = if self.declares_locks { leafcutter::blocking(take) } else { take() };
+                let is_declared = self.waits_for_locks == Locks::InBlocking;
+                let _held = if is_declared { leafcutter::blocking(take) } else { take() };
                 return in_turn(place);
             }
             Step::Install(pool) => {

@@ -58,27 +58,34 @@ struct Surroundings {
     first_free_lock: usize,
 }
 
+/// How the programs on a set of pools wait for their locks.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Locks {
+    Unused,
+    InBlocking,
+    /// Unknown to the pool, which may then have to go beyond its size.
+    Unseen,
+}
+
 pub struct Program {
     pub root: Arc<Node>,
     pub nodes: usize,
-    /// Whether it waits for its locks inside `blocking`.
-    pub declares_locks: bool,
+    pub locks: Locks,
 }
 
 impl Program {
-    pub fn random(rng: &mut Rng, uses_locks: bool) -> Program {
-        let (budget, declares_locks) = (1 << rng.usize(2..11), rng.bool());
-        let mut generator = Generator { rng, nodes: 0, uses_locks, declares_locks };
+    pub fn random(rng: &mut Rng, locks: Locks) -> Program {
+        let budget = 1 << rng.usize(2..11);
+        let mut generator = Generator { rng, nodes: 0, locks };
         let root = generator.node(budget, Surroundings::default());
-        Program { root, nodes: generator.nodes, declares_locks }
+        Program { root, nodes: generator.nodes, locks }
     }
 }
 
 struct Generator<'a> {
     rng: &'a mut Rng,
     nodes: usize,
-    uses_locks: bool,
-    declares_locks: bool,
+    locks: Locks,
 }
 
 impl Generator<'_> {
@@ -98,7 +105,7 @@ impl Generator<'_> {
         let pool = rng.usize(..POOLS);
         let priority = [Priority::Low, Priority::Normal, Priority::High][rng.usize(..3)];
         // Every worker may be blocked on a lock that is held above, unknown to its pool.
-        let may_need_worker = around.first_free_lock == 0 || self.declares_locks;
+        let may_need_worker = around.first_free_lock == 0 || self.locks == Locks::InBlocking;
         match rng.u32(..130) {
             0..20 => {
                 let widest = if rng.u8(..8) == 0 { 80 } else { 6 };
@@ -118,7 +125,7 @@ impl Generator<'_> {
             76..82 => (Step::Loop, rng.usize(1..12)),
             82..84 => (Step::Stream, rng.usize(1..8)),
             84..86 => (Step::Group, rng.usize(1..8)),
-            86..92 if self.uses_locks && around.first_free_lock < LOCKS => {
+            86..92 if self.locks != Locks::Unused && around.first_free_lock < LOCKS => {
                 (Step::Hold(rng.usize(around.first_free_lock..LOCKS)), 1)
             }
             _ => (Step::Join, 2),
