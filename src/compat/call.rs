@@ -24,7 +24,9 @@ use crate::unwind;
 /// that one and then the caller.
 const WATCH: Nanos = 12_000;
 
-/// The most calls that a caller leaves unwatched after one that outlasted its watch.
+/// The calls that a caller leaves unwatched after the second in a row that outlasted its watch, and
+/// after many. The most hold the cost of watching in vain to about 1%.
+const LEAST_SKIPS: u8 = 4;
 const MOST_SKIPS: u8 = 32;
 
 sys::local! {
@@ -42,7 +44,7 @@ fn is_watch_due() -> bool {
 /// A watch in vain keeps a CPU from a worker. So the skips double while that happens in a row.
 fn note_watch(saw_end: bool) {
     let last = SKIPS.with(Cell::get).1;
-    let next = if saw_end { (0, 0) } else { (last, MOST_SKIPS.min(2 * last).max(1)) };
+    let next = if saw_end { (0, 0) } else { (last, (2 * last).clamp(LEAST_SKIPS, MOST_SKIPS)) };
     SKIPS.with(|skips| skips.set(next));
 }
 

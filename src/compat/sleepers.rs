@@ -83,10 +83,22 @@ impl Sleepers {
     }
 
     /// Wakes a searcher, unless there is one by now.
-    #[cold]
+    #[inline]
     pub(super) fn wake_one(&self) {
+        self.wake_if(Sleepers::needs_wake);
+    }
+
+    /// For a searcher that has stolen a fork. With two more successors, a wide pool wakes as a tree
+    /// and not as a chain.
+    #[inline]
+    pub(super) fn wake_successors(&self) {
+        (0..self.asleep().min(2)).for_each(|_| self.wake_if(|_| true));
+    }
+
+    #[cold]
+    fn wake_if(&self, is_needed: fn(&Sleepers) -> bool) {
         let mut list = self.list.lock();
-        if let Some(sleeper) = list.pop_if(|_| self.needs_wake()) {
+        if let Some(sleeper) = list.pop_if(|_| is_needed(self)) {
             self.count_up(1);
             drop(list);
             sleeper.wake();

@@ -10,11 +10,16 @@ use crate::sched::fork::latch::Latch;
 use crate::sched::idle::suspend::{Lend, Sleeper};
 use crate::sched::job::Job;
 use crate::sched::steal::{self, Taken, Thief};
-use crate::sched::tuning::{RESCUE_DELAY, SPIN_AFTER_WAKE, SPIN_FOR_RESULT};
+use crate::sched::tuning::{RESCUE_DELAY, SPIN_FOR_RESULT};
 use crate::sched::wait::{Rule, Waited};
 use crate::sched::{Local, Registry, Remote, current};
 use crate::sys::clock::Nanos;
 use crate::unwind;
+
+/// How long a thread polls before it sleeps, for each thread of its pool, up to `WIDEST` of them.
+/// The wider the pool, the longer work takes to reach all of it, and to wake it again.
+const SPIN_PER_THREAD: Nanos = 4_000;
+const WIDEST: usize = 256;
 
 pub(super) struct AnyTask;
 
@@ -167,19 +172,24 @@ impl<'a> Worker<'a> {
         }
         self.local.signal.arm();
         let sleepers = &self.pool.sleepers;
-        let (mut is_searching, mut budget) = (sleepers.try_start_searching(), SPIN_FOR_RESULT);
+        let least = SPIN_PER_THREAD * self.pool.size().min(WIDEST) as Nanos;
+        let (mut is_searching, mut budget) =
+            (sleepers.try_start_searching(), least.max(SPIN_FOR_RESULT));
         let found = loop {
             if let Some(found) = self.poll(goal, budget) {
                 break found;
             }
             let found = self.sleep(goal, is_searching).or_else(|| self.steal_public());
-            (is_searching, budget) = (true, SPIN_AFTER_WAKE);
+            (is_searching, budget) = (true, least);
             if found.is_some() {
                 break found;
             }
         };
         if is_searching && sleepers.stop_searching() {
             self.pool.notify_pending();
+        }
+        if is_searching && matches!(found, Some(Task::Fork(_))) {
+            sleepers.wake_successors();
         }
         found
     }
@@ -197,7 +207,10 @@ impl<'a> Worker<'a> {
                     Goal::Latch(latch, registry) if self.local.is_in(registry) => latch.thief(),
                     _ => None,
                 };
-                let victim = thief.next_victim(self.local, now, favourite)?;
+                let next = thief.next_victim(self.local, now, favourite)?;
+                // A yield takes far longer than a probe, so it looks at every deque in between.
+                let mut victims = self.pool.registry.remotes_from(next.id);
+                let victim = victims.find(|victim| !victim.deque.is_empty()).unwrap_or(next);
                 thief
                     .probe(self.local, victim, now, |victim| victim.deque.try_steal())
                     .map(Task::Fork)
