@@ -85,6 +85,8 @@ fn reader_sees_no_departure_before_its_entry() {
     Model::unbounded().check(|| {
         for worker in [Some(0), None] {
             let queue = Queue { admission: Admission::new(1), counters: Counters::default() };
+            // Making the row would order the two threads.
+            queue.counters.add(worker, Count::Rejected);
             let pass = || _ = queue.enter().map(|_| queue.counters.add(worker, Count::Left));
             race(&[
                 &|| assert!(queue.counters.total(Count::Left) <= queue.admission.entered()),

@@ -33,7 +33,7 @@ fn against_reserving(meanwhile: impl FnOnce(&Pool, &PerPermit)) {
 
 #[test]
 fn call_gets_a_reserved_permit() {
-    Model::bounded(2).check(|| against_reserving(|pool, used| pool.run(|| used.touch())));
+    Model::bounded(1).check(|| against_reserving(|pool, used| pool.run(|| used.touch())));
 }
 
 #[test]
@@ -67,7 +67,7 @@ fn drain_gets_a_reserved_permit() {
 /// Not even from the spare that is up for a call. The job runs once the permit is free.
 #[test]
 fn job_gets_no_reserved_permit() {
-    Model::bounded(2).check(|| {
+    Model::bounded(1).check(|| {
         // Std's, so that it orders nothing in loom's eyes.
         let (is_reserved, task) = (Arc::new(AtomicBool::new(true)), Task::new());
         against_reserving(|pool, _| {

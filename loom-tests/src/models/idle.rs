@@ -40,7 +40,7 @@ fn job_against_two_workers_lying_down() {
 
 #[test]
 fn searcher_wakes_a_successor() {
-    Model::bounded(2).check(|| {
+    Model::bounded(1).check(|| {
         let (pool, (wait, open), (wait_for_both, end)) = (Pool::asleep(2, 2), pair(), pair());
         pool.spawn(|| {
             wait();

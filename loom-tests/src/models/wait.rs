@@ -92,6 +92,8 @@ fn rest_of_a_batch_against_a_waiter_lying_down() {
                 unexplored(|| {
                     s.spawn(|_| _ = (started.open(), freed.wait()));
                     started.wait();
+                    // This answers the thief, so that the next two stay together.
+                    join(|| (), || ());
                     s.spawn(|_| ran.wait());
                     s.spawn(|_| _ = (ran.open(), loom::skip_branch()));
                     with_local(Local::publish_if_any);

@@ -17,7 +17,68 @@ const USAGE: &str =
 Tries the mutants whose name contains TEXT or whose number is given, or else all of them.";
 
 /// Some from each protocol, with a model that kills it within seconds.
-const QUICK: &[(&str, &str)] = &[];
+const QUICK: &[(&str, &str)] = &[
+    (
+        "sched/awaited.rs demand_drain notify_pending>nothing",
+        "awaited::drain_gets_a_reserved_permit",
+    ),
+    (
+        "sched/call.rs await_call notify_waiters>nothing",
+        "pool::call_that_comes_back_through_another_pool",
+    ),
+    (
+        "sched/fork/latch.rs finish Release>Relaxed",
+        "latch::finish_against_the_waiter_freeing_its_frame",
+    ),
+    ("sched/fork/mailbox.rs alert Release>Relaxed", "mailbox::alert_against_closing"),
+    ("sched/fork/mailbox.rs close Acquire>Relaxed", "mailbox::alert_against_closing"),
+    ("sched/fork/mailbox.rs deal Release>Relaxed", "mailbox::reclaim_against_closing"),
+    (
+        "sched/fork/private.rs set_top Release>Relaxed",
+        "private::heavy_fence_arrives_during_a_rescue",
+    ),
+    ("sched/fork/signal.rs confirm SeqCst>AcqRel", "idle::private_task_of_a_blocked_caller"),
+    ("sched/fork/signal.rs fence_halted heavy>nothing", "latch::scope_outlasts_a_panic"),
+    ("sched/idle/holder.rs change Acquire>Relaxed", "callers::local_has_one_owner_at_a_time"),
+    ("sched/idle/notify.rs notify SeqCst>AcqRel", "flow::notify_wakes_its_listener"),
+    (
+        "sched/idle/permits.rs fence SeqCst>AcqRel",
+        "waiters::waiter_hears_of_each_fork_below_its_latch",
+    ),
+    (
+        "sched/idle/permits.rs release serve_ready>nothing",
+        "permits::one_permit_goes_back_and_forth",
+    ),
+    ("sched/idle/permits.rs resize serve_ready>nothing", "permits::growing_serves_a_ready_thread"),
+    (
+        "sched/idle/suspend.rs sleep await_places>nothing",
+        "pause::urgent_job_runs_at_the_next_fork_with_the_permit",
+    ),
+    (
+        "sched/idle/suspend.rs sleep notify_everywhere>nothing",
+        "pause::yield_hands_a_fork_to_a_spare",
+    ),
+    ("sched/idle/suspend.rs wake unpark>nothing", "flow::notify_wakes_its_listener"),
+    (
+        "sched/idle/waiters.rs insert set_wants_work>nothing",
+        "waiters::waiter_hears_of_each_fork_below_its_latch",
+    ),
+    (
+        "sched/registry.rs notify_pending fence>nothing",
+        "pending::job_against_a_worker_that_ends_its_task",
+    ),
+    (
+        "sched/registry.rs notify_waiters fence>nothing",
+        "waiters::waiter_hears_of_each_fork_below_its_latch",
+    ),
+    ("sched/worker.rs sleep notify_pending>nothing", "idle::job_against_a_worker_lying_down"),
+    ("task/admission.rs announce_departure SeqCst>AcqRel", "admission::departure_against_blocking"),
+    (
+        "task/counters.rs add Release>Relaxed",
+        "admission::reader_sees_no_departure_before_its_entry",
+    ),
+    ("task/state.rs hold Release>Relaxed", "state::one_claim_wins_and_the_pool_outlives_the_pin"),
+];
 
 fn main() -> ExitCode {
     match run() {
