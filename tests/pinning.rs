@@ -168,3 +168,16 @@ fn physical_cores_get_one_worker_each() {
         assert_eq!(pins.iter().map(siblings).collect::<BTreeSet<_>>(), cores);
     });
 }
+
+#[test]
+fn a_spare_keeps_to_a_list_of_cpus_and_is_otherwise_unpinned() {
+    in_child(|| {
+        let cpus = own_mask();
+        let of_a_spare = |pool: Pool| {
+            let _stuck = common::Stuck::workers(&pool, pool.current_num_threads() - 1);
+            pool.run(|| leafcutter::blocking(|| pool.submit(own_mask).unwrap().join().unwrap()))
+        };
+        assert_eq!(of_a_spare(pool(1, Pinning::Cpus(vec![cpus[0]]))), [cpus[0]]);
+        assert_eq!(of_a_spare(pool(cpus.len(), Pinning::Auto)), cpus);
+    });
+}

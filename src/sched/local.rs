@@ -38,6 +38,9 @@ pub(crate) enum Spot {
 /// Moves the calling thread to the spot of a permit, in a pool of the given size.
 pub(crate) type Settle = Box<dyn Fn(usize, usize) -> Spot>;
 
+/// A permit and a size that no thread has.
+pub(super) const UNSETTLED: (usize, usize) = (usize::MAX, 0);
+
 /// A worker keeps its `Local`. A caller holds one for the length of its outermost join or scope.
 /// It is neither `Send` nor `Sync`, so a reference to one proves that the thread is its owner.
 #[repr(C)]
@@ -112,7 +115,7 @@ impl Local {
             outgoing: RefCell::default(),
             random: Cell::new(id as u64),
             settle: RefCell::default(),
-            settled: Cell::default(),
+            settled: Cell::new(UNSETTLED),
             spot: Cell::default(),
         }
     }
@@ -161,7 +164,10 @@ impl Local {
     /// prefers.
     #[inline]
     pub(super) fn follow_permit(&self) {
-        let size = self.registry().size();
+        // A spare would first need a turn on the CPU of its last permit, and then have to move. No
+        // pool has the size 0, so only a list of CPUs pins it.
+        let is_spare = matches!(self.holder.role, Role::Spare(_));
+        let size = if is_spare { 0 } else { self.registry().size() };
         if let Some(permit) = self.holder.permit().or(self.holder.role.number())
             && self.settled.replace((permit, size)) != (permit, size)
             && let Some(settle) = &*self.settle.borrow()
@@ -172,16 +178,6 @@ impl Local {
                 Spot::Anywhere => None,
                 Spot::Pinned(cpu) | Spot::Home(cpu) => Some(cpu),
             }));
-        }
-    }
-
-    /// Lets a spare sleep unpinned. Its next permit may be another, and on the CPU of the last it would
-    /// wait for a time slice before it could move.
-    pub(super) fn leave_spot(&self) {
-        if let Some(settle) = &*self.settle.borrow() {
-            // No pool has this size, so only a list of CPUs still pins.
-            self.spot.set(settle(self.settled.take().0, 0));
-            self.holder.cpu.set(0);
         }
     }
 

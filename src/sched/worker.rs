@@ -9,6 +9,7 @@ use super::idle::counts::{Counts, Work};
 use super::idle::holder::{Role, Status};
 use super::idle::monitor::Monitor;
 use super::idle::permits::Rest;
+use super::local::UNSETTLED;
 use super::steal::{Taken, Thief};
 use super::tuning::{DENSE_CALL_GAP, SPARE_TIMEOUT, SPIN_AFTER_WAKE, SPIN_AFTER_WORK};
 use super::turns::{Found, Turns};
@@ -42,7 +43,7 @@ impl<'a> Worker<'a> {
     pub(crate) fn new(registry: &'a Registry, role: Role, settle: Option<Settle>) -> Worker<'a> {
         let (local, _tenancy) = registry.occupy(role);
         local.settle.replace(settle);
-        local.settled.take();
+        local.settled.set(UNSETTLED);
         registry.permits.arrive(&local.holder);
         registry.notify_pending(false);
         local.follow_permit();
@@ -249,10 +250,7 @@ impl<'a> Worker<'a> {
             }
             registry.close_if_done();
         }
-        match holder.role {
-            Role::Spare(_) => self.local.leave_spot(),
-            _ => self.local.follow_permit(),
-        }
+        self.local.follow_permit();
         match self.local.spot.get() {
             Spot::Home(cpu) if holder.status() != Status::Running => {
                 cpu::pinned_during(cpu, || self.park())
