@@ -17,7 +17,7 @@ use super::idle::holder::{Holder, Role, Status};
 use super::idle::suspend::{self, Sleeper};
 use super::queues::Queues;
 use super::steal::Taken;
-use super::tuning::{PUBLISH_BURST, PUBLISH_GAP, RIPENING};
+use super::tuning::{LEAST_RIPENING, PUBLISH_BURST, PUBLISH_GAP, RIPENING};
 use super::{Priority, Registry, Remote, current, pause};
 use crate::sys::atomic::{AtomicBool, Ordering};
 use crate::sys::clock::{self, Nanos};
@@ -270,7 +270,7 @@ impl Local {
         let is_eager = spent_until <= now && registry.size() > 1;
         let push = |forks: &mut Vec<Fork>| {
             if !forks.is_empty() && self.is_fresh.take() {
-                self.ripe_at.set(now + RIPENING);
+                self.ripe_at.set(now + LEAST_RIPENING.max(RIPENING / registry.size() as Nanos));
             }
             self.deque.push(&self.back, forks.drain(..).rev());
         };

@@ -7,9 +7,11 @@ use crate::sys::clock::Nanos;
 pub(super) const PUBLISH_GAP: Nanos = 2_000;
 pub(super) const PUBLISH_BURST: u64 = 8;
 
-/// How long thieves leave a call's first fork alone. Handing work to another core and back takes
-/// about as long, so a call that ends within it ends sooner undisturbed.
-pub(super) const RIPENING: Nanos = 1_000;
+/// How long thieves leave a call's first fork alone, in all. Handing work to another core and back
+/// takes a few microseconds, so a call that ends within this ends sooner undisturbed. Each thread of
+/// a pool waits its share, and at least the second time.
+pub(super) const RIPENING: Nanos = 6_000;
+pub(super) const LEAST_RIPENING: Nanos = 500;
 
 /// The time between a thief's looks at two victims: about that of moving a cache line.
 pub(super) const PROBE_GAP: Nanos = 200;
