@@ -32,6 +32,7 @@ pub(crate) fn run<R: Send>(registry: &Registry, f: impl FnOnce() -> R + Send) ->
 /// Has a worker run `call`. False if the pool has no threads left.
 fn await_call(registry: &Registry, call: Fork, latch: &Latch) -> bool {
     let (calls, is_ours) = (&registry.awaited.calls, |call: &Fork| call.is_join_of(latch));
+    registry.reserve_cpu();
     calls.push_newest(iter::once(call));
     registry.notify_waiters(current::context());
     if !registry.notify(Work::Awaited, registry.permits.counts())

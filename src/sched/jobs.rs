@@ -112,6 +112,9 @@ pub(crate) fn spawn(registry: &Registry, job: Job) {
 /// Queues a job behind those of its priority. A pool without threads runs it at once.
 #[inline]
 pub(crate) fn inject(registry: &Registry, job: Job, priority: Priority) {
+    if current::home().is_none() {
+        registry.reserve_cpu();
+    }
     registry.jobs.injector(priority).push(job);
     let counts = registry.permits.counts_after_injecting();
     if !registry.notify(Work::Job, counts) {

@@ -17,7 +17,7 @@ use super::idle::holder::{Holder, Role, Status};
 use super::idle::suspend::{self, Sleeper};
 use super::queues::Queues;
 use super::steal::Taken;
-use super::tuning::{LEAST_RIPENING, PUBLISH_BURST, PUBLISH_GAP, RIPENING};
+use super::tuning::{LEAST_RIPENING, PUBLISH_BURST, RESCUE_DELAY, RIPENING};
 use super::{Priority, Registry, Remote, current, pause};
 use crate::sys::atomic::{AtomicBool, Ordering};
 use crate::sys::clock::{self, Nanos};
@@ -264,8 +264,8 @@ impl Local {
     /// As for `check_signal`.
     unsafe fn publish(&self, step: Step) -> bool {
         let (registry, now) = (self.registry(), clock::now());
-        let earliest = now.saturating_sub(PUBLISH_BURST * PUBLISH_GAP);
-        let spent_until = self.spent_until.get().max(earliest) + PUBLISH_GAP;
+        let earliest = now.saturating_sub(PUBLISH_BURST * RESCUE_DELAY);
+        let spent_until = self.spent_until.get().max(earliest) + RESCUE_DELAY;
         self.spent_until.set(spent_until.min(now));
         let is_eager = spent_until <= now && registry.size() > 1;
         let push = |forks: &mut Vec<Fork>| {

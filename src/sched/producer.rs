@@ -17,7 +17,6 @@ use super::steal::Thief;
 use super::wait::{Found, Waiter};
 use super::{Local, current};
 use crate::sys::clock::{self, Nanos};
-use crate::sys::cpu;
 use crate::trace::timeline::Activity;
 
 /// What a producer waits for. No method may unwind.
@@ -84,7 +83,7 @@ impl<'a> Producer<'a> {
 
     /// Has the workers that another thread wakes for this scope keep off this thread's CPU.
     pub(crate) fn reserve_cpu(&self) {
-        self.local.registry().producer_cpu.update(cpu::tag(cpu::current()));
+        self.local.registry().reserve_cpu();
     }
 
     /// Whether a worker is waiting to take the thread's place.

@@ -86,8 +86,8 @@ pub(crate) struct Registry {
     rescuing: CachePadded<Mutex<()>>,
     /// The id of the thread whose forks the latest wake-up was for.
     pub(super) waker: CachePadded<Hint>,
-    /// The `cpu::tag` of the last caller whose scope was fed by another thread.
-    pub(super) producer_cpu: Hint,
+    /// The `cpu::tag` of the last outside thread that fed the pool, and needs that CPU to go on.
+    pub(super) producer_cpu: CachePadded<Hint>,
     pub(crate) barriers: CachePadded<Hint>,
     pub(crate) settings: Settings,
     pub(crate) host: OnceLock<Weak<dyn Host>>,
@@ -110,7 +110,7 @@ impl Registry {
             mailboxes: (0..settings.size).map(|_| Default::default()).collect(),
             rescuing: CachePadded::default(),
             waker: CachePadded::default(),
-            producer_cpu: Hint::default(),
+            producer_cpu: CachePadded::default(),
             barriers: CachePadded::default(),
             settings,
             host: OnceLock::new(),
@@ -262,6 +262,12 @@ impl Registry {
             now = clock::now();
         }
         None
+    }
+
+    /// Has idle workers keep off the calling thread's CPU.
+    #[inline]
+    pub(super) fn reserve_cpu(&self) {
+        self.producer_cpu.update(cpu::tag(cpu::current()));
     }
 
     /// Follows the publishing of forks that were made in or above `context`.

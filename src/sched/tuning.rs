@@ -2,9 +2,8 @@
 
 use crate::sys::clock::Nanos;
 
-/// A thread publishes unasked once in this time, which holds the cost of that to about 5%, and may
-/// save up for so many. A thread whose forks come faster answers a thief soon enough.
-pub(super) const PUBLISH_GAP: Nanos = 2_000;
+/// How many times a thread may publish unasked in a burst: enough to descend a tree to its first leaf.
+/// After that it may once in each `RESCUE_DELAY`, as a thread whose forks come faster answers in time.
 pub(super) const PUBLISH_BURST: u64 = 8;
 
 /// How long thieves leave a call's first fork alone, in all. Handing work to another core and back

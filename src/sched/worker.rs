@@ -201,6 +201,9 @@ impl<'a> Worker<'a> {
             let victim = thief.next_victim(self.local, now, Some(favourite))?;
             if thief.probes() % PROBES_PER_LOOK == 1 {
                 counts = permits.counts();
+                if self.is_in_the_way(counts) {
+                    return Some(Polled::Nothing(Rest::InAnyCase));
+                }
                 if !counts.allows(Work::Fork) || !self.is_wanted() {
                     return Some(
                         self.turns
@@ -231,6 +234,14 @@ impl<'a> Worker<'a> {
             }
             (None, outcome) => outcome,
         }
+    }
+
+    /// Whether polling would keep the thread that feeds the pool from its CPU, and another is up to do
+    /// it. A yield would serve too, but gives a whole time slice away on a busy machine.
+    fn is_in_the_way(&self, counts: Counts) -> bool {
+        counts.callers() == 0
+            && counts.held() >= self.registry.settings.cpus.max(2)
+            && self.registry.producer_cpu.get() == cpu::tag(cpu::current()).max(1)
     }
 
     /// Follows `lie_down`. Returns as a searcher again, or false if the thread is dismissed.
