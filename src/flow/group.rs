@@ -22,6 +22,9 @@ use crate::{Scope, current_num_threads};
 const QUICK_TASK: Nanos = 20_000;
 const QUICK_SAMPLING: usize = 16;
 
+/// A task that is quicker than this is not worth moving to another core.
+const TINY_TASK: Nanos = 400;
+
 /// Runs fallible tasks that may borrow, a limited number at a time.
 ///
 /// ```
@@ -232,6 +235,10 @@ impl<'scope, E: Send> Supply for State<'scope, E> {
             self.queue.slots.release(weight);
             self.notify.notify();
         }
+    }
+
+    fn is_crumb(&self) -> bool {
+        (1..TINY_TASK).contains(&self.claim_time.get())
     }
 
     fn is_closed(&self) -> bool {

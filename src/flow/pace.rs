@@ -19,7 +19,7 @@ const LOOKS_PER_WINDOW: u64 = 4;
 
 /// How long the items that a task claims at once should take. A claim moves a few cache lines
 /// between cores, at up to 200 ns each.
-pub(super) const GRAIN_SPAN: Nanos = 10_000;
+pub(super) const GRAIN_SPAN: Nanos = 40_000;
 
 /// The most items to claim at once: more would save under a nanosecond for each.
 const LARGEST_GRAIN: u64 = 256;

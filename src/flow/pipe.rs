@@ -179,6 +179,10 @@ impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Supply for Pipe<T, R, F> {
         }
     }
 
+    fn is_crumb(&self) -> bool {
+        self.buffer.unclaimed_items() < self.grain.get() / 16
+    }
+
     fn is_closed(&self) -> bool {
         self.is_dry.get() != 0 || self.is_stopped()
     }

@@ -40,6 +40,9 @@ pub(super) trait Supply: Sync + Sized {
     /// Whether the producer has finished, so that a helper need not wait for more.
     fn is_closed(&self) -> bool;
 
+    /// Whether the next claim would be too quick to be worth moving to another core.
+    fn is_crumb(&self) -> bool;
+
     /// Follows any change that may have added or left claims. See `Helpers::issue`.
     fn invite<'s>(&'s self, scope: &Scope<'s>, spare: usize) -> bool {
         let is_issued = self.helpers().issue(self.claims(), spare);
@@ -100,7 +103,7 @@ fn take_turn<'s, S: Supply>(supply: &'s S, scope: &Scope<'s>) {
     let helpers = supply.helpers();
     // The producer has its own loop to go back to.
     let stays = !is_producer(helpers);
-    let turn_ends = clock::now() + 4 * GRAIN_SPAN;
+    let turn_ends = clock::now() + GRAIN_SPAN;
     while let Some(claim) = await_claim(supply, stays) {
         // Twice, so that the threads of a wide pool arrive in a tree and not in a chain.
         let _ = supply.invite(scope, 0) && supply.invite(scope, 0);
@@ -132,6 +135,10 @@ fn await_claim<S: Supply>(supply: &S, lingers: bool) -> Option<S::Claim> {
         let is_closed = supply.is_closed();
         supply.claim().map(Some).or(is_closed.then_some(None))
     };
+    if supply.is_crumb() {
+        // Meanwhile more gathers, or the producer runs it.
+        current::registry()?.spin(LINGER, |_| supply.is_closed().then_some(()));
+    }
     look().or_else(|| {
         let (gap, mut next_look) = (LOOK_GAP * supply.helpers().present() as Nanos, None);
         current::registry()?.spin(LINGER.max(2 * gap), |now| {

@@ -17,11 +17,13 @@ use super::idle::holder::{Holder, Role, Status};
 use super::idle::suspend::{self, Sleeper};
 use super::queues::Queues;
 use super::steal::Taken;
-use super::tuning::{LEAST_RIPENING, PUBLISH_BURST, RESCUE_DELAY, RIPENING};
+use super::tuning::{
+    GATHERING, LEAST_RIPENING, PUBLISH_BURST, RESCUE_DELAY, RIPENING, SPAWNS_PER_LOOK,
+};
 use super::{Priority, Registry, Remote, current, pause};
 use crate::sys::atomic::{AtomicBool, Ordering};
 use crate::sys::clock::{self, Nanos};
-use crate::sys::{Hint, cpu};
+use crate::sys::{self, Hint, cpu};
 use crate::trace::timeline::Activity;
 use crate::unwind;
 
@@ -59,6 +61,8 @@ pub(crate) struct Local {
     pub(super) paused: RefCell<Vec<Arc<Sleeper>>>,
     /// The time up to which publishing has used its allowance.
     spent_until: Cell<Nanos>,
+    /// Until when spawns may gather though a thief has asked, and for how many before the next look.
+    gathering: Cell<(Nanos, u32)>,
     /// Empty between uses.
     outgoing: RefCell<Vec<Fork>>,
     random: Cell<u64>,
@@ -112,6 +116,7 @@ impl Local {
             is_in_job: Cell::new(false),
             paused: RefCell::default(),
             spent_until: Cell::new(0),
+            gathering: Cell::default(),
             outgoing: RefCell::default(),
             random: Cell::new(id as u64),
             settle: RefCell::default(),
@@ -246,6 +251,7 @@ impl Local {
     unsafe fn attend(&self, step: Step) -> bool {
         let reading = self.signal.confirm();
         let publishes = match step {
+            Step::PushedTask if reading.is_only_asked() => !self.gathers(),
             // Spawns wait for the next pop, and then go as one batch.
             Step::PushedTask | Step::PoppedFrame(_) => reading.is_wanted(),
             Step::Other | Step::PoppedTask(_) => reading.publishes(),
@@ -258,15 +264,25 @@ impl Local {
         kept
     }
 
+    fn gathers(&self) -> bool {
+        let (until, spawns) = self.gathering.get();
+        let gathers = spawns > 0 || (sys::SPINS && clock::now() < until);
+        self.gathering.set((until, spawns.checked_sub(1).unwrap_or(SPAWNS_PER_LOOK)));
+        gathers
+    }
+
     /// Moves all private work to the deque.
     ///
     /// # Safety
     /// As for `check_signal`.
     unsafe fn publish(&self, step: Step) -> bool {
         let (registry, now) = (self.registry(), clock::now());
-        let earliest = now.saturating_sub(PUBLISH_BURST * RESCUE_DELAY);
+        // A scope's tasks all go at once, and each time must be split again to be taken back.
+        let burst = if let Step::PoppedTask(_) = step { 1 } else { PUBLISH_BURST };
+        let earliest = now.saturating_sub(burst * RESCUE_DELAY);
         let spent_until = self.spent_until.get().max(earliest) + RESCUE_DELAY;
         self.spent_until.set(spent_until.min(now));
+        self.gathering.set((now + GATHERING, 0));
         let is_eager = spent_until <= now && registry.size() > 1;
         let push = |forks: &mut Vec<Fork>| {
             if !forks.is_empty() && self.is_fresh.take() {
@@ -392,6 +408,7 @@ impl Local {
         Restore::show(self, [lineage, context.call.into(), context.priority as u64]);
         // A waiter may have armed this thread and seen it answer, back when it ran something else.
         if self.registry().waiters.may_want(context) {
+            self.gathering.take();
             self.signal.ask();
         }
         if self.registry().jobs.urgency.get() > context.priority as u64 && !self.is_caller {

@@ -12,6 +12,11 @@ pub(super) const PUBLISH_BURST: u64 = 8;
 pub(super) const RIPENING: Nanos = 6_000;
 pub(super) const LEAST_RIPENING: Nanos = 500;
 
+/// The least time between two answers from a thread that is spawning, and the spawns between two looks
+/// at the clock meanwhile. An answer costs as much as a hundred spawns.
+pub(super) const GATHERING: Nanos = 2_000;
+pub(super) const SPAWNS_PER_LOOK: u32 = 32;
+
 /// The time between a thief's looks at two victims: about that of moving a cache line.
 pub(super) const PROBE_GAP: Nanos = 200;
 

@@ -39,6 +39,12 @@ impl Reading {
         self.0 & WANTED != 0
     }
 
+    /// Whether that is only a thief, for which an answer may wait.
+    #[inline]
+    pub(crate) fn is_only_asked(self) -> bool {
+        self.0 & WANTED == ASKED
+    }
+
     /// Whether the owner's next fork would be published.
     #[inline]
     pub(crate) fn publishes(self) -> bool {
