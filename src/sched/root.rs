@@ -1,4 +1,4 @@
-//! Lets a thread that has finished one fork of a call stay for that call's other forks.
+//! Lets a thread that waits for one fork of a call run that call's other forks.
 
 use super::fork::latch::Latch;
 use super::wait::Waiter;
@@ -19,7 +19,7 @@ impl Root {
         local.work_in(&context, || f(&root))
     }
 
-    /// Runs forks from under the root, until the stay `is_over` or none has come for as long as a
+    /// Runs forks from under the root, until the wait `is_over` or none has come for as long as a
     /// waiter polls. The thread holds no lock that those forks may need.
     pub(crate) fn help(&self, local: &Local, is_over: &dyn Fn() -> bool) {
         Waiter::new(local.registry(), &self.0).help_while_awake(local, is_over);

@@ -85,7 +85,8 @@ impl<'a> Waiter<'a> {
     /// For a thread that is free to leave, and so does that where another would sleep.
     pub(super) fn help_while_awake(&mut self, local: &'a Local, is_over: &dyn Fn() -> bool) {
         local.publish_if_any();
-        while !is_over() && !local.signal.peek().is_preempted() {
+        let must_leave = || local.signal.peek().is_preempted() || must_give_way(local);
+        while !is_over() && !must_leave() {
             let polled = || self.poll(local, is_over).unwrap_or_else(|| self.steal(local));
             let Some(found) = self.take_own(local).or_else(polled) else { return };
             self.execute(found, || false);
