@@ -301,7 +301,7 @@ fn floats_have_the_same_bits_at_every_thread_count() {
     };
     let mut random = fastrand::Rng::with_seed(1);
     let values: Vec<f32> = (0..45_000).map(|_| (random.f32() - 0.5) * 1e6).collect();
-    let lens = [100, 4096, 4097, 45_000];
+    let lens = [100, 128, 129, 4097, 45_000];
     let expected = common::pool(1).install(|| lens.map(|len| results(&values[..len])));
     at_each_size(move |pool, _| {
         for _ in 0..3 {

@@ -240,7 +240,7 @@ pub trait ParallelIterator: Sized + Send + Sync {
         self.map(Some).reduce(|| None, |left, right| consumers::combine_options(left, right, &op))
     }
 
-    /// Adds the items, grouped as in [`reduce`](Self::reduce).
+    /// Adds the items, grouped as in [`reduce`](Self::reduce) where that can change the sum.
     fn sum<S>(self) -> S
     where
         S: Sum<Self::Item> + Sum<S> + Send,

@@ -19,9 +19,10 @@ const LARGEST_KEPT_ITEM: usize = 32;
 const LEAVES: u64 = 256;
 
 /// Bounds on the positions in a leaf that ranges may split. Closing one costs about as much as 50
-/// additions, and each item that is kept must move to another core.
+/// additions, and each item that is kept must move to another core. Other leaves have at most a
+/// quarter of the longest.
 const SHORTEST_LEAF: u64 = 128;
-const LONGEST_LEAF: u64 = 4096;
+const LONGEST_LEAF: u64 = 16_384;
 
 #[inline]
 pub(in crate::iter) fn reduce<P: ParallelIterator>(
@@ -31,9 +32,9 @@ pub(in crate::iter) fn reduce<P: ParallelIterator>(
 ) -> P::Item {
     let Shape { len, min_len, max_len, .. } = source.shape();
     let (leaf, min_len) = if const { splits_leaves::<P>() } {
-        ((len / LEAVES).clamp(SHORTEST_LEAF, 4 * LONGEST_LEAF).next_power_of_two(), min_len)
+        ((len / LEAVES).clamp(SHORTEST_LEAF, LONGEST_LEAF).next_power_of_two(), min_len)
     } else {
-        let leaf = (len / LEAVES).clamp(1, LONGEST_LEAF).min(max_len).max(min_len);
+        let leaf = (len / LEAVES).clamp(1, LONGEST_LEAF / 4).min(max_len).max(min_len);
         (leaf, leaf)
     };
     let tree = Tree { leaf, min_len, identity, combine };

@@ -6,6 +6,7 @@
 //!
 //! The thread that begins a loop first times a few items. If the rest is worth it, that is *dealt*
 //! to a *team* of idle threads, so that each starts at once, and on the same range in every pass.
+//! A thread that is out of work helps with any range, until the fork that it waits for is done.
 
 mod chunk;
 mod claim;

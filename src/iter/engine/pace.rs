@@ -2,36 +2,39 @@
 
 use std::cell::Cell;
 
-use crate::sys::{self, clock, clock::Nanos};
+use crate::sys::clock::{self, Nanos};
+use crate::{sys, unwind};
 
 /// How long a chunk should take. Offering the rest and timing it then cost under 1%.
 const CHUNK_TIME: Nanos = 25_000;
 
-/// The shortest time that says more about the items than about the clock. It is also the longest
-/// that a block should take, as starting and ending one costs only about 5 ns.
-const PROBE_TIME: Nanos = 250;
+/// The least work that is worth dividing: finding the half and joining it take about as long.
+pub(super) const SPLIT_TIME: Nanos = 4_000;
 
-/// The least work that repays moving it to another core, and its result back.
-pub(super) const SHARE_TIME: Nanos = 700;
-
-/// The least work that is worth dividing. Finding it and the last join take about as long.
-const SPLIT_TIME: Nanos = 4_000;
+/// A few cache misses: the least work that is worth dealing to a thread, the time at which a probe
+/// aims, and the longest that a block takes. Half of it says more about the items than about noise.
+pub(super) const SHORT_TIME: Nanos = 750;
 
 /// The fewest blocks in a long loop: enough to share a bunch of 1% of its items.
 const BLOCKS: u64 = 256;
 
-/// Positions in the shortest block that can gain from vector code.
-const SHORTEST_BLOCK: u64 = 8;
+/// Positions in the shortest block: what a vector loop with a long body takes in one turn.
+const SHORTEST_BLOCK: u64 = 16;
+
+/// Nanoseconds for an item under which polling costs a tenth or more. Slower items run in blocks
+/// only where that proves a quarter faster.
+const TINY_ITEM: f32 = 5.0;
 
 /// The most that a chunk grows over the one before it, whose items may not have been typical.
 const GROWTH: u64 = 16;
 
 /// Positions in a loop so short that, if it is cheap, timing it would double its cost.
-const SHORT_LOOP: u64 = 256;
+pub(super) const SHORT_LOOP: u64 = 256;
 
 sys::local! {
-    /// The `cost` of the chunk that the thread is running, which bounds that of any loop in it.
-    static ENCLOSING: Cell<u64> = Cell::new(0);
+    /// The `inner_cost` of the chunk that the thread is running, and the positions in the loops that
+    /// its items have begun.
+    static ENCLOSING: Cell<(f32, u64)> = Cell::new((f32::INFINITY, 0));
 }
 
 /// What a thread knows about the cost of its next items.
@@ -50,51 +53,74 @@ pub(super) struct Pace {
     pub(super) size: u64,
     /// Positions between two polls. A chunk that polls after each can be cut short anywhere, and
     /// one that runs in blocks can vectorise.
-    pub(super) block: u64,
-    /// Picoseconds for each position, or 0 if that is not known.
-    cost: u64,
+    pub(super) block: u32,
+    /// Nanoseconds for each position.
+    cost: f32,
+    /// The latest cost of the way that is not in use, polled or in blocks, or 0 if it is untried.
+    other_cost: f32,
+    /// The most that a position of the loops inside the items has cost, on average.
+    inner_cost: f32,
     pub(super) basis: Basis,
 }
 
 impl Pace {
-    pub(super) const UNKNOWN: Pace = Pace { size: 1, block: 1, cost: 0, basis: Basis::Probing };
+    pub(super) const UNKNOWN: Pace = Pace {
+        size: 1,
+        block: 1,
+        cost: f32::INFINITY,
+        other_cost: 0.0,
+        inner_cost: f32::INFINITY,
+        basis: Basis::Probing,
+    };
 
     /// The pace at which a loop begins. A thread `is_quiet` if its forks have lately come too fast
     /// to publish, and nobody is asking for one.
     #[inline]
     pub(super) fn first(len: u64, is_quiet: bool) -> Pace {
-        let assumed = |cost, block| Pace { size: len, block, cost, basis: Basis::Assumed };
-        match ENCLOSING.with(Cell::get) {
-            whole if whole > 0 && whole < SPLIT_TIME * 1000 && len < whole => {
-                let cost = whole >> len.ilog2();
-                assumed(cost, block_for(len, cost))
-            }
-            _ if is_quiet && len <= SHORT_LOOP => assumed(1, 1),
-            _ => Pace::UNKNOWN,
+        let assumed = Pace { size: len, basis: Basis::Assumed, ..Pace::UNKNOWN };
+        let (cost, positions) = ENCLOSING.with(Cell::get);
+        ENCLOSING.with(|enclosing| enclosing.set((cost, positions.saturating_add(len))));
+        if cost * (len as f32) < SPLIT_TIME as f32 {
+            Pace { block: if cost < TINY_ITEM { block_for(len, cost) } else { 1 }, ..assumed }
+        } else if is_quiet && len <= SHORT_LOOP {
+            assumed
+        } else {
+            Pace::UNKNOWN
         }
     }
 
-    /// The pace after `done` positions of a loop of `len` have taken so long.
-    pub(super) fn after(self, (done, took): (u64, Nanos), len: u64) -> Pace {
-        let cost = (took.saturating_mul(1000) / done).max(1);
-        if cost / 2 > self.cost && took > CHUNK_TIME && done > 1 {
+    /// The pace that follows a lap in a loop of `len` positions.
+    pub(super) fn after(self, Lap { done, inner, took }: Lap, len: u64) -> Pace {
+        let cost = took.max(1) as f32 / done as f32;
+        if done < self.size / 2 && took < SHORT_TIME {
+            // The chunk was cut short, and that may have taken most of its time.
+            return self;
+        } else if cost > 2.0 * self.cost && took > CHUNK_TIME && done > 1 {
             // The mean hides how heavy the last items were.
             return Pace::UNKNOWN;
         }
-        let basis = if took >= PROBE_TIME { Basis::Measured } else { self.basis };
-        let time = if basis == Basis::Measured { CHUNK_TIME } else { 2 * PROBE_TIME };
-        let size = (time * 1000 / cost).clamp(1, done.saturating_mul(GROWTH).max(self.size));
-        Pace { size, block: if done > 1 { block_for(len, cost) } else { 1 }, cost, basis }
+        let basis = if took >= SHORT_TIME / 2 { Basis::Measured } else { self.basis };
+        let time = if basis == Basis::Measured { CHUNK_TIME } else { SHORT_TIME };
+        let size =
+            ((time as f32 / cost) as u64).clamp(1, done.saturating_mul(GROWTH).max(self.size));
+        // The other way's cost fades, so that it gets another try, and one interrupt decides little.
+        let other_cost = self.other_cost * 0.97;
+        let (polled, blocked) =
+            if self.block > 1 { (other_cost, cost) } else { (cost, other_cost) };
+        let pays = cost < TINY_ITEM || (basis == Basis::Measured && blocked < 0.75 * polled);
+        let block = if pays && done > 1 { block_for(len, cost) } else { 1 };
+        let other_cost = if block > 1 { polled } else { blocked };
+        Pace { size, block, cost, other_cost, inner_cost: took.max(1) as f32 / inner as f32, basis }
     }
 
     #[inline]
     pub(super) fn repays_sharing(self, positions: u64) -> bool {
-        self.basis == Basis::Measured && positions.saturating_mul(self.cost) >= SPLIT_TIME * 1000
+        self.basis == Basis::Measured && positions as f32 * self.cost >= SPLIT_TIME as f32
     }
 
-    /// Among how many threads it pays to divide so many positions.
+    /// Among how many threads it pays to deal so many positions.
     pub(super) fn shares(self, positions: u64) -> u64 {
-        (positions.saturating_mul(self.cost) / (SHARE_TIME * 1000)).min(positions)
+        ((positions as f32 * self.cost / SHORT_TIME as f32) as u64).min(positions)
     }
 
     /// That a thief found the time to come speaks against an assumption.
@@ -103,35 +129,44 @@ impl Pace {
         if self.basis == Basis::Measured { self } else { Pace::UNKNOWN }
     }
 
-    /// Runs a chunk, and shows the loops inside it what its items cost.
+    /// Runs a chunk, shows the loops inside it what they are likely to cost, and counts their
+    /// positions.
     #[inline(always)]
-    pub(super) fn enclose(self, chunk: impl FnOnce()) {
-        struct Restore(u64);
-        impl Drop for Restore {
-            #[inline]
-            fn drop(&mut self) {
-                ENCLOSING.with(|enclosing| enclosing.set(self.0));
-            }
-        }
-        let _restore = Restore(ENCLOSING.with(|enclosing| enclosing.replace(self.cost)));
-        chunk();
+    pub(super) fn enclose(self, chunk: impl FnOnce()) -> u64 {
+        let before = ENCLOSING.with(|enclosing| enclosing.replace((self.inner_cost, 0)));
+        let restore = || ENCLOSING.with(|enclosing| enclosing.replace(before));
+        unwind::or_on_panic(chunk, || _ = restore());
+        restore().1
     }
 }
 
-/// The positions in a block, for a loop of `len` at about `cost` picoseconds each.
+/// The positions in a block, for a loop of `len` at about `cost` nanoseconds each. Starting and
+/// ending one costs about 5 ns, so none is under an eighth of the longest.
 #[inline]
-fn block_for(len: u64, cost: u64) -> u64 {
-    let longest = (PROBE_TIME * 1000) >> cost.ilog2();
-    let block = (len / BLOCKS).clamp(longest / 4, longest);
+fn block_for(len: u64, cost: f32) -> u32 {
+    let longest = u64::from((SHORT_TIME as f32 / cost) as u32);
+    let block = if cost < TINY_ITEM { (len / BLOCKS).max(longest / 8) } else { 0 };
     // Unoptimised code never vectorises.
-    if block < SHORTEST_BLOCK || cfg!(debug_assertions) { 1 } else { 1 << block.ilog2() }
+    if longest < SHORTEST_BLOCK || cfg!(debug_assertions) {
+        1
+    } else {
+        1 << block.clamp(SHORTEST_BLOCK, longest).ilog2()
+    }
 }
 
-/// Times one chunk, or several if they are much shorter than the pace allows.
+/// One chunk, or several if they are much shorter than the pace allows.
+#[derive(Default)]
+pub(super) struct Lap {
+    done: u64,
+    /// The positions of the loops inside its items.
+    inner: u64,
+    took: Nanos,
+}
+
 #[derive(Default)]
 pub(super) struct Timer {
     began: Option<Nanos>,
-    done: u64,
+    lap: Lap,
 }
 
 impl Timer {
@@ -141,17 +176,18 @@ impl Timer {
         self.began.get_or_insert_with(clock::now);
     }
 
-    /// Precedes or follows something else than a chunk, which should not count.
+    /// Precedes or follows something other than a chunk, which should not count.
     #[inline]
     pub(super) fn pause(&mut self) {
-        self.began.take_if(|_| self.done == 0);
+        self.began.take_if(|_| self.lap.done == 0);
     }
 
-    /// Counts a chunk, and gives the positions and the time so far once there are `enough`.
+    /// Counts a chunk, and ends the lap once that has `enough` positions.
     #[inline]
-    pub(super) fn stop(&mut self, done: u64, enough: u64) -> Option<(u64, Nanos)> {
-        self.done += done;
-        let now = (self.done >= enough).then(clock::now)?;
-        Some((std::mem::take(&mut self.done), now - self.began.replace(now)?))
+    pub(super) fn stop(&mut self, done: u64, inner: u64, enough: u64) -> Option<Lap> {
+        self.lap.done += done;
+        self.lap.inner = self.lap.inner.saturating_add(inner);
+        let now = (self.lap.done >= enough).then(clock::now)?;
+        Some(Lap { took: now - self.began.replace(now)?, ..std::mem::take(&mut self.lap) })
     }
 }

@@ -6,7 +6,7 @@
 use super::Span;
 use super::chunk::{Cursor, Poll};
 use super::claim::Claim;
-use super::pace::{Basis, Pace, SHARE_TIME, Timer};
+use super::pace::{Basis, Pace, SHORT_TIME, SPLIT_TIME, Timer};
 use super::shared::Loop;
 use super::team::{Halves, Team};
 use crate::sched::fork::{deal, offer};
@@ -62,9 +62,9 @@ impl<'a, Part: Send> Runner<'a, Part> {
     #[inline(never)]
     fn fork(shared: &'a Loop<'a, Part>, claim: &Claim, plan: Plan) -> Option<Part> {
         let local = current::local().expect("forks run on a thread of the pool");
-        if let Plan::Probe(_) = plan {
+        if let Plan::Probe(None) = plan {
             // If the items are cheap, their owner is about to know what to do with them.
-            local.registry().spin(SHARE_TIME, |_| claim.is_empty().then_some(()));
+            local.registry().spin(SHORT_TIME, |_| claim.is_empty().then_some(()));
         }
         let span = claim.take_all()?;
         let (pace, team) = match plan {
@@ -183,6 +183,10 @@ impl<'a, Part: Send> Runner<'a, Part> {
 
     /// Runs growing chunks, the first up to `cut`, under one offer of all the rest.
     fn probe(&mut self, span: Span, cut: u64, team: Option<Team>) -> Result<Span, Option<Part>> {
+        if team.is_some() && self.local.signal.peek().publishes() {
+            // Long enough for a probe of cheap items, which a thief would only hold up.
+            self.local.ripen(SPLIT_TIME / 2);
+        }
         self.share((cut..span.end, Plan::Probe(team), None), |runner, claim| {
             let mut chunk = Some(span.start..cut);
             while let Some(Span { start, end }) = chunk {
@@ -207,7 +211,7 @@ impl<'a, Part: Send> Runner<'a, Part> {
             offer(local, || (), || ());
         }
         let poll = Poll { signal: &local.signal, seen: local.signal.peek(), stop };
-        let mut cursor = Cursor { span: span.start..end, block: pace.block, poll };
+        let mut cursor = Cursor { span: span.start..end, block: pace.block.into(), poll };
         let is_timed = pace.basis != Basis::Assumed;
         if is_timed {
             self.timer.start();
@@ -220,7 +224,7 @@ impl<'a, Part: Send> Runner<'a, Part> {
         };
         // SAFETY: the module's invariant. Positions are skipped only from a stop on.
         let feed = |cursor: &mut Cursor<'_>| unsafe { pipeline.feed(&mut self.part, cursor) };
-        pace.enclose(|| unwind::with_cleanup(&mut cursor, feed, abandon));
+        let inner = pace.enclose(|| unwind::with_cleanup(&mut cursor, feed, abandon));
         let done = cursor.span.start - std::mem::replace(&mut span.start, cursor.span.start);
         let is_interrupted = span.start < end;
         self.ran += done;
@@ -228,10 +232,10 @@ impl<'a, Part: Send> Runner<'a, Part> {
             self.pace = Pace::UNKNOWN;
         } else if is_timed
             && span.start < self.end
-            && let Some(timing) =
-                self.timer.stop(done, if is_interrupted { 0 } else { pace.size / 2 })
+            && let Some(lap) =
+                self.timer.stop(done, inner, if is_interrupted { 0 } else { pace.size / 2 })
         {
-            self.pace = pace.after(timing, shape.len);
+            self.pace = pace.after(lap, shape.len);
         }
         is_interrupted
     }

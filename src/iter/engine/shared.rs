@@ -1,7 +1,7 @@
 //! What the threads of one loop share, and how the loop begins.
 
 use super::chunk::{Cursor, Stop};
-use super::pace::{Basis, Pace};
+use super::pace::{Basis, Pace, SHORT_LOOP};
 use super::runner::Runner;
 use super::team::Team;
 use super::{Shape, Span};
@@ -12,8 +12,8 @@ use crate::sys::CachePadded;
 use crate::sys::atomic::{AtomicU64, Ordering};
 use crate::unwind;
 
-/// The fewest chunks in a loop, if the pool has as many threads. A long item so holds up only a
-/// small part of even a loop that seemed cheap.
+/// The fewest chunks in a short or untimed loop, if the pool has as many threads. Little is known
+/// about its items, and a long one so holds up only a small part of it.
 const FEWEST_CHUNKS: usize = 8;
 
 /// A pipeline and its consumer, without their types.
@@ -46,12 +46,16 @@ pub(super) unsafe fn lead<Part: Send>(
 ) -> Option<Part> {
     with_local(|local| {
         let (len, threads) = (shape.len, local.registry().size());
-        // With an item for each thread, all must be able to run at once.
-        let is_sparse = len <= shape.min_len.saturating_mul(threads as u64);
-        let chunks = threads.min(FEWEST_CHUNKS).next_power_of_two();
-        let longest = if is_sparse { 1 } else { ((len - 1) >> chunks.ilog2()) + 1 };
-        let shape = Shape { max_len: shape.max_len.min(longest), ..shape };
         let pace = Pace::first(len, !local.signal.peek().publishes());
+        let longest = if len <= shape.min_len.saturating_mul(threads as u64) {
+            // With an item for each thread, all must be able to run at once.
+            1
+        } else if len <= SHORT_LOOP || pace.basis == Basis::Assumed {
+            ((len - 1) >> threads.min(FEWEST_CHUNKS).next_power_of_two().ilog2()) + 1
+        } else {
+            len
+        };
+        let shape = Shape { max_len: shape.max_len.min(longest), ..shape };
         let run = |root: Option<&Root>, team| {
             let (stop, left) = (Stop::new(), AtomicU64::new(len).into());
             let shared = Loop { pipeline, shape, stop, root, has_state, left };

@@ -1,6 +1,6 @@
 //! Which thread starts on which range of a loop.
 
-use super::pace::SHARE_TIME;
+use super::pace::SHORT_TIME;
 use super::{Shape, Span};
 use crate::sched::Local;
 use crate::sys::clock::Nanos;
@@ -54,7 +54,7 @@ impl Team {
 
     /// About how long it takes to reach every member.
     pub(super) fn dealing_time(self) -> Nanos {
-        SHARE_TIME * Nanos::from(self.size.ilog2())
+        SHORT_TIME * Nanos::from(self.size.ilog2())
     }
 
     pub(super) fn has(self, local: &Local) -> bool {
