@@ -53,9 +53,9 @@ pub(super) const STALL_LIMIT: Nanos = 20_000_000;
 pub(super) const PATIENCE: Nanos = 100_000_000;
 pub(super) const LEAST_PATIENCE: Nanos = 100_000;
 
-/// How long a waiter leaves its forks pending because its call's other tasks wait for something
-/// outside it. Longer than most such waits, as each waiter that goes on adds a task beyond the size.
-pub(super) const LONGEST_AWAY: Nanos = 10 * PATIENCE;
+/// How long a waiter leaves its forks to a call that has all its threads but stands still. They may
+/// all want its lock. Longer than most leaves, as going on adds a task beyond the size.
+pub(super) const STANDSTILL: Nanos = 20 * PATIENCE;
 
 /// How long a spare sleeps before it leaves: thousands of times what starting another takes.
 pub(super) const SPARE_TIMEOUT: Nanos = 500_000_000;

@@ -108,9 +108,9 @@ fn whichever_leaf_comes_first_initialises_a_cell_by_run() {
     });
 }
 
-#[test]
-fn an_initialiser_finishes_its_forks_while_its_siblings_wait_for_the_cell_in_another_pool() {
-    watchdog(|| {
+/// `ask` runs a sibling's wait for the cell, and has another pool at hand.
+fn initialise_beside_siblings(ask: fn(&Pool, &(dyn Fn() + Sync))) {
+    watchdog(move || {
         let (pool, other, cell) = (asleep(sized(2)), asleep(sized(2)), OnceLock::new());
         let (stolen, wanting, ran) = (Gate::default(), Count::default(), Count::default());
         // The last task is spawned once the siblings have both permits, and only its waiter may run it.
@@ -128,11 +128,21 @@ fn an_initialiser_finishes_its_forks_while_its_siblings_wait_for_the_cell_in_ano
         };
         let sibling = || {
             leafcutter::blocking(|| stolen.wait());
-            other.run(|| _ = (wanting.bump(), cell.wait()));
+            ask(&other, &|| _ = (wanting.bump(), cell.wait()));
         };
         pool.run(|| join(|| cell.get_or_init(init), || join(sibling, sibling)));
         assert_eq!(ran.get(), 1);
     });
+}
+
+#[test]
+fn an_initialiser_finishes_its_forks_while_its_siblings_wait_for_the_cell() {
+    initialise_beside_siblings(|_, wait| wait());
+}
+
+#[test]
+fn an_initialiser_finishes_its_forks_while_its_siblings_wait_in_another_pool() {
+    initialise_beside_siblings(|other, wait| other.run(wait));
 }
 
 #[test]

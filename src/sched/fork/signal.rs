@@ -61,6 +61,10 @@ impl Reading {
         self.0 & PREEMPTED != 0
     }
 
+    pub(crate) fn answers(self) -> u32 {
+        self.0 / ANSWER
+    }
+
     pub(crate) fn is_armed(self) -> bool {
         self.0 & ARMED != 0
     }

@@ -9,7 +9,7 @@ use std::task::Wake;
 use super::counts::Work;
 use super::holder::{Holder, Status};
 use super::permits::Permits;
-use crate::sched::tuning::{LEAST_PATIENCE, LONGEST_AWAY, PATIENCE};
+use crate::sched::tuning::{LEAST_PATIENCE, PATIENCE, STANDSTILL};
 use crate::sched::{Local, Registry, Remote, current, pause};
 use crate::sys::atomic::Ordering;
 use crate::sys::clock::{self, Nanos};
@@ -173,16 +173,19 @@ pub(crate) fn during<R>(lend: Lend<'_>, f: impl FnOnce() -> R) -> R {
     current::outside(&context, f)
 }
 
-/// Whether the call that a thread is in has room for it, when it has `slept` so long. Threads that
-/// are away may be waiting for a lock of its own, so they count only for a while.
-fn is_short_of_threads(local: &Local, slept: Nanos) -> bool {
+/// Whether the call that a sleeping thread is in has room for it.
+fn is_short_of_threads(local: &Local) -> bool {
     let (registry, call) = (local.registry(), local.call.get());
-    let counts = |other: &&Remote| {
-        other.id != local.id
-            && other.has_task_of(call)
-            && (slept < LONGEST_AWAY || !other.holder.is_away())
+    registry.tasks_under_way(call) < registry.size() + usize::from(local.has_task_of(call))
+}
+
+/// Changes when a thread of the calls that this one is in publishes forks or takes some.
+fn progress() -> u64 {
+    let of_call = |local: &Local| {
+        let threads = local.registry().remotes().filter(|it| it.call.get() == local.call.get());
+        threads.map(|it| u64::from(it.signal.peek().answers()) + it.usage.steals.get()).sum::<u64>()
     };
-    registry.remotes().filter(counts).count() < registry.size()
+    current::locals().map(of_call).sum()
 }
 
 #[derive(Default)]
@@ -235,7 +238,7 @@ impl Sleeper {
     }
 
     fn park(&self, takes_work: bool, deadline: Option<Nanos>) {
-        let since = clock::now();
+        let (mut since, mut last_seen) = (clock::now(), None);
         let mut next_look = takes_work.then_some(since + PATIENCE);
         loop {
             let (state, now) = (self.state.lock(), clock::now());
@@ -244,9 +247,10 @@ impl Sleeper {
             }
             if let Some(at) = next_look.as_mut().filter(|at| now >= **at) {
                 // The other threads may be blocked until the work that was left to them has run.
-                if state.is_nudged
-                    && current::locals().all(|it| is_short_of_threads(it, now - since))
-                {
+                let seen = state.is_nudged.then(progress);
+                since = if std::mem::replace(&mut last_seen, seen) == seen { since } else { now };
+                let is_stuck = now - since >= STANDSTILL;
+                if state.is_nudged && (is_stuck || current::locals().all(is_short_of_threads)) {
                     return;
                 }
                 *at = now + PATIENCE;
