@@ -6,6 +6,7 @@
 
 use std::cell::Cell;
 use std::panic;
+use std::sync::Arc;
 
 use super::pool::{Pool, counted_job, traced};
 use super::spin::{HAND_OVER, spin};
@@ -119,8 +120,11 @@ impl Pool {
     }
 
     fn block_on(&self, latch: &Latch) {
+        // Were the worker to free one for each call, its small allocations would come to lie in this
+        // thread's arena, and share its lock.
+        std::thread_local!(static SLEEPER: Arc<Sleeper> = Sleeper::new());
+        let sleeper = SLEEPER.try_with(Arc::clone).unwrap_or_else(|_| Sleeper::new());
         while !latch.is_open() {
-            let sleeper = Sleeper::new();
             self.registry.waiters.insert(latch, &sleeper, false);
             latch.expect_wake();
             if !latch.is_open() {
