@@ -47,7 +47,7 @@ fn join_plainly<W: Rule, A, B: Send>(
         local.push(join.head().cast());
         let first = match unwind::catch(a) {
             Ok(first) => first,
-            Err(payload) => finish_and_resume(take_back::<W>(local, join.head()), &join, payload),
+            Err(payload) => take_back_and_resume::<W, _, _>(local, &join, payload),
         };
         if take_back::<W>(local, join.head()) {
             (first, join.take_closure()())
@@ -109,11 +109,30 @@ pub(crate) fn deal<R: Send>(
 /// The join was pushed on `local`, and all younger frames have ended.
 #[inline(always)]
 unsafe fn take_back<W: Rule>(local: &Local, head: *const JoinHead) -> bool {
-    // SAFETY: the caller's promise.
-    unsafe {
-        (!(*head).latch.is_published() && local.pop(head.cast()))
-            || W::wait(local, &(*head).latch) == Waited::Reclaimed
+    /// Takes the frame's own address, so that the fast path needs no register for the latch's.
+    #[cold]
+    #[inline(never)]
+    unsafe fn wait<W: Rule>(local: &Local, head: *const JoinHead) -> bool {
+        // SAFETY: the join is alive.
+        W::wait(local, unsafe { &(*head).latch }) == Waited::Reclaimed
     }
+    // SAFETY: the caller's promise.
+    unsafe { (!(*head).latch.is_published() && local.pop(head.cast())) || wait::<W>(local, head) }
+}
+
+/// Out of line, or the fast path would save registers for it.
+///
+/// # Safety
+/// As for `take_back`.
+#[cold]
+#[inline(never)]
+unsafe fn take_back_and_resume<W: Rule, F: FnOnce() -> R + Send, R: Send>(
+    local: &Local,
+    join: &Join<F, R>,
+    payload: Payload,
+) -> ! {
+    // SAFETY: the caller's promise.
+    unsafe { finish_and_resume(take_back::<W>(local, join.head()), join, payload) }
 }
 
 /// # Safety
