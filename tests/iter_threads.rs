@@ -438,6 +438,6 @@ fn nested_loops_keep_their_own_init_state() {
             **outer * (0..n).into_par_iter().map_init(|| Rc::new("ab".into()), cell).sum::<u64>()
         };
         let total = || (0..200).into_par_iter().map_init(|| Rc::new(3), row).sum::<u64>();
-        assert_eq!(pool.install(total), (0..200).map(|n| 3 * (n * n - n)).sum());
+        assert_eq!(pool.install(total), (0..200).map(|n| 3 * (n * n - n)).sum::<u64>());
     });
 }
