@@ -134,14 +134,17 @@ fn take_urgent_fork(registry: &Registry, own: Priority) -> Option<Fork> {
     registry.awaited.calls.take_if(End::Oldest, is_urgent).or_else(|| {
         // Any thread may have such a fork, left over from a batch.
         registry.remotes().find_map(|victim| {
-            if victim.priority.get() > own as u64 && victim.deque.is_empty() {
+            let take = || victim.deque.take_if(End::Oldest, is_urgent);
+            let fork = take();
+            if fork.is_none() && victim.priority.get() > own as u64 {
                 if !victim.private.top().is_null() {
                     registry.try_rescue(victim);
                 }
                 // So that its next fork makes a request.
                 victim.signal.ask();
+                return take();
             }
-            victim.deque.take_if(End::Oldest, is_urgent)
+            fork
         })
     })
 }
