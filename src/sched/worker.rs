@@ -31,6 +31,8 @@ pub(crate) struct Worker<'a> {
     turns: Turns<'a>,
     /// Whether publishers count on this thread to look everywhere.
     is_searching: Cell<bool>,
+    /// Whether, since it last worked, it has slept for longer than it would poll.
+    has_slept: Cell<bool>,
     /// The id of the thread that its work last came from, or `None` if that was a job.
     last_victim: Cell<Option<usize>>,
     /// A fork that this thread has got up for, whatever the counts say.
@@ -47,9 +49,9 @@ impl<'a> Worker<'a> {
         registry.permits.arrive(&local.holder);
         registry.notify_pending(false);
         local.follow_permit();
-        let (is_searching, last_victim, stalled) = Default::default();
+        let (is_searching, has_slept, last_victim, stalled) = Default::default();
         let turns = Turns::new(local);
-        Worker { registry, local, turns, is_searching, last_victim, stalled, _tenancy }
+        Worker { registry, local, turns, is_searching, has_slept, last_victim, stalled, _tenancy }
     }
 
     /// The context of a job, which inherits nothing.
@@ -72,7 +74,7 @@ impl<'a> Worker<'a> {
             while let Some(first) = self.search(deadline) {
                 if self.is_searching.take() {
                     permits.stop_searching();
-                    self.wake_successors();
+                    self.wake_successors(matches!(first, Found::Fork(_)));
                     pause::request_if_full(self.registry);
                 }
                 local.usage.begin_work(clock::now());
@@ -85,14 +87,16 @@ impl<'a> Worker<'a> {
                 }
                 let now = clock::now();
                 local.usage.end_work(now);
-                deadline = now + SPIN_AFTER_WORK;
+                // One call after a long sleep is no sign that another will follow.
+                deadline =
+                    now + if self.has_slept.take() { DENSE_CALL_GAP } else { SPIN_AFTER_WORK };
             }
         });
     }
 
     /// Publishers woke nobody while this thread searched. Two successors wake a wide pool as a tree,
     /// and not as a chain.
-    fn wake_successors(&self) {
+    fn wake_successors(&self, has_found_fork: bool) {
         let registry = self.registry;
         let (first, counts) = (registry.notify_pending(false), registry.permits.counts());
         // Searchers are never more than the threads that have found work.
@@ -101,7 +105,8 @@ impl<'a> Worker<'a> {
                 && 2 * counts.searching() <= counts.held() + counts.callers()
         };
         if is_needed(counts) {
-            let has_more = || registry.has_jobs() || registry.has_published_forks();
+            // A fork is likely to split before they are up.
+            let has_more = || has_found_fork || registry.has_jobs();
             for _ in usize::from(first.is_some())..2 {
                 // If the lock is busy, other threads are waking their own successors.
                 if !registry.permits.is_contended() && has_more() {
@@ -163,7 +168,9 @@ impl<'a> Worker<'a> {
             };
             if permits.lie_down(&local.holder, self.is_searching.get(), rest) {
                 self.is_searching.set(true);
+                let slept_at = clock::now();
                 self.sleep().then_some(())?;
+                self.has_slept.set(clock::now() - slept_at > SPIN_AFTER_WORK);
                 // The more threads are at work, the sooner one of them will fork.
                 let counts = permits.counts();
                 let working = counts.held().saturating_sub(counts.searching()) as u64;
