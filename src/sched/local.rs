@@ -15,6 +15,7 @@ use super::fork::scope_frame::ScopeFrame;
 use super::fork::signal::Signal;
 use super::idle::holder::{Holder, Role, Status};
 use super::idle::suspend::{self, Sleeper};
+use super::pin::Pin;
 use super::queues::Queues;
 use super::steal::Taken;
 use super::tuning::{
@@ -23,25 +24,9 @@ use super::tuning::{
 use super::{Priority, Registry, Remote, current, pause};
 use crate::sys::atomic::{AtomicBool, Ordering};
 use crate::sys::clock::{self, Nanos};
-use crate::sys::{self, Hint, cpu};
+use crate::sys::{self, Hint};
 use crate::trace::timeline::Activity;
 use crate::unwind;
-
-/// Where a worker's thread belongs.
-#[derive(Clone, Copy, Default)]
-pub(crate) enum Spot {
-    #[default]
-    Anywhere,
-    Pinned(usize),
-    /// The worker pins itself to this CPU for each sleep.
-    Home(usize),
-}
-
-/// Moves the calling thread to the spot of a permit, in a pool of the given size.
-pub(crate) type Settle = Box<dyn Fn(usize, usize) -> Spot>;
-
-/// A permit and a size that no thread has.
-pub(super) const UNSETTLED: (usize, usize) = (usize::MAX, 0);
 
 /// A worker keeps its `Local`. A caller holds one for the length of its outermost join or scope.
 /// It is neither `Send` nor `Sync`, so a reference to one proves that the thread is its owner.
@@ -66,10 +51,7 @@ pub(crate) struct Local {
     /// Empty between uses.
     outgoing: RefCell<Vec<Fork>>,
     random: Cell<u64>,
-    pub(super) settle: RefCell<Option<Settle>>,
-    /// The permit and the size that `spot` is for.
-    pub(super) settled: Cell<(usize, usize)>,
-    pub(super) spot: Cell<Spot>,
+    pub(super) pin: Pin,
 }
 
 impl Deref for Local {
@@ -119,9 +101,7 @@ impl Local {
             gathering: Cell::default(),
             outgoing: RefCell::default(),
             random: Cell::new(id as u64),
-            settle: RefCell::default(),
-            settled: Cell::new(UNSETTLED),
-            spot: Cell::default(),
+            pin: Pin::default(),
         }
     }
 
@@ -163,27 +143,6 @@ impl Local {
         let next = self.random.get().wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
         self.random.set(next);
         (((next >> 32) * bound as u64) >> 32) as usize
-    }
-
-    /// Moves the thread to the spot of the permit that it holds now, or else of the one that it
-    /// prefers.
-    #[inline]
-    pub(super) fn follow_permit(&self) {
-        // A spare would first need a turn on the CPU of its last permit, and then have to move. No
-        // pool has the size 0, so only a list of CPUs pins it.
-        let is_spare = matches!(self.holder.role, Role::Spare(_));
-        let size = if is_spare { 0 } else { self.registry().size() };
-        if let Some(permit) = self.holder.permit().or(self.holder.role.number())
-            && self.settled.replace((permit, size)) != (permit, size)
-            && let Some(settle) = &*self.settle.borrow()
-        {
-            self.spot.set(settle(permit, size));
-            self.usage.note_cpu();
-            self.holder.cpu.set(cpu::tag(match self.spot.get() {
-                Spot::Anywhere => None,
-                Spot::Pinned(cpu) | Spot::Home(cpu) => Some(cpu),
-            }));
-        }
     }
 
     /// Precedes each push to the deques of jobs.

@@ -11,6 +11,7 @@ pub(crate) mod job;
 pub(crate) mod jobs;
 mod local;
 pub(crate) mod pause;
+mod pin;
 mod priority;
 mod producer;
 mod queues;
@@ -24,7 +25,8 @@ mod usage;
 pub(crate) mod wait;
 mod worker;
 
-pub(crate) use self::local::{Local, Settle, Spot};
+pub(crate) use self::local::Local;
+pub(crate) use self::pin::{Settle, Spot};
 pub use self::priority::Priority;
 pub(crate) use self::producer::{Condition, Producer};
 #[cfg(feature = "adapter")]

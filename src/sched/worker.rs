@@ -9,7 +9,6 @@ use super::idle::counts::{Counts, Work};
 use super::idle::holder::{Role, Status};
 use super::idle::monitor::Monitor;
 use super::idle::permits::Rest;
-use super::local::UNSETTLED;
 use super::steal::{Taken, Thief};
 use super::tuning::{DENSE_CALL_GAP, SPARE_TIMEOUT, SPIN_AFTER_WAKE, SPIN_AFTER_WORK};
 use super::turns::{Found, Turns};
@@ -44,11 +43,10 @@ impl<'a> Worker<'a> {
     /// For the thread that was hired for this role. It must go on to `run`.
     pub(crate) fn new(registry: &'a Registry, role: Role, settle: Option<Settle>) -> Worker<'a> {
         let (local, _tenancy) = registry.occupy(role);
-        local.settle.replace(settle);
-        local.settled.set(UNSETTLED);
+        local.pin.reset(settle);
         registry.permits.arrive(&local.holder);
         registry.notify_pending(false);
-        local.follow_permit();
+        local.pin.follow_permit(local);
         let (is_searching, has_slept, last_victim, stalled) = Default::default();
         let turns = Turns::new(local);
         Worker { registry, local, turns, is_searching, has_slept, last_victim, stalled, _tenancy }
@@ -120,7 +118,7 @@ impl<'a> Worker<'a> {
     #[inline]
     fn is_wanted(&self) -> bool {
         let (holder, size) = (&self.local.holder, self.registry.size());
-        self.local.follow_permit();
+        self.local.pin.follow_permit(self.local);
         holder.permit().is_some_and(|permit| permit < size) && !holder.is_beyond(size)
     }
 
@@ -268,8 +266,7 @@ impl<'a> Worker<'a> {
             }
             registry.close_if_done();
         }
-        self.local.follow_permit();
-        match self.local.spot.get() {
+        match self.local.pin.follow_permit(self.local) {
             Spot::Home(cpu) if holder.status() != Status::Running => {
                 cpu::pinned_during(cpu, || self.park())
             }
@@ -330,7 +327,6 @@ impl<'a> Worker<'a> {
 
 impl Drop for Worker<'_> {
     fn drop(&mut self) {
-        self.local.settle.take();
-        self.local.spot.take();
+        self.local.pin.reset(None);
     }
 }

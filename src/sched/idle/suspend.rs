@@ -124,7 +124,7 @@ fn await_places() {
                 .registry()
                 .permits
                 .await_permit(&local.holder, |is_late| pause::request_permit(local, is_late));
-            local.follow_permit();
+            local.pin.follow_permit(local);
             pause::request_if_full(local.registry());
         }
     }
