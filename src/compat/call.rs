@@ -1,8 +1,8 @@
 //! Calls from threads that are not the pool's own.
 //!
-//! Waking a thread takes longer than a short call does. So while its caller polls for the result, the
-//! caller *watches* the call: the worker that runs it wakes nobody, and if the call outlasts the
-//! watch, the caller looks for work to wake a thread for.
+//! Waking a thread takes longer than a short call does. So while its caller polls for the result,
+//! the caller *watches* the call: the worker that runs it wakes nobody, and if the call outlasts
+//! the watch, the caller looks for work to wake a thread for.
 
 use std::cell::Cell;
 use std::panic;
@@ -120,8 +120,8 @@ impl Pool {
     }
 
     fn block_on(&self, latch: &Latch) {
-        // Were the worker to free one for each call, its small allocations would come to lie in this
-        // thread's arena, and share its lock.
+        // Were the worker to free one for each call, its small allocations would come to lie in
+        // this thread's arena, and share its lock.
         std::thread_local!(static SLEEPER: Arc<Sleeper> = Sleeper::new());
         let sleeper = SLEEPER.try_with(Arc::clone).unwrap_or_else(|_| Sleeper::new());
         while !latch.is_open() {

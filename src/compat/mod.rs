@@ -2,8 +2,8 @@
 //!
 //! Its pools use the core's private stacks, deques and thieves, but keep rayon's rules. Only a
 //! pool's own threads run its work, each under one index. A thread runs its newest task first,
-//! whatever call that belongs to, and a waiting thread runs any task. So these pools need no spares,
-//! and keep their own list of sleepers, which the core reaches through `Hook`.
+//! whatever call that belongs to, and a waiting thread runs any task. So these pools need no
+//! spares, and keep their own list of sleepers, which the core reaches through `Hook`.
 
 mod call;
 mod detached;

@@ -187,7 +187,8 @@ impl Pool {
     pub(super) fn release(&self) {
         // AcqRel: pairs with itself, so the last holder has seen the work of all.
         if self.holds.fetch_sub(1, Ordering::AcqRel) == 1 {
-            // Release: pairs with the Acquire in `has_ended`, and shows that work to the stop hooks.
+            // Release: pairs with the Acquire in `has_ended`, and shows that work to the stop
+            // hooks.
             self.has_ended.store(true, Ordering::Release);
             self.sleepers.wake_all();
         }

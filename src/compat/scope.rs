@@ -123,8 +123,8 @@ impl<'scope> Scope<'scope> {
     }
 }
 
-/// A frame on the heap. On the stack it would make nested scopes and waits several times deeper than
-/// rayon's, and a program that fits its stacks there must fit them here.
+/// A frame on the heap. On the stack it would make nested scopes and waits several times deeper
+/// than rayon's, and a program that fits its stacks there must fit them here.
 #[inline(never)]
 pub(super) fn boxed_frame(local: &Local, scope: *const ScopeLatch) -> Box<ScopeFrame> {
     Box::new(local.scope_frame(scope))

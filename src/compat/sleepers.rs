@@ -1,8 +1,9 @@
-//! A pool's sleeping threads, whether they are idle or wait for something. Either kind runs any work.
+//! A pool's sleeping threads, whether they are idle or wait for something. Either kind runs any
+//! work.
 //!
-//! A publisher makes work visible, fences, and reads the counts. A thread that lies down changes the
-//! counts, fences, and looks for work. So one of them sees the other. A publisher wakes nobody while
-//! a thread *searches*, as the last searcher takes that look when it stops.
+//! A publisher makes work visible, fences, and reads the counts. A thread that lies down changes
+//! the counts, fences, and looks for work. So one of them sees the other. A publisher wakes nobody
+//! while a thread *searches*, as the last searcher takes that look when it stops.
 
 use std::sync::Arc;
 

@@ -1,5 +1,5 @@
-//! rayon's rule for a thread that is idle or waits: it runs its own newest task, or else a broadcast,
-//! or else another thread's oldest task, or else work from outside.
+//! rayon's rule for a thread that is idle or waits: it runs its own newest task, or else a
+//! broadcast, or else another thread's oldest task, or else work from outside.
 
 use super::scope::boxed_frame;
 use super::spin::{HAND_OVER, spin};
@@ -64,7 +64,8 @@ impl<'a> Worker<'a> {
         let Some((frame, end)) = self.top_frame().and_then(|top| Some((top, top.newest()?))) else {
             return false;
         };
-        // SAFETY: the owner's newest task ends there. Its scope runs for as long as the frame is alive.
+        // SAFETY: the owner's newest task ends there. Its scope runs for as long as the frame is
+        // alive.
         unsafe {
             unwind::catch(|| (Kind::ending_at(end).run)(frame, end)).unwrap_or_else(|payload| {
                 (*frame.scope_latch).record_panic(payload);

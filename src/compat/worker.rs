@@ -23,8 +23,8 @@ sys::local! {
     static LOCAL: Cell<*const Local> = Cell::new(ptr::null());
 }
 
-/// Registers the heavy fence, if the process has one thread. That takes microseconds. Later it takes
-/// a worker away for milliseconds, and keeps the process from exiting meanwhile.
+/// Registers the heavy fence, if the process has one thread. That takes microseconds. Later it
+/// takes a worker away for milliseconds, and keeps the process from exiting meanwhile.
 pub extern "C" fn register_barrier() {
     if sys::process::is_single_threaded() {
         barrier::register();

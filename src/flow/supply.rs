@@ -98,7 +98,8 @@ fn in_span<'s, S: Supply>(
     task
 }
 
-/// Runs claims for a moment. The next turn is a task of its own, so the thread's other duties come between.
+/// Runs claims for a moment. The next turn is a task of its own, so the thread's other duties come
+/// between.
 fn take_turn<'s, S: Supply>(supply: &'s S, scope: &Scope<'s>) {
     let helpers = supply.helpers();
     // The producer has its own loop to go back to.

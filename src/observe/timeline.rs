@@ -135,8 +135,8 @@ impl fmt::Display for RecordError {
 
 impl error::Error for RecordError {}
 
-/// A finished [`Recording`], with a row for each worker and spare, and for each caller that was inside a
-/// join, scope or loop at the same time as the others.
+/// A finished [`Recording`], with a row for each worker and spare, and for each caller that was
+/// inside a join, scope or loop at the same time as the others.
 pub struct Timeline {
     pool: String,
     start: Nanos,

@@ -17,7 +17,8 @@ pub(crate) fn registry<'call>() -> &'call Registry {
     current::registry().unwrap_or_else(|| global::pool().registry())
 }
 
-/// Runs `f` on the thread's `Local` in the current pool, which it enters as a caller if it has none.
+/// Runs `f` on the thread's `Local` in the current pool, which it enters as a caller if it has
+/// none.
 #[inline(always)]
 pub(crate) fn with_local<R>(f: impl FnOnce(&Local) -> R) -> R {
     match current::local() {
@@ -132,9 +133,9 @@ pub fn current_num_threads() -> usize {
 /// It is below the pool's size, and no two running threads have the same. It is `None` on a caller,
 /// inside [`blocking`](crate::blocking), and on a thread that has had to go on beyond the size.
 ///
-/// A thread gives its index up while it sleeps or pauses, which it may in any parallel call or wait,
-/// and can come back with another. So do not keep an index, or a lock that belongs to one, across
-/// such a call.
+/// A thread gives its index up while it sleeps or pauses, which it may in any parallel call or
+/// wait, and can come back with another. So do not keep an index, or a lock that belongs to one,
+/// across such a call.
 #[inline]
 pub fn worker_index() -> Option<usize> {
     let local = current::local()?;

@@ -92,8 +92,8 @@ impl Awaited {
         self.drains.load(Ordering::Relaxed) > 0
     }
 
-    /// Whether `more` threads could start jobs for a drain. Those may come to wait too, so twice the
-    /// pool's size is the most that are under way.
+    /// Whether `more` threads could start jobs for a drain. Those may come to wait too, so twice
+    /// the pool's size is the most that are under way.
     pub(crate) fn may_drain(&self, counts: Counts, more: usize) -> bool {
         counts.held() + self.stuck_jobs.load(Ordering::Relaxed) + more <= 2 * counts.size
     }

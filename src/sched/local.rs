@@ -46,7 +46,8 @@ pub(crate) struct Local {
     pub(super) paused: RefCell<Vec<Arc<Sleeper>>>,
     /// The time up to which publishing has used its allowance.
     spent_until: Cell<Nanos>,
-    /// Until when spawns may gather though a thief has asked, and for how many before the next look.
+    /// Until when spawns may gather though a thief has asked, and for how many before the next
+    /// look.
     gathering: Cell<(Nanos, u32)>,
     /// Empty between uses.
     outgoing: RefCell<Vec<Fork>>,
@@ -308,8 +309,8 @@ impl Local {
         ScopeFrame::new(ptr::from_ref(self).cast(), self.top(), scope_latch)
     }
 
-    /// Runs a scope's body, in which the monitor may find a caller lingering. At its end, the caller
-    /// `waits` for the worker that has taken its place, or else works beside it.
+    /// Runs a scope's body, in which the monitor may find a caller lingering. At its end, the
+    /// caller `waits` for the worker that has taken its place, or else works beside it.
     #[inline(always)]
     pub(crate) fn in_body<R>(&self, waits: bool, never_unwinds: impl FnOnce() -> R) -> R {
         let before = self.body.get();

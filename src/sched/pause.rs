@@ -1,7 +1,8 @@
 //! Lets other work run in the middle of a task.
 //!
-//! The task may hold a lock, so the other work must not run on top of it. It goes to another thread,
-//! with the task's permit. The pause lasts until that work ends or sleeps, and at most `PATIENCE`.
+//! The task may hold a lock, so the other work must not run on top of it. It goes to another
+//! thread, with the task's permit. The pause lasts until that work ends or sleeps, and at most
+//! `PATIENCE`.
 
 use std::sync::Arc;
 
@@ -18,8 +19,9 @@ use super::turns::Found;
 use super::{Local, Priority, Registry, Remote, current};
 use crate::sys::{Mutex, clock};
 
-/// Follows the queueing of a job, a `run` or a job's fork, and a fence. The pool's urgency then stays
-/// up until a pausing thread finds no such work, so a flood of it costs one round of requests.
+/// Follows the queueing of a job, a `run` or a job's fork, and a fence. The pool's urgency then
+/// stays up until a pausing thread finds no such work, so a flood of it costs one round of
+/// requests.
 #[inline]
 pub(super) fn request(registry: &Registry, priority: Priority) {
     let urgency = &registry.jobs.urgency;
@@ -29,8 +31,8 @@ pub(super) fn request(registry: &Registry, priority: Priority) {
     }
 }
 
-/// Asks every worker whose work is below the pool's urgency to pause at its next fork. While a permit
-/// is free, that is left to the thread that takes it.
+/// Asks every worker whose work is below the pool's urgency to pause at its next fork. While a
+/// permit is free, that is left to the thread that takes it.
 #[inline]
 pub(super) fn request_if_full(registry: &Registry) {
     let urgency = registry.jobs.urgency.get();
@@ -42,8 +44,8 @@ pub(super) fn request_if_full(registry: &Registry) {
     }
 }
 
-/// For a thread that is ready. It asks those with less urgent work for a permit, and once it `is_late`
-/// all. A loop could otherwise keep one for so long that the thread overdraws.
+/// For a thread that is ready. It asks those with less urgent work for a permit, and once it
+/// `is_late` all. A loop could otherwise keep one for so long that the thread overdraws.
 pub(super) fn request_permit(local: &Local, is_late: bool) {
     let (registry, own) = (local.registry(), current::context().priority);
     if is_late || registry.jobs.may_outrank(own) {

@@ -154,8 +154,8 @@ impl<'a> Producer<'a> {
     }
 
     /// Gives the thread's place to a worker and sleeps, until the condition is done or has needed
-    /// help for `patience`. A caller that is `working` then takes its place back, and any other does
-    /// when it next is.
+    /// help for `patience`. A caller that is `working` then takes its place back, and any other
+    /// does when it next is.
     pub(crate) fn stand_aside(&self, condition: &impl Condition, patience: Nanos) {
         let (local, registry) = (self.local, self.local.registry());
         if local.is_caller && !condition.is_done() {

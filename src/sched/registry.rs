@@ -177,7 +177,8 @@ impl Registry {
         self.slot_for(role);
     }
 
-    /// The `Local` of a prepared role, which is the calling thread's for as long as it has the guard.
+    /// The `Local` of a prepared role, which is the calling thread's for as long as it has the
+    /// guard.
     pub(crate) fn occupy(&self, role: Role) -> (&Local, MutexGuard<'_, ()>) {
         let local = &self.slot_for(role).0;
         (local, local.tenant.lock())
@@ -417,7 +418,8 @@ impl Registry {
         self.barriers.bump(u64::from(heavy));
         Signal::fence_halted(heavy);
         for victim in halted {
-            // SAFETY: found unarmed, halted and fenced above, under the lock that all rescuers take.
+            // SAFETY: found unarmed, halted and fenced above, under the lock that all rescuers
+            // take.
             unsafe { victim.private.rescue(&victim.signal, &victim.deque) };
         }
     }

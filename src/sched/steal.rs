@@ -23,8 +23,8 @@ impl From<Fork> for Taken<'_> {
     }
 }
 
-/// Takes the oldest fork that `wanted` accepts from some other thread, starting with the id `first`.
-/// It misses none that stays in place meanwhile.
+/// Takes the oldest fork that `wanted` accepts from some other thread, starting with the id
+/// `first`. It misses none that stays in place meanwhile.
 pub(crate) fn from_any(
     local: &Local,
     first: usize,

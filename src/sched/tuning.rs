@@ -2,18 +2,19 @@
 
 use crate::sys::clock::Nanos;
 
-/// How many times a thread may publish unasked in a burst: enough to descend a tree to its first leaf.
-/// After that it may once in each `RESCUE_DELAY`, as a thread whose forks come faster answers in time.
+/// How many times a thread may publish unasked in a burst: enough to descend a tree to its first
+/// leaf. After that it may once in each `RESCUE_DELAY`, as a thread whose forks come faster answers
+/// in time.
 pub(super) const PUBLISH_BURST: u64 = 8;
 
 /// How long thieves leave a call's first fork alone, in all. Handing work to another core and back
-/// takes a few microseconds, so a call that ends within this ends sooner undisturbed. Each thread of
-/// a pool waits its share, and at least the second time.
+/// takes a few microseconds, so a call that ends within this ends sooner undisturbed. Each thread
+/// of a pool waits its share, and at least the second time.
 pub(super) const RIPENING: Nanos = 6_000;
 pub(super) const LEAST_RIPENING: Nanos = 500;
 
-/// The least time between two answers from a thread that is spawning, and the spawns between two looks
-/// at the clock meanwhile. An answer costs as much as a hundred spawns.
+/// The least time between two answers from a thread that is spawning, and the spawns between two
+/// looks at the clock meanwhile. An answer costs as much as a hundred spawns.
 pub(super) const GATHERING: Nanos = 2_000;
 pub(super) const SPAWNS_PER_LOOK: u32 = 32;
 
@@ -48,8 +49,8 @@ pub(super) const LONGEST_NAP: Nanos = 4_000_000;
 pub(super) const STALL_LIMIT: Nanos = 20_000_000;
 
 /// How long a thread waits for a permit before it suspects that the holders need a lock of its own,
-/// and overdraws. Long, as that puts more threads to work than the pool's size. It falls towards the
-/// second value, a few wake-ups, while the suspicion keeps proving right.
+/// and overdraws. Long, as that puts more threads to work than the pool's size. It falls towards
+/// the second value, a few wake-ups, while the suspicion keeps proving right.
 pub(super) const PATIENCE: Nanos = 100_000_000;
 pub(super) const LEAST_PATIENCE: Nanos = 100_000;
 

@@ -165,7 +165,8 @@ impl<'a> Turns<'a> {
                 && self.registry.awaited.may_drain(counts, 0))
     }
 
-    /// Takes from the worker's own queues and the shared ones. A busy worker says which `turn` it is.
+    /// Takes from the worker's own queues and the shared ones. A busy worker says which `turn` it
+    /// is.
     #[inline]
     pub(super) fn take_nearest(&self, turn: Option<u32>) -> Option<Found<'a>> {
         let (awaited, counts) = (&self.registry.awaited, self.counts());

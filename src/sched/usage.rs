@@ -43,8 +43,8 @@ impl Usage {
         (busy.wrapping_add(busy % 2 * 2 * now) as i64 / 2).max(0) as u64
     }
 
-    /// The time spent in tasks, and never less than before. A reader's clock can be ahead of the one
-    /// that ends the work, and Prometheus takes a counter that falls for a restart.
+    /// The time spent in tasks, and never less than before. A reader's clock can be ahead of the
+    /// one that ends the work, and Prometheus takes a counter that falls for a restart.
     pub(crate) fn reported_busy_time(&self, now: Nanos) -> Nanos {
         self.reported.raise(self.busy_time(now))
     }

@@ -49,7 +49,8 @@ impl Rule for Waiter<'_> {
     fn wait(local: &Local, latch: &Latch) -> Waited {
         let mut waiter = Waiter::new(local.registry(), latch);
         loop {
-            // This answers a rescue, and lets others have what lies below, out of this wait's reach.
+            // This answers a rescue, and lets others have what lies below, out of this wait's
+            // reach.
             local.publish_if_any();
             if latch.is_open() {
                 return Waited::Open;
@@ -217,7 +218,8 @@ impl<'a> Waiter<'a> {
     }
 }
 
-/// Whether the fork that this thread has just finished may have woken a thread that needs its place.
+/// Whether the fork that this thread has just finished may have woken a thread that needs its
+/// place.
 fn must_give_way(local: &Local) -> bool {
     let (registry, counts) = (local.registry(), local.registry().permits.counts());
     (!local.is_caller && counts.has_ready())

@@ -92,8 +92,8 @@ impl<'a> Worker<'a> {
         });
     }
 
-    /// Publishers woke nobody while this thread searched. Two successors wake a wide pool as a tree,
-    /// and not as a chain.
+    /// Publishers woke nobody while this thread searched. Two successors wake a wide pool as a
+    /// tree, and not as a chain.
     fn wake_successors(&self, has_found_fork: bool) {
         let registry = self.registry;
         let (first, counts) = (registry.notify_pending(false), registry.permits.counts());
@@ -185,8 +185,8 @@ impl<'a> Worker<'a> {
         self.stalled.take().or_else(|| call().map(Taken::from)).map(Found::Fork)
     }
 
-    /// Polls until `deadline`. A searcher goes on for as long as calls come so densely that the next
-    /// would only wake it again.
+    /// Polls until `deadline`. A searcher goes on for as long as calls come so densely that the
+    /// next would only wake it again.
     fn poll(&self, deadline: &mut Nanos) -> Polled<'a> {
         /// Probes between two looks at the counts, which every caller writes.
         const PROBES_PER_LOOK: usize = 16;
@@ -241,8 +241,8 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// Whether polling would keep the thread that feeds the pool from its CPU, and another is up to do
-    /// it. A yield would serve too, but gives a whole time slice away on a busy machine.
+    /// Whether polling would keep the thread that feeds the pool from its CPU, and another is up to
+    /// do it. A yield would serve too, but gives a whole time slice away on a busy machine.
     fn is_in_the_way(&self, counts: Counts) -> bool {
         counts.callers() == 0
             && counts.held() >= self.registry.settings.cpus.max(2)

@@ -22,8 +22,8 @@ const NESTED_RECHECK: Nanos = 2_000_000;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum WhenFull {
-    /// Waits for room. While a pool's task waits, another thread drains the queue. It is let in past
-    /// the bound only if those threads come to wait too, so nesting cannot deadlock.
+    /// Waits for room. While a pool's task waits, another thread drains the queue. It is let in
+    /// past the bound only if those threads come to wait too, so nesting cannot deadlock.
     #[default]
     Block,
     /// Returns [`SubmitError::Full`](super::SubmitError::Full).

@@ -113,7 +113,8 @@ fn initialise_beside_siblings(ask: fn(&Pool, &(dyn Fn() + Sync))) {
     watchdog(move || {
         let (pool, other, cell) = (asleep(sized(2)), asleep(sized(2)), OnceLock::new());
         let (stolen, wanting, ran) = (Gate::default(), Count::default(), Count::default());
-        // The last task is spawned once the siblings have both permits, and only its waiter may run it.
+        // The last task is spawned once the siblings have both permits, and only its waiter may run
+        // it.
         let init = || {
             leafcutter::scope(|s| {
                 s.spawn(|s| {

@@ -332,7 +332,8 @@ impl Run {
     }
 
     fn spawn_into(self: &Arc<Self>, open: &OpenScope, tasks: &[Arc<Node>]) {
-        // SAFETY: this node runs below the body or task that got the reference, and is awaited by it.
+        // SAFETY: this node runs below the body or task that got the reference, and is awaited by
+        // it.
         let scope = unsafe { &*open.scope };
         for task in tasks {
             let (run, node, open) = (Arc::clone(self), Arc::clone(task), open.clone());

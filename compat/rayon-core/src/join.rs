@@ -19,7 +19,8 @@ impl FnContext {
         FnContext { migrated, stays_on_its_thread: PhantomData }
     }
 
-    /// Whether the half was stolen or ran in a wait or yield, or the join came from outside the pool.
+    /// Whether the half was stolen or ran in a wait or yield, or the join came from outside the
+    /// pool.
     #[inline]
     pub fn migrated(&self) -> bool {
         self.migrated
@@ -28,7 +29,8 @@ impl FnContext {
 
 /// Runs both closures, in parallel if a thread is free. If one panics the other still runs, and
 /// the first one's panic wins.
-// As a function of its own, it takes in a recursive caller's test for a leaf, which halves the calls.
+// As a function of its own, it takes in a recursive caller's test for a leaf, which halves the
+// calls.
 #[inline(never)]
 pub fn join<A, B, RA, RB>(oper_a: A, oper_b: B) -> (RA, RB)
 where

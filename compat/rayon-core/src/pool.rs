@@ -40,7 +40,8 @@ impl ThreadPool {
         self.handle.with_worker(|worker| worker.map(Worker::index))
     }
 
-    /// [`current_thread_has_pending_tasks`](crate::current_thread_has_pending_tasks), on one of this pool's threads.
+    /// [`current_thread_has_pending_tasks`](crate::current_thread_has_pending_tasks), on one of
+    /// this pool's threads.
     pub fn current_thread_has_pending_tasks(&self) -> Option<bool> {
         self.current_thread_index().and_then(|_| crate::current_thread_has_pending_tasks())
     }

@@ -25,7 +25,8 @@ impl PerPermit {
         PerPermit((0..size).map(|_| Slot::default()).collect())
     }
 
-    /// Runs `f`. It fails if another thread uses `permit` meanwhile, or is not ordered with this one.
+    /// Runs `f`. It fails if another thread uses `permit` meanwhile, or is not ordered with this
+    /// one.
     pub(crate) fn with<R>(&self, permit: Option<usize>, f: impl FnOnce() -> R) -> R {
         let slot = &self.0[permit.expect("the thread has overdrawn")];
         assert!(!slot.is_in_use.swap(true, Relaxed), "two threads run with one permit");

@@ -52,7 +52,8 @@ impl Model {
             let mut builder = loom::model::Builder::new();
             builder.preemption_bound = self.preemptions;
             builder.max_branches = MAX_STEPS;
-            // Loom reads these from the environment, and counts a run that they cut short as a pass.
+            // Loom reads these from the environment, and counts a run that they cut short as a
+            // pass.
             builder.max_duration = None;
             builder.max_permutations = None;
             builder.checkpoint_file = None;

@@ -1,4 +1,5 @@
-//! The private stack, its scope frames and its signal: an owner against a request and against a rescue.
+//! The private stack, its scope frames and its signal: an owner against a request and against a
+//! rescue.
 //!
 //! `Stack` calls them in the order that a `Local` does. The models in `pool` go through real ones.
 

@@ -1,8 +1,8 @@
 //! The one engine that splits every loop.
 //!
-//! A pipeline is a row of *positions*, numbered from 0, and can make a sequential iterator over
-//! any span of them. A thread halves its *range* of the row, with each back half on offer as a
-//! fork, until the front is one *chunk*. It runs that, and goes on with the halves that nobody took.
+//! A pipeline is a row of *positions*, numbered from 0, and can make a sequential iterator over any
+//! span of them. A thread halves its *range* of the row, with each back half on offer as a fork,
+//! until the front is one *chunk*. It runs that, and goes on with the halves that nobody took.
 //!
 //! The thread that begins a loop first times a few items. If the rest is worth it, that is *dealt*
 //! to a *team* of idle threads, so that each starts at once, and on the same range in every pass.
@@ -57,8 +57,8 @@ impl Shape {
         }
     }
 
-    /// The allowed cut inside `span` that is nearest to `wanted`, if there is any. It moves by up to
-    /// `slack` to lie on the grain.
+    /// The allowed cut inside `span` that is nearest to `wanted`, if there is any. It moves by up
+    /// to `slack` to lie on the grain.
     #[inline]
     fn cut(&self, span: &Span, mut wanted: u64, slack: u64) -> Option<u64> {
         let on_grain = wanted.saturating_add(self.grain / 2) & !(self.grain - 1);

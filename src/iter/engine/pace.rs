@@ -32,8 +32,8 @@ const GROWTH: u64 = 16;
 pub(super) const SHORT_LOOP: u64 = 256;
 
 sys::local! {
-    /// The `inner_cost` of the chunk that the thread is running, and the positions in the loops that
-    /// its items have begun.
+    /// The `inner_cost` of the chunk that the thread is running, and the positions in the loops
+    /// that its items have begun.
     static ENCLOSING: Cell<(f32, u64)> = Cell::new((f32::INFINITY, 0));
 }
 
@@ -103,7 +103,8 @@ impl Pace {
         let time = if basis == Basis::Measured { CHUNK_TIME } else { SHORT_TIME };
         let size =
             ((time as f32 / cost) as u64).clamp(1, done.saturating_mul(GROWTH).max(self.size));
-        // The other way's cost fades, so that it gets another try, and one interrupt decides little.
+        // The other way's cost fades, so that it gets another try, and one interrupt decides
+        // little.
         let other_cost = self.other_cost * 0.97;
         let (polled, blocked) =
             if self.block > 1 { (other_cost, cost) } else { (cost, other_cost) };

@@ -51,7 +51,8 @@ impl Latch {
     /// The caller holds a count, and touches neither the latch nor its frame afterwards.
     #[must_use]
     pub(crate) unsafe fn finish(this: *const Latch) -> bool {
-        // Release: pairs with the Acquire in `is_open`, which shows the fork's writes to the waiter.
+        // Release: pairs with the Acquire in `is_open`, which shows the fork's writes to the
+        // waiter.
         // SAFETY: the count keeps the latch alive up to this operation.
         let before = unsafe { (*this).state.fetch_sub(ONE, Ordering::Release) };
         before & ASLEEP != 0 && before % THIEF < 2 * ONE

@@ -77,8 +77,8 @@ impl Private {
         }
     }
 
-    /// Makes room for `words` in a scope frame of this stack. That fails if the scope frame was cut off and
-    /// younger frames may be in its way.
+    /// Makes room for `words` in a scope frame of this stack. That fails if the scope frame was cut
+    /// off and younger frames may be in its way.
     ///
     /// # Safety
     /// The caller is the owner.

@@ -40,7 +40,8 @@ impl Notify {
         std::mem::replace(&mut listener, new)
     }
 
-    /// A sleeper that the next `notify` wakes. The listener must then look for the change once more.
+    /// A sleeper that the next `notify` wakes. The listener must then look for the change once
+    /// more.
     pub(crate) fn listen(&self) -> Arc<Sleeper> {
         let sleeper = Sleeper::new();
         self.replace_listener(Some(Arc::clone(&sleeper)));

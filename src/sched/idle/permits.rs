@@ -1,8 +1,8 @@
 //! A pool's permits, and the threads that have none.
 //!
 //! A pool of n threads has n numbered permits, and a worker needs one to run tasks. A thread that
-//! sleeps, for any reason, gives its permit up. A thread whose wait is over is *ready*, and gets the
-//! next permit before any new work does.
+//! sleeps, for any reason, gives its permit up. A thread whose wait is over is *ready*, and gets
+//! the next permit before any new work does.
 //!
 //! A publisher makes work visible, fences, and reads the counts. A thread that gives up a permit
 //! changes the counts, fences, and looks for work. So one of them sees the other. A publisher wakes
@@ -120,8 +120,8 @@ impl Permits {
         result
     }
 
-    /// Like `locked`, for a change that many threads may set out to make at once, and only one need.
-    /// They must not queue for the lock, where they would hold up the threads that resume.
+    /// Like `locked`, for a change that many threads may set out to make at once, and only one
+    /// need. They must not queue for the lock, where they would hold up the threads that resume.
     fn locked_if<R>(
         &self,
         is_needed: impl Fn(Counts) -> bool,
@@ -233,7 +233,8 @@ impl Permits {
         is_lent
     }
 
-    /// Lets the threads of a caller's call resume in its place, as it is away and may wait for them.
+    /// Lets the threads of a caller's call resume in its place, as it is away and may wait for
+    /// them.
     pub(crate) fn resume_instead_of_caller(&self) {
         self.locked(|state| self.serve_ready(state));
     }
@@ -391,8 +392,8 @@ impl Permits {
                 let number = self.vacancy.get() as usize % counts.size;
                 // Awaited work would otherwise hang.
                 let most = if work == Work::Awaited { MAX_THREADS } else { self.max_spares };
-                // Starting a thread takes long, and meanwhile publishers must keep off the lock. They
-                // then count on the thread, so not if the OS has refused the last.
+                // Starting a thread takes long, and meanwhile publishers must keep off the lock.
+                // They then count on the thread, so not if the OS has refused the last.
                 let (starting, is_exhausted) = (state.roster.starting, state.roster.is_exhausted);
                 let is_hiring = state.roster.threads() > 0 && starting == 0 && !is_exhausted;
                 is_hiring.then(|| self.change(SEARCHING, 0));

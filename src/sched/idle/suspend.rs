@@ -1,4 +1,5 @@
-//! Every blocking wait in the crate goes through here, and gives up the thread's place in each pool.
+//! Every blocking wait in the crate goes through here, and gives up the thread's place in each
+//! pool.
 //!
 //! Whoever ends the wait takes those places back for it. So the waker, which may be about to start
 //! another task, already finds that it must give way.

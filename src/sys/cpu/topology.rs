@@ -90,8 +90,8 @@ fn with_lowest(cpus: Mask) -> impl Iterator<Item = (usize, usize)> {
 mod tests {
     use super::*;
 
-    /// Sixteen CPUs, numbered as badly as firmware can: the nodes take turns, so do the two caches of
-    /// a node, and a core's second thread is 8 further on.
+    /// Sixteen CPUs, numbered as badly as firmware can: the nodes take turns, so do the two caches
+    /// of a node, and a core's second thread is 8 further on.
     struct Tree(tempfile::TempDir);
 
     impl Tree {

@@ -1,4 +1,5 @@
-//! Weakens each ordering, fence and step of the protocol files in turn, and looks for a model that fails.
+//! Weakens each ordering, fence and step of the protocol files in turn, and looks for a model that
+//! fails.
 
 mod scratch;
 mod sites;

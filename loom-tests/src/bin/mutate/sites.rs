@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
-/// A statement that calls one of these is a step of a protocol, and is left out. Most of the permits'
-/// state lies under a lock, where no ordering could be weakened.
+/// A statement that calls one of these is a step of a protocol, and is left out. Most of the
+/// permits' state lies under a lock, where no ordering could be weakened.
 const STEPS: &[&str] = &[
     "await_permit",
     "await_places",
