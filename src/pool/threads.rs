@@ -143,6 +143,8 @@ impl Threads {
                 barrier::register();
             }
         });
+        // A stop hook may wait for work that this thread's successor must run.
+        drop(worker);
         enter::as_job(registry, Priority::Normal, &|| false, || run_hooks(&self.settings.on_stop));
     }
 

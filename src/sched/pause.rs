@@ -11,6 +11,7 @@ use super::fork::deque::{End, Fork};
 use super::idle::counts::Work;
 use super::idle::holder::Status;
 use super::idle::permits::Permits;
+use super::idle::roster::Phase;
 use super::idle::suspend::{self, Lend, Sleeper};
 use super::job::Job;
 use super::steal;
@@ -170,7 +171,9 @@ pub(crate) fn for_one_task(local: &Local, steals: bool) -> bool {
         let fork = take_newest_task(local).map(|fork| Found::Fork(fork.into()));
         fork.or_else(|| local.queues.spawned.pop().map(Found::Job))
     };
-    let task = registry.permits.may_block().then(|| own().or_else(|| steals.then(take_other)?));
+    let permits = &registry.permits;
+    let has_threads = permits.may_block() && permits.roster(|it| it.phase != Phase::Closed);
+    let task = has_threads.then(|| own().or_else(|| steals.then(take_other)?));
     task.flatten().map(|task| hand_over(local, task)).is_some()
 }
 

@@ -322,3 +322,10 @@ fn yielding_runs_no_sibling_on_a_thread_that_holds_a_lock() {
         });
     });
 }
+
+#[test]
+fn a_yield_in_a_terminated_pool_finds_no_thread() {
+    let pool = sized(2).build().unwrap();
+    pool.shutdown();
+    assert_eq!(pool.join(yield_now, || 7), (Some(Yield::Idle), 7));
+}

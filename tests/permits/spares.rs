@@ -184,3 +184,17 @@ fn the_timeline_has_a_row_for_each_spare() {
         }
     });
 }
+
+#[test]
+fn a_stop_hook_may_wait_for_its_threads_successor() {
+    crate::common::watchdog(|| {
+        let (in_hook, has_run) = (Gate::default(), Gate::default());
+        let (entered, done) = (in_hook.clone(), has_run.clone());
+        let hook = move |_| _ = (entered.open(), done.wait());
+        let pool = sized(1).idle_timeout(SOON).on_thread_stop(hook).build().unwrap();
+        pool.spawn(|| ());
+        in_hook.wait();
+        pool.submit(move || has_run.open()).unwrap().join().unwrap();
+        assert_eq!(pool.shutdown().completed, 1);
+    });
+}
