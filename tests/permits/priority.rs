@@ -94,9 +94,14 @@ fn a_more_urgent_task_starts_in_the_middle_of_a_sort() {
     let sorts: [Sort; 2] =
         [|keys, order| keys.par_sort_by(order), |keys, order| keys.par_sort_unstable_by(order)];
     with_each_size(move |threads| {
-        for sort in sorts {
+        for (sort, priority) in
+            sorts.into_iter().flat_map(|it| [(it, Priority::Low), (it, Priority::Normal)])
+        {
             let pool = asleep(sized(threads));
-            let (batch, task) = Batch::start(&pool, Priority::Low, move |batch| {
+            if priority == Priority::Normal {
+                pool.task().priority(Priority::High).submit(|| ()).unwrap().join().unwrap();
+            }
+            let (batch, task) = Batch::start(&pool, priority, move |batch| {
                 let mut random = fastrand::Rng::with_seed(1);
                 let mut keys: Vec<u32> = (0..100_000 * threads).map(|_| random.u32(..)).collect();
                 let slow_sometimes = |a: &u32, b: &u32| {
