@@ -12,6 +12,7 @@ mod injector;
 mod latch;
 mod loops;
 mod mailbox;
+mod patch;
 mod pause;
 mod pending;
 mod permits;
