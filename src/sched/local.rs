@@ -366,6 +366,7 @@ impl Local {
         let before = Restore(self, [self.lineage.get(), self.call.get(), self.priority.get()]);
         let lineage = before.1[0] | context.lineage;
         Restore::show(self, [lineage, context.call.into(), context.priority as u64]);
+        pause::catch_up(self, context.priority);
         // A waiter may have armed this thread and seen it answer, back when it ran something else.
         if self.registry().waiters.may_want(context) {
             self.gathering.take();

@@ -48,6 +48,14 @@ pub(super) fn request_if_full(registry: &Registry) {
     }
 }
 
+/// For a worker that begins work at `priority`, and so may have missed a request.
+#[inline]
+pub(super) fn catch_up(local: &Local, priority: Priority) {
+    if !local.is_caller && local.registry().jobs.urgency.get() > priority as u64 {
+        local.signal.set_preempted(true);
+    }
+}
+
 /// For a thread that is ready. It asks those with less urgent work for a permit, and once it
 /// `is_late` all. A loop could otherwise keep one for so long that the thread overdraws.
 pub(super) fn request_permit(local: &Local, is_late: bool) {
@@ -129,7 +137,12 @@ fn take_urgent(registry: &Registry, own: Priority) -> Option<Found<'_>> {
     Permits::fence();
     let job = || higher().find_map(|priority| jobs.take(priority)).map(Found::Job);
     let fork = || take_urgent_fork(registry, own).map(|fork| Found::Fork(fork.into()));
-    let task = (!has_room).then(|| job().or_else(fork))??;
+    if has_room {
+        // The room may have been gone by the time that such work came.
+        is_pending().then(|| jobs.urgency.raise(urgency));
+        return None;
+    }
+    let task = job().or_else(fork)?;
     // There may be more, for other threads.
     jobs.urgency.raise(urgency);
     Some(task)
