@@ -102,7 +102,7 @@ pub(super) fn answer(local: &Local) {
         }
     } else if may_pause() {
         let tasks = std::iter::from_fn(|| is_outranked().then(|| take_urgent(registry, own))?);
-        tasks.take(OVERTAKES as usize).for_each(|task| hand_over(local, task));
+        tasks.take(OVERTAKES as usize).for_each(|task| hand_over(local, task, own as u64 + 1));
         // What is left must not wait for a further request.
         if is_outranked() {
             local.signal.set_preempted(true);
@@ -137,9 +137,9 @@ fn take_urgent(registry: &Registry, own: Priority) -> Option<Found<'_>> {
     Permits::fence();
     let job = || higher().find_map(|priority| jobs.take(priority)).map(Found::Job);
     let fork = || take_urgent_fork(registry, own).map(|fork| Found::Fork(fork.into()));
-    if has_room {
-        // The room may have been gone by the time that such work came.
-        is_pending().then(|| jobs.urgency.raise(urgency));
+    if has_room || !handed.is_empty() {
+        // Such work may have come meanwhile, and left its request to the urgency that was up.
+        (is_pending() || !handed.is_empty()).then(|| jobs.urgency.raise(urgency));
         return None;
     }
     let task = job().or_else(fork)?;
@@ -196,7 +196,7 @@ pub(crate) fn for_one_task(local: &Local, steals: bool) -> bool {
     let permits = &registry.permits;
     let has_threads = permits.may_block() && permits.roster(|it| it.phase != Phase::Closed);
     let task = has_threads.then(|| own().or_else(|| steals.then(take_other)?));
-    task.flatten().map(|task| hand_over(local, task)).is_some()
+    task.flatten().map(|task| hand_over(local, task, 0)).is_some()
 }
 
 /// The rest of a batch stays with this thread, for its next turn.
@@ -212,7 +212,8 @@ fn take_newest_task(local: &Local) -> Option<Fork> {
 }
 
 /// Sleeps while another thread runs the task in this one's place, for at most `PATIENCE`.
-fn hand_over(local: &Local, task: Found<'_>) {
+/// Work below `urgency` pauses for it if that permit goes elsewhere.
+fn hand_over(local: &Local, task: Found<'_>, urgency: u64) {
     let (registry, sleeper) = (local.registry(), Sleeper::new());
     let (job, fork) = match task {
         Found::Job(job) => (Some(job), None),
@@ -229,7 +230,9 @@ fn hand_over(local: &Local, task: Found<'_>) {
         }
         release_paused(worker);
     }));
-    registry.notify(Work::Awaited, registry.permits.counts_after_injecting());
+    registry.notify(Work::Awaited, registry.permits.counts_after_publishing());
+    // While the task was in no queue, another thread may have found nothing and lowered it.
+    registry.jobs.urgency.raise(urgency);
     sleeper.sleep(Lend::In(registry), Some(clock::now() + PATIENCE));
     // If no thread came, the fork's waiter must be able to find it.
     if let Some(fork) = fork.and_then(|fork| fork.lock().take()) {
