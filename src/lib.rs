@@ -42,8 +42,8 @@ mod unwind;
 pub use flow::{Group, Spawner, Stream, stream};
 pub use pool::{
     Autoscale, BuildError, Builder, Observer, Pinning, Pool, ShutdownReport, State, Stats,
-    WorkerState, WorkerStats, Yield, blocking, current_num_threads, join, observer, scope, spawn,
-    stats, worker_index, yield_local, yield_now,
+    WorkerState, WorkerStats, Yield, blocking, current_num_threads, global, join, observer, scope,
+    spawn, stats, worker_index, yield_local, yield_now,
 };
 pub use sched::Priority;
 pub use sched::fork::Scope;

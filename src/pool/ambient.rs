@@ -14,7 +14,7 @@ use crate::trace::span;
 
 #[inline]
 pub(crate) fn registry<'call>() -> &'call Registry {
-    current::registry().unwrap_or_else(|| global::pool().registry())
+    current::registry().unwrap_or_else(|| global::global().registry())
 }
 
 /// Runs `f` on the thread's `Local` in the current pool, which it enters as a caller if it has

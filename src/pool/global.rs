@@ -57,8 +57,15 @@ fn new_cell() -> &'static OnceLock<Pool> {
     cell()
 }
 
+/// The pool that the free functions use outside any other. It starts on first use, unless
+/// [`Builder::build_global`](super::Builder::build_global) has built it.
+///
+/// ```
+/// let task = leafcutter::global().submit(|| 6 * 7).unwrap();
+/// assert_eq!(task.join().unwrap(), 42);
+/// ```
 #[inline]
-pub(super) fn pool() -> &'static Pool {
+pub fn global() -> &'static Pool {
     cell().get_or_init(build_implicit)
 }
 

@@ -21,6 +21,7 @@ pub use self::autoscale::Autoscale;
 pub use self::blocking::{Yield, blocking, yield_local, yield_now};
 pub use self::builder::Builder;
 pub use self::error::BuildError;
+pub use self::global::global;
 pub use self::handle::Pool;
 pub use self::lifecycle::{ShutdownReport, State};
 pub use self::observer::Observer;
