@@ -11,7 +11,7 @@ use super::threads::{Hook, Namer, ThreadSettings, Threads};
 use super::{Autoscale, BuildError, Pinning, Pool, env, global};
 use crate::sched::idle::counts::MAX_THREADS;
 use crate::sched::{PanicHandler, Settings};
-use crate::sys::{Mutex, clock, cpu};
+use crate::sys::{Mutex, clock, cpu, stack};
 use crate::task::{CircuitBreaker, Fate, Policy, Refusal, Service, TaskInfo, WhenFull};
 
 /// Bytes of stack for a worker. A task may run on the main thread or on a worker, so the two
@@ -90,8 +90,8 @@ impl Builder {
         self
     }
 
-    /// A worker's stack size in bytes. The default is `RUST_MIN_STACK`, or else 8 MiB. Callers
-    /// run tasks on their own stacks, except under [`Pool::run`].
+    /// A worker's stack size in bytes. The default is 8 MiB, or `RUST_MIN_STACK` if that is more.
+    /// Callers run tasks on their own stacks, except under [`Pool::run`].
     pub fn stack_size(mut self, bytes: usize) -> Self {
         self.stack_size = Some(bytes);
         self
@@ -273,13 +273,11 @@ impl Builder {
             settings.expiry =
                 Some((keep, clock::nanos(self.idle_timeout.unwrap_or(DEFAULT_IDLE_TIMEOUT))));
         }
-        // std reads the variable itself.
-        let default_stack =
-            std::env::var_os("RUST_MIN_STACK").is_none().then_some(DEFAULT_STACK_SIZE);
+        let default_stack = || stack::requested_size().unwrap_or(0).max(DEFAULT_STACK_SIZE);
         let namer = self.thread_name.unwrap_or_else(|| Box::new(|i| format!("leafcutter-{i}")));
         let thread_settings = ThreadSettings {
             placement: Arc::new(placement),
-            stack_size: self.stack_size.or(default_stack),
+            stack_size: self.stack_size.unwrap_or_else(default_stack),
             namer: Mutex::new(namer),
             on_start: self.on_thread_start,
             on_stop: self.on_thread_stop,

@@ -31,7 +31,7 @@ impl Reports {
 
 pub(super) struct ThreadSettings {
     pub(super) placement: Arc<Placement>,
-    pub(super) stack_size: Option<usize>,
+    pub(super) stack_size: usize,
     pub(super) namer: Mutex<Namer>,
     pub(super) on_start: Vec<Hook>,
     pub(super) on_stop: Vec<Hook>,
@@ -187,10 +187,8 @@ impl Host for Threads {
     fn start_thread(self: Arc<Self>, role: Role, index: usize) -> io::Result<()> {
         self.registry().prepare(role);
         let mut roster = self.roster.lock();
-        let mut builder = thread::Builder::new().name(roster.names[index].clone());
-        if let Some(bytes) = self.settings.stack_size {
-            builder = builder.stack_size(bytes);
-        }
+        let name = roster.names[index].clone();
+        let builder = thread::Builder::new().name(name).stack_size(self.settings.stack_size);
         let (threads, report) = (Arc::clone(&self), roster.reports.clone());
         let handle = builder.spawn(move || {
             threads.work(role, index, report);

@@ -9,6 +9,7 @@ mod list;
 mod parker;
 pub(crate) mod prefetch;
 pub(crate) mod process;
+pub(crate) mod stack;
 mod sync;
 
 pub(crate) use crossbeam_deque as deque;

@@ -57,6 +57,12 @@ pub(crate) mod cpu {
     }
 }
 
+pub(crate) mod stack {
+    pub(crate) fn bounds() -> Option<std::ops::Range<usize>> {
+        None
+    }
+}
+
 std::thread_local!(static ADDRESSES: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) });
 
 /// Numbers addresses as they come, since loom replays a schedule on other stacks. Each of the first

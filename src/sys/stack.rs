@@ -1,0 +1,128 @@
+//! Where the calling thread's stack is.
+
+use std::ops::Range;
+
+/// The addresses of the stack that the OS gave the calling thread, which grows down from the end.
+/// A coroutine runs outside them. It takes a few system calls, so keep the answer.
+#[allow(dead_code)]
+pub(crate) fn bounds() -> Option<Range<usize>> {
+    os::bounds().filter(|bounds| !bounds.is_empty())
+}
+
+/// The bytes that `RUST_MIN_STACK` asks for, read as std reads it.
+pub(crate) fn requested_size() -> Option<usize> {
+    std::env::var("RUST_MIN_STACK").ok()?.parse().ok()
+}
+
+#[cfg(all(any(target_os = "linux", target_os = "android", target_os = "freebsd"), not(miri)))]
+mod os {
+    use std::mem::MaybeUninit;
+    use std::ops::Range;
+
+    #[cfg(target_os = "freebsd")]
+    use libc::pthread_attr_get_np as read_attributes;
+    #[cfg(not(target_os = "freebsd"))]
+    use libc::pthread_getattr_np as read_attributes;
+
+    pub(super) fn bounds() -> Option<Range<usize>> {
+        #[cfg(target_os = "linux")]
+        if let Some(bounds) = of_main_thread() {
+            return Some(bounds);
+        }
+        let (mut attributes, mut start, mut size) =
+            (MaybeUninit::uninit(), std::ptr::null_mut(), 0);
+        let attributes = attributes.as_mut_ptr();
+        // SAFETY: the attributes are initialised before they are read, and destroyed once.
+        let is_known = unsafe {
+            if libc::pthread_attr_init(attributes) != 0 {
+                return None;
+            }
+            let is_known = read_attributes(libc::pthread_self(), attributes) == 0
+                && libc::pthread_attr_getstack(attributes, &mut start, &mut size) == 0;
+            libc::pthread_attr_destroy(attributes);
+            is_known
+        };
+        is_known.then(|| start.addr()..start.addr() + size)
+    }
+
+    /// For this thread glibc would parse `/proc/self/maps`, and musl would give only the part in
+    /// use. The kernel puts the program's name at the very end of the stack.
+    #[cfg(target_os = "linux")]
+    fn of_main_thread() -> Option<Range<usize>> {
+        /// Bytes that an unlimited stack counts as. The kernel maps nothing this near to it.
+        const UNLIMITED: usize = 1 << 30;
+
+        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        // SAFETY: the one pointer is to a local.
+        let (name, page) = unsafe {
+            if libc::syscall(libc::SYS_gettid) != libc::getpid() as libc::c_long
+                || libc::getrlimit(libc::RLIMIT_STACK, &mut limit) != 0
+            {
+                return None;
+            }
+            (libc::getauxval(libc::AT_EXECFN) as usize, libc::getauxval(libc::AT_PAGESZ) as usize)
+        };
+        let size = match limit.rlim_cur {
+            libc::RLIM_INFINITY => UNLIMITED,
+            bytes => usize::try_from(bytes).unwrap_or(UNLIMITED),
+        };
+        let end = name.checked_add(libc::PATH_MAX as usize)?.checked_next_multiple_of(page)?;
+        // The child of a `fork()` has a main thread on the stack of whichever thread forked.
+        Some(end.checked_sub(size)?..end).filter(|it| it.contains(&(&raw const limit).addr()))
+    }
+}
+
+#[cfg(all(target_vendor = "apple", not(miri)))]
+mod os {
+    pub(super) fn bounds() -> Option<std::ops::Range<usize>> {
+        // SAFETY: the thread is this one, so it is alive.
+        let (end, size) = unsafe {
+            let thread = libc::pthread_self();
+            (libc::pthread_get_stackaddr_np(thread).addr(), libc::pthread_get_stacksize_np(thread))
+        };
+        Some(end.checked_sub(size)?..end)
+    }
+}
+
+#[cfg(all(windows, not(miri)))]
+mod os {
+    #[link(name = "kernel32")]
+    unsafe extern "system" {
+        safe fn GetCurrentThreadStackLimits(start: &mut usize, end: &mut usize);
+    }
+
+    pub(super) fn bounds() -> Option<std::ops::Range<usize>> {
+        let (mut start, mut end) = (0, 0);
+        GetCurrentThreadStackLimits(&mut start, &mut end);
+        Some(start..end)
+    }
+}
+
+#[cfg(any(
+    miri,
+    not(any(
+        target_os = "linux",
+        target_os = "android",
+        target_os = "freebsd",
+        target_vendor = "apple",
+        windows
+    ))
+))]
+mod os {
+    pub(super) fn bounds() -> Option<std::ops::Range<usize>> {
+        None
+    }
+}
+
+#[cfg(all(test, target_os = "linux", not(miri)))]
+#[test]
+fn a_thread_is_inside_its_bounds_which_have_its_size() {
+    const SIZE: usize = 3 << 20;
+    let check = || {
+        let bounds = bounds().unwrap();
+        assert!(bounds.contains(&(&raw const bounds).addr()));
+        // glibc may reuse a larger stack.
+        assert!((SIZE - (64 << 10)..=4 * SIZE).contains(&bounds.len()), "{bounds:x?}");
+    };
+    std::thread::Builder::new().stack_size(SIZE).spawn(check).unwrap().join().unwrap();
+}
