@@ -15,13 +15,17 @@
 //! the loop, and every item is dropped exactly once.
 
 mod adaptors;
+mod by_key;
 mod collect;
 mod consumers;
 mod convert;
 mod engine;
 mod fold;
 mod indexed;
+#[allow(unused_imports)]
+pub(crate) mod modules;
 mod parallel;
+mod prefix;
 #[cfg(feature = "indicatif")]
 mod progress;
 mod slice;

@@ -1,6 +1,8 @@
 //! The trait that every parallel iterator has.
 
 use std::cmp::{self, Ordering};
+use std::collections::HashMap;
+use std::hash::Hash;
 use std::iter::{Product, Sum, empty, once};
 
 use super::consumers::{self, Try, Wanted};
@@ -35,6 +37,13 @@ pub trait ParallelIterator: Sized + Send + Sync {
 
     #[doc(hidden)]
     fn shape(&self) -> Shape;
+
+    /// Whether the positions that have not begun would all yield nothing, so the loop may end.
+    #[doc(hidden)]
+    #[inline]
+    fn is_spent(&self) -> bool {
+        false
+    }
 
     /// Drops what lies past `len`, and hands the positions before it to the caller, who passes
     /// each to `items` or `discard`, or else leaks it.
@@ -238,6 +247,26 @@ pub trait ParallelIterator: Sized + Send + Sync {
         F: Fn(Self::Item, Self::Item) -> Self::Item + Send + Sync,
     {
         self.map(Some).reduce(|| None, |left, right| consumers::combine_options(left, right, &op))
+    }
+
+    /// Combines the values of each key with `op`, which must be associative. They meet in their
+    /// order, so it need not commute.
+    ///
+    /// ```
+    /// use leafcutter::prelude::*;
+    ///
+    /// let words = ["ant", "leaf", "bee"].into_par_iter();
+    /// let by_length = words.map(|word| (word.len(), word.to_owned())).reduce_by_key(|a, b| a + &b);
+    /// assert_eq!(by_length[&3], "antbee");
+    /// ```
+    fn reduce_by_key<K, V, F>(self, op: F) -> HashMap<K, V>
+    where
+        Self: ParallelIterator<Item = (K, V)>,
+        K: Eq + Hash + Send,
+        V: Send,
+        F: Fn(V, V) -> V + Send + Sync,
+    {
+        super::by_key::reduce(self, &op)
     }
 
     /// Adds the items, grouped as in [`reduce`](Self::reduce) where that can change the sum.

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::{Chunks, ChunksMut, Windows, sort};
+use super::{Chunks, ChunksMut, Windows, prefix, sort};
 
 /// Parallel views of a slice.
 pub trait ParallelSlice<T: Sync> {
@@ -59,6 +59,25 @@ pub trait ParallelSliceMut<T: Send> {
         ChunksMut::new(self.as_parallel_slice_mut(), size)
     }
 
+    /// Replaces each element with `op` over it and all before it: an inclusive prefix scan.
+    ///
+    /// `op` must be associative, but need not commute.
+    ///
+    /// ```
+    /// use leafcutter::prelude::*;
+    ///
+    /// let mut totals = [1, 2, 3, 4];
+    /// totals.par_prefix(|a, b| a + b);
+    /// assert_eq!(totals, [1, 3, 6, 10]);
+    /// ```
+    fn par_prefix<F>(&mut self, op: F)
+    where
+        T: Sync,
+        F: Fn(&T, &T) -> T + Sync,
+    {
+        prefix::scan(self.as_parallel_slice_mut(), &op);
+    }
+
     /// Sorts, and keeps equal elements in their order. It allocates up to the slice's size.
     ///
     /// ```
@@ -90,6 +109,15 @@ pub trait ParallelSliceMut<T: Send> {
         F: Fn(&T) -> K + Sync,
     {
         sort::stable(self.as_parallel_slice_mut(), &sort::ByKey(key));
+    }
+
+    /// Like [`par_sort_by_key`](Self::par_sort_by_key), but makes each key only once.
+    fn par_sort_by_cached_key<K, F>(&mut self, key: F)
+    where
+        F: Fn(&T) -> K + Sync,
+        K: Ord + Send,
+    {
+        sort::by_cached_key(self.as_parallel_slice_mut(), &key);
     }
 
     /// Sorts in place, and may reorder equal elements.

@@ -103,3 +103,10 @@ fn reverse<T: Send>(slice: &mut [T]) {
     let (front, back) = slice.split_at_mut(half);
     swap_mirrored(front, &mut back[odd..]);
 }
+
+pub(super) fn by_cached_key<T: Send, K: Ord + Send>(
+    slice: &mut [T],
+    key: &(impl Fn(&T) -> K + Sync),
+) {
+    slice.sort_by_cached_key(key);
+}
