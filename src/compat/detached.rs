@@ -5,7 +5,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use super::pool::{Pool, traced};
-use super::scope::{Scope, boxed_frame};
+use super::scope::Scope;
 use super::worker::Worker;
 use crate::sched::fork::deque::settle;
 use crate::sched::job::Job;
@@ -80,8 +80,9 @@ impl Worker<'_> {
     fn detached_scope(&self) -> &Scope<'static> {
         let scope = &*self.pool.detached;
         let top = self.top_frame().filter(|top| ptr::eq(top.scope_latch, scope));
-        let frame =
-            top.unwrap_or_else(|| self.detached.get_or_init(|| boxed_frame(self.local, scope)));
+        let frame = top.unwrap_or_else(|| {
+            self.detached.get_or_init(|| Box::new(self.local.scope_frame(scope)))
+        });
         // SAFETY: the pool's threads keep the latch alive, and its tasks are static.
         unsafe { Scope::of_frame(frame) }
     }

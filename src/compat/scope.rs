@@ -6,12 +6,12 @@ use std::{iter, panic, ptr};
 use super::pool::{Pool, counted_job, traced};
 use super::wait::AnyTask;
 use super::worker::{Active, Worker};
+use crate::sched::current;
 use crate::sched::fork::batch::ScopeLatch;
 use crate::sched::fork::latch::Latch;
 use crate::sched::fork::scope_frame::ScopeFrame;
 use crate::sched::job::Job;
 use crate::sched::wait::Rule;
-use crate::sched::{Local, current};
 use crate::sys::Mutex;
 use crate::sys::atomic::AtomicPtr;
 use crate::unwind;
@@ -94,7 +94,7 @@ impl<'scope> Scope<'scope> {
         let scope = AtomicPtr::new(self.0.frame().scope_latch.cast_mut());
         let run = move || {
             Worker::current(|worker| {
-                let frame = boxed_frame(worker.local, scope.into_inner());
+                let frame = worker.local.scope_frame(scope.into_inner());
                 // SAFETY: the job's count keeps the scope running.
                 unsafe { Scope::of_frame(&frame) }.begin(task);
                 // A spawn puts the frame on the stack, and this takes it off.
@@ -123,13 +123,6 @@ impl<'scope> Scope<'scope> {
     }
 }
 
-/// A frame on the heap. On the stack it would make nested scopes and waits several times deeper
-/// than rayon's, and a program that fits its stacks there must fit them here.
-#[inline(never)]
-pub(super) fn boxed_frame(local: &Local, scope: *const ScopeLatch) -> Box<ScopeFrame> {
-    Box::new(local.scope_frame(scope))
-}
-
 /// # Safety
 /// The latch is open for good, and `result` is that of `begin`.
 #[inline]
@@ -143,11 +136,11 @@ impl Active<'_> {
     #[inline]
     pub fn scope<'scope, R>(self, body: impl FnOnce(&Scope<'scope>) -> R) -> R {
         let (local, scope) = (self.0, ScopeLatch::new(Latch::new(current::context_ptr())));
-        let frame = boxed_frame(local, &scope);
+        let frame = local.scope_frame(&scope);
         // SAFETY: nothing unwinds before the frame is drained and the latch is open.
         unsafe {
             local.private.push_scope(&frame, None);
-            let result = Scope::of_frame(&frame).begin(body);
+            let result = current::nested(|| Scope::of_frame(&frame).begin(body));
             local.drain(&frame, || false);
             if !scope.latch.is_open() {
                 AnyTask::wait(local, &scope.latch);
@@ -170,20 +163,15 @@ impl Pool {
     #[inline(never)]
     fn scope_outside<'scope, R>(&self, body: impl FnOnce(&Scope<'scope>) -> R) -> R {
         let scope = ScopeLatch::new(Latch::new(&self.root));
-        let frame = self.boxed_frame_for(&scope);
+        // It stays off every stack, and so never holds a task.
+        let any_remote = self.registry.remote(0).expect("a pool has a worker");
+        let frame = ScopeFrame::new(ptr::from_ref(any_remote).cast(), ptr::null(), &scope);
         // SAFETY: nothing unwinds before the latch is open.
         unsafe {
             let result = Scope::of_frame(&frame).begin(body);
             self.wait_outside(&scope.latch);
             conclude(result, &scope)
         }
-    }
-
-    /// A frame that stays off every stack, and so never holds a task. See `boxed_frame`.
-    #[inline(never)]
-    fn boxed_frame_for(&self, scope: &ScopeLatch) -> Box<ScopeFrame> {
-        let any_remote = self.registry.remote(0).expect("a pool has a worker");
-        Box::new(ScopeFrame::new(ptr::from_ref(any_remote).cast(), ptr::null(), scope))
     }
 
     /// Runs `task` on each thread, which passes its index. The panic of the lowest index wins.

@@ -1,7 +1,6 @@
 //! rayon's rule for a thread that is idle or waits: it runs its own newest task, or else a
 //! broadcast, or else another thread's oldest task, or else work from outside.
 
-use super::scope::boxed_frame;
 use super::spin::{HAND_OVER, spin};
 use super::worker::Worker;
 use crate::sched::fork::batch::Kind;
@@ -112,7 +111,7 @@ impl<'a> Worker<'a> {
                 // Publishing nothing would arm the signal, and so publish the next fork.
                 // SAFETY: this is the owner.
                 let pause = || stops() && unsafe { self.local.private.has_work() };
-                self.local.execute_with(taken, pause, boxed_frame);
+                self.local.execute(taken, pause);
             }
             Task::Job(job) => current::enter(Some(self.local), &self.pool.root, || job.run()),
         }

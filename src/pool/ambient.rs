@@ -8,7 +8,8 @@ use super::{Observer, Stats, global};
 use crate::sched::fork::{Scope, join_on, scope_on};
 use crate::sched::job::Job;
 use crate::sched::wait::Waiter;
-use crate::sched::{Local, Registry, current, enter, jobs};
+use crate::sched::{Local, Registry, call, current, enter, jobs};
+use crate::sys::stack;
 #[cfg(feature = "tracing")]
 use crate::trace::span;
 
@@ -18,7 +19,7 @@ pub(crate) fn registry<'call>() -> &'call Registry {
 }
 
 /// Runs `f` on the thread's `Local` in the current pool, which it enters as a caller if it has
-/// none.
+/// none. That `Local` may be shallow, and then `f` must leave all tasks to other threads.
 #[inline(always)]
 pub(crate) fn with_local<R>(f: impl FnOnce(&Local) -> R) -> R {
     match current::local() {
@@ -27,11 +28,34 @@ pub(crate) fn with_local<R>(f: impl FnOnce(&Local) -> R) -> R {
     }
 }
 
+/// Like `with_local`, but a worker runs `f` for a caller with too little stack.
+#[inline(always)]
+pub(crate) fn with_working_local<R: Send>(f: impl FnOnce(&Local) -> R + Send) -> R {
+    match current::local() {
+        Some(local) => f(local),
+        None => as_working_caller(f),
+    }
+}
+
 /// Out of line, to keep the forks inside a call small.
 #[cold]
 #[inline(never)]
 fn as_caller<R>(f: impl FnOnce(&Local) -> R) -> R {
-    enter::visit(registry(), f)
+    let registry = registry();
+    match stack::has_left(registry.settings.stack_size) {
+        true => enter::visit(registry, f),
+        false => enter::visit_shallow(registry, f),
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn as_working_caller<R: Send>(f: impl FnOnce(&Local) -> R + Send) -> R {
+    let registry = registry();
+    match stack::has_left(registry.settings.stack_size) {
+        true => enter::visit(registry, f),
+        false => call::stand_in(registry, f),
+    }
 }
 
 /// Runs `a` and `b`, in parallel if a thread is free, and returns both results.
@@ -64,7 +88,7 @@ where
 {
     match current::local() {
         Some(local) => join_on::<Waiter, _, _>(local, a, b),
-        None => as_caller(move |local| join_on::<Waiter, _, _>(local, a, b)),
+        None => as_working_caller(move |local| join_on::<Waiter, _, _>(local, a, b)),
     }
 }
 

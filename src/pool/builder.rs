@@ -91,7 +91,9 @@ impl Builder {
     }
 
     /// A worker's stack size in bytes. The default is 8 MiB, or `RUST_MIN_STACK` if that is more.
-    /// Callers run tasks on their own stacks, except under [`Pool::run`].
+    ///
+    /// A caller with less than about this much left leaves its tasks to the workers. If no size is
+    /// set, it needs about 2 MiB.
     pub fn stack_size(mut self, bytes: usize) -> Self {
         self.stack_size = Some(bytes);
         self
@@ -269,6 +271,7 @@ impl Builder {
         let mut settings = Settings::new(size, parallelism, max_spares);
         let capacity = check_capacity(self.queue_capacity.unwrap_or(QUEUE_PER_THREAD * size))?;
         settings.on_panic = self.on_panic;
+        settings.stack_size = self.stack_size.or_else(stack::requested_size);
         if self.min_threads.is_some() || self.idle_timeout.is_some() {
             settings.expiry =
                 Some((keep, clock::nanos(self.idle_timeout.unwrap_or(DEFAULT_IDLE_TIMEOUT))));

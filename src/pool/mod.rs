@@ -16,7 +16,7 @@ mod submit;
 mod threads;
 
 pub use self::ambient::{current_num_threads, join, observer, scope, spawn, stats, worker_index};
-pub(crate) use self::ambient::{registry, with_local};
+pub(crate) use self::ambient::{registry, with_local, with_working_local};
 pub use self::autoscale::Autoscale;
 pub use self::blocking::{Yield, blocking, yield_local, yield_now};
 pub use self::builder::Builder;

@@ -1,4 +1,4 @@
-//! `Pool::run`: a borrowed closure that only workers may run.
+//! Borrowed closures that only workers may run: `Pool::run`, and the calls of a shallow caller.
 
 use std::{iter, panic, ptr};
 
@@ -8,10 +8,29 @@ use super::fork::latch::Latch;
 use super::idle::counts::Work;
 use super::tuning::{PATIENCE, SPIN_FOR_RESULT};
 use super::wait::Waiter;
-use super::{Registry, current, enter, pause};
+use super::{Local, Registry, current, enter, pause};
 use crate::sys::clock;
 
 pub(crate) fn run<R: Send>(registry: &Registry, f: impl FnOnce() -> R + Send) -> R {
+    hand_over(registry, registry.may_await_caller(), f)
+}
+
+/// Has a worker run `f` for a caller with too little stack. Like a caller, that worker goes beyond
+/// the pool's size if it must. A pool that has no threads leaves `f` to the caller after all.
+#[cold]
+#[inline(never)]
+pub(crate) fn stand_in<R: Send>(registry: &Registry, f: impl FnOnce(&Local) -> R + Send) -> R {
+    let on_any_local = || match current::local() {
+        Some(local) => f(local),
+        None => enter::visit(registry, f),
+    };
+    #[cfg(feature = "tracing")]
+    let on_any_local = crate::trace::span::carry(on_any_local);
+    hand_over(registry, true, on_any_local)
+}
+
+/// The call `is_suspect` if the pool's threads may all be blocked until it returns.
+fn hand_over<R: Send>(registry: &Registry, is_suspect: bool, f: impl FnOnce() -> R + Send) -> R {
     let mut context = current::child_context();
     (context.workers_only, context.job_of) = (true, registry.id());
     if current::home_in(registry).is_some() {
@@ -21,7 +40,7 @@ pub(crate) fn run<R: Send>(registry: &Registry, f: impl FnOnce() -> R + Send) ->
     let call = Join::new(f, ptr::null(), &context);
     // SAFETY: `await_call` returns only once the call has run or is this thread's again.
     unsafe {
-        if await_call(registry, Fork::of_join(call.head()), &(*call.head()).latch) {
+        if await_call(registry, Fork::of_join(call.head()), &(*call.head()).latch, is_suspect) {
             call.take_outcome().unwrap_or_else(|payload| panic::resume_unwind(payload))
         } else {
             enter::install(registry, call.take_closure())
@@ -30,7 +49,7 @@ pub(crate) fn run<R: Send>(registry: &Registry, f: impl FnOnce() -> R + Send) ->
 }
 
 /// Has a worker run `call`. False if the pool has no threads left.
-fn await_call(registry: &Registry, call: Fork, latch: &Latch) -> bool {
+fn await_call(registry: &Registry, call: Fork, latch: &Latch, mut is_suspect: bool) -> bool {
     let (calls, is_ours) = (&registry.awaited.calls, |call: &Fork| call.is_join_of(latch));
     registry.reserve_cpu();
     calls.push_newest(iter::once(call));
@@ -45,8 +64,6 @@ fn await_call(registry: &Registry, call: Fork, latch: &Latch) -> bool {
     if current::locals().next().is_none() {
         registry.spin(SPIN_FOR_RESULT, |_| latch.is_open().then_some(()));
     }
-    // The pool's threads may all be blocked on a lock that the pool's work holds across this call.
-    let mut is_suspect = registry.may_await_caller();
     while !latch.is_open() {
         waiter.deadline = is_suspect.then(|| clock::now() + PATIENCE);
         waiter.help_until_deadline();

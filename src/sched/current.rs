@@ -4,7 +4,8 @@
 //! kept longer.
 
 use std::cell::Cell;
-use std::{iter, ptr};
+use std::io::{self, Write};
+use std::{iter, process, ptr};
 
 use super::fork::context::{Context, Watch};
 use super::{Local, Registry};
@@ -19,6 +20,8 @@ struct Current {
     latest: Cell<*const Local>,
     /// The last of that list, if the thread is one of a pool's own.
     home: Cell<*const Local>,
+    /// An address in the stack frame of the latest `nested` that has not ended.
+    innermost: Cell<usize>,
 }
 
 sys::local! {
@@ -27,6 +30,7 @@ sys::local! {
         context: Cell::new(ptr::null()),
         latest: Cell::new(ptr::null()),
         home: Cell::new(ptr::null()),
+        innermost: Cell::new(0),
     };
 }
 
@@ -89,23 +93,63 @@ pub(crate) fn registry<'call>() -> Option<&'call Registry> {
     unsafe { context().pool.cast::<Registry>().as_ref() }
 }
 
+/// Runs `f`, for whose length the thread's state points into the calling stack frame.
+///
+/// Later calls build on that state, so they must end first. Stackful coroutines can break that
+/// order, and then nothing can be saved: even unwinding would free frames that are in use.
+#[inline(always)]
+pub(crate) fn nested<R>(f: impl FnOnce() -> R) -> R {
+    struct End(usize);
+    impl Drop for End {
+        #[inline(always)]
+        fn drop(&mut self) {
+            let innermost = CURRENT.with(|current| current.innermost.replace(self.0));
+            if innermost != ptr::from_ref(self).addr() {
+                abort_out_of_order();
+            }
+        }
+    }
+    let end = End(CURRENT.with(|current| current.innermost.get()));
+    CURRENT.with(|current| current.innermost.set(ptr::from_ref(&end).addr()));
+    f()
+}
+
+#[cold]
+#[inline(never)]
+extern "C" fn abort_out_of_order() -> ! {
+    // A closed stderr must not keep the process from ending.
+    let _ = writeln!(
+        io::stderr(),
+        "leafcutter: a stackful coroutine was suspended inside a scope, a stream, `install` or a \
+         token's `run`, and these calls have ended out of order or on another thread. \
+         Suspend it outside them. Aborting."
+    );
+    process::abort()
+}
+
 /// Runs `f` in `context`, on `local`, which this thread holds in the context's pool.
 #[inline(always)]
 pub(crate) fn enter<R>(local: Option<&Local>, context: &Context, f: impl FnOnce() -> R) -> R {
-    struct Restore(*const Local, *const Context);
+    /// What to put back, and on which thread.
+    struct Restore(*const Local, *const Context, *const Current);
     impl Drop for Restore {
-        #[inline]
+        /// Out of line, so that it finds the thread anew, should a coroutine have moved to another.
+        #[inline(never)]
         fn drop(&mut self) {
             CURRENT.with(|current| {
+                if !ptr::eq(current, self.2) {
+                    abort_out_of_order();
+                }
                 current.local.set(self.0);
                 current.context.set(self.1);
             });
         }
     }
     let local = local.map_or(ptr::null(), ptr::from_ref);
-    let _restore = CURRENT
-        .with(|current| Restore(current.local.replace(local), current.context.replace(context)));
-    f()
+    let _restore = CURRENT.with(|current| {
+        Restore(current.local.replace(local), current.context.replace(context), current)
+    });
+    nested(f)
 }
 
 /// Like `enter`, where `f` and its forks also count as cancelled when `is_cancelled` says so.

@@ -5,6 +5,7 @@ use std::ptr;
 
 use super::fork::context::Context;
 use super::idle::counts::Work;
+use super::idle::holder::Status;
 use super::{Local, Priority, Registry, current};
 use crate::sys;
 use crate::trace::timeline::Activity;
@@ -60,16 +61,19 @@ pub(crate) fn as_job<R>(
     })
 }
 
+/// Ends a caller's visit.
+struct Leave<'a>(&'a Local);
+
+impl Drop for Leave<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.registry().permits.remove_caller(&self.0.holder);
+    }
+}
+
 /// Runs `f` as a caller. This is the context's pool, and the thread has no `Local` in it.
 #[inline]
 pub(crate) fn visit<R>(registry: &Registry, f: impl FnOnce(&Local) -> R) -> R {
-    struct Leave<'a>(&'a Local);
-    impl Drop for Leave<'_> {
-        #[inline]
-        fn drop(&mut self) {
-            self.0.registry().permits.remove_caller(&self.0.holder);
-        }
-    }
     let local = registry.claim_caller(LAST_ID.with(Cell::get));
     LAST_ID.with(|last| last.set(local.id));
     let (counts, _leave) = (registry.permits.add_caller(), Leave(local));
@@ -77,10 +81,27 @@ pub(crate) fn visit<R>(registry: &Registry, f: impl FnOnce(&Local) -> R) -> R {
     (context.pool, context.call) = (registry.id(), local.own_call());
     local.lineage.update(context.lineage);
     local.is_fresh.set(true);
+    local.is_shallow.set(false);
     // With a lineage the call comes from a fork, for which a thread of this pool may be asleep.
     if counts.needs_wake(Work::Fork) || context.lineage != 0 {
         local.signal.arm();
     }
     let _running = local.track.doing(Activity::Run);
     current::holding(local, &context, || f(local))
+}
+
+/// Like `visit`, for a thread with too little stack for the pool's tasks. Its `Local` only gives a
+/// scope a deque: the thread is not counted, and to the code in `f` it is still outside the pool.
+#[cold]
+pub(crate) fn visit_shallow<R>(registry: &Registry, f: impl FnOnce(&Local) -> R) -> R {
+    let local = registry.claim_caller(LAST_ID.with(Cell::get));
+    let _leave = Leave(local);
+    registry.permits.add_caller();
+    registry.permits.lend_place(&local.holder, Status::Blocked);
+    registry.notify_pending(false);
+    local.is_shallow.set(true);
+    local.signal.arm();
+    let mut context = current::child_context();
+    (context.pool, context.call) = (registry.id(), local.own_call());
+    current::enter(None, &context, || f(local))
 }

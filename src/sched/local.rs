@@ -40,6 +40,8 @@ pub(crate) struct Local {
     pub(super) earlier: Cell<*const Local>,
     /// Whether nothing has been published since the call or job began.
     pub(crate) is_fresh: Cell<bool>,
+    /// Whether it is a caller's that has too little stack for tasks. See `enter::visit_shallow`.
+    pub(crate) is_shallow: Cell<bool>,
     /// Whether the outermost task on the thread is a job, and not a fork or a `run`.
     pub(super) is_in_job: Cell<bool>,
     /// The threads that have paused for the task that this one runs.
@@ -96,6 +98,7 @@ impl Local {
             queues,
             earlier: Cell::new(ptr::null()),
             is_fresh: Cell::new(true),
+            is_shallow: Cell::new(false),
             is_in_job: Cell::new(false),
             paused: RefCell::default(),
             spent_until: Cell::new(0),
@@ -315,7 +318,7 @@ impl Local {
     pub(crate) fn in_body<R>(&self, waits: bool, never_unwinds: impl FnOnce() -> R) -> R {
         let before = self.body.get();
         self.body.set(before | 1);
-        let result = never_unwinds();
+        let result = current::nested(never_unwinds);
         if before.is_multiple_of(2) {
             self.body.set(before + 2);
             if self.holder.status() == Status::Lingering {
@@ -380,18 +383,7 @@ impl Local {
 
     /// Runs a join's half, or half of a batch with its private offspring. Between tasks, `pause`
     /// may have the rest published instead.
-    #[inline]
-    pub(crate) fn execute(&self, taken: Taken<'_>, pause: impl Fn() -> bool) {
-        self.execute_with(taken, pause, Local::scope_frame);
-    }
-
-    /// Like `execute`, where `new_frame` decides where a batch's frame lives.
-    pub(crate) fn execute_with<F: std::borrow::Borrow<ScopeFrame>>(
-        &self,
-        Taken { fork, victim }: Taken<'_>,
-        pause: impl Fn() -> bool,
-        new_frame: impl FnOnce(&Local, *const ScopeLatch) -> F,
-    ) {
+    pub(crate) fn execute(&self, Taken { fork, victim }: Taken<'_>, pause: impl Fn() -> bool) {
         let _running = self.track.doing(Activity::Run);
         let latch: *const Latch = fork.latch();
         // SAFETY: this thread holds the fork's count until `finish`.
@@ -410,11 +402,11 @@ impl Local {
             }
             Fork::Batch(batch) => {
                 let batch = self.keep_half(batch, victim);
-                let frame = new_frame(self, batch.scope_latch);
+                let frame = self.scope_frame(batch.scope_latch);
                 // SAFETY: the frame is new, and `drain` takes it off the stack.
                 unsafe {
-                    self.private.push_scope(frame.borrow(), Some(batch));
-                    self.drain(frame.borrow(), pause);
+                    self.private.push_scope(&frame, Some(batch));
+                    self.drain(&frame, pause);
                 }
             }
         });
@@ -464,9 +456,12 @@ impl Local {
             // SAFETY: a scope runs for as long as one of its frames is drained.
             unsafe { (*frame.scope_latch).record_panic(payload) };
         }
-        if frame.is_on_stack() {
-            // SAFETY: the caller's promise.
-            unsafe { self.pop(frame.as_frame()) };
+        // SAFETY: the caller's promise.
+        unsafe {
+            if frame.is_on_stack() {
+                self.pop(frame.as_frame());
+            }
+            self.private.recycle(frame);
         }
     }
 }

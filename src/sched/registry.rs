@@ -51,6 +51,8 @@ pub(crate) struct Settings {
     pub(crate) cpus: usize,
     /// How many threads may be blocked with another in their place.
     pub(crate) max_spares: usize,
+    /// The bytes of stack that a task may count on, if the user has said.
+    pub(crate) stack_size: Option<usize>,
     /// Whether workers may take several injected jobs at once.
     pub(crate) batches: bool,
     /// How many workers to keep, and after what sleep the others leave. `None` keeps all.
@@ -60,7 +62,15 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub(crate) fn new(size: usize, cpus: usize, max_spares: usize) -> Settings {
-        Settings { size, cpus, max_spares, batches: true, expiry: None, on_panic: None }
+        Settings {
+            size,
+            cpus,
+            max_spares,
+            stack_size: None,
+            batches: true,
+            expiry: None,
+            on_panic: None,
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use super::idle::permits::Permits;
 use super::idle::suspend::{Lend, Sleeper};
 use super::steal::{self, Taken, Thief};
 use super::tuning::{SPIN_AFTER_WAKE, SPIN_AFTER_WORK};
-use super::{Local, Registry, Remote, current, pause};
+use super::{Local, Registry, Remote, call, current, pause};
 use crate::sys::clock::{self, Nanos};
 use crate::trace::timeline::Activity;
 
@@ -47,6 +47,9 @@ impl Rule for Waiter<'_> {
     #[cold]
     #[inline(never)]
     fn wait(local: &Local, latch: &Latch) -> Waited {
+        if local.is_shallow.get() {
+            return call::stand_in(local.registry(), |worker| Waiter::wait(worker, latch));
+        }
         let mut waiter = Waiter::new(local.registry(), latch);
         loop {
             // This answers a rescue, and lets others have what lies below, out of this wait's
@@ -103,7 +106,7 @@ impl<'a> Waiter<'a> {
     pub(super) fn may_run(&self, local: &Local, fork: &Fork) -> bool {
         // SAFETY: the fork is held, or is under the lock of its deque.
         let context = unsafe { Context::for_task(fork.latch()) };
-        !(local.is_caller && context.workers_only)
+        !(local.is_caller && (context.workers_only || local.is_shallow.get()))
             && context.latches().any(|latch| ptr::eq(latch, self.latch))
     }
 

@@ -1,17 +1,48 @@
-//! Where the calling thread's stack is.
+//! How much stack the calling thread has left.
 
+use std::cell::Cell;
 use std::ops::Range;
 
+/// The bytes of stack that std gives a thread, and so rayon a worker.
+const USUAL_SIZE: usize = 2 << 20;
+
+thread_local! {
+    /// The start and length of the thread's `bounds`, once it has looked them up.
+    static BOUNDS: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
+}
+
+/// Whether about as much stack is left as a new thread of this size, or the usual one, would have.
+/// On a coroutine's stack it is not. If the OS does not tell, only the usual size is taken on trust.
+#[inline]
+pub(crate) fn has_left(size: Option<usize>) -> bool {
+    #[cold]
+    fn look_up() -> Option<(usize, usize)> {
+        BOUNDS.set(bounds().map(|bounds| (bounds.start, bounds.len()))?);
+        Some(BOUNDS.get())
+    }
+    let Some((start, len)) = Some(BOUNDS.get()).filter(|it| it.1 > 0).or_else(look_up) else {
+        return size.is_none();
+    };
+    // A thread has used some before it makes its first call.
+    let needed = size.unwrap_or(USUAL_SIZE) / 16 * 15;
+    (needed..len).contains(&position().wrapping_sub(start))
+}
+
+/// An address near the top of the stack.
+#[inline(always)]
+fn position() -> usize {
+    let marker = std::mem::MaybeUninit::<u8>::uninit();
+    marker.as_ptr().addr()
+}
+
 /// The addresses of the stack that the OS gave the calling thread, which grows down from the end.
-/// A coroutine runs outside them. It takes a few system calls, so keep the answer.
-#[allow(dead_code)]
-pub(crate) fn bounds() -> Option<Range<usize>> {
+fn bounds() -> Option<Range<usize>> {
     os::bounds().filter(|bounds| !bounds.is_empty())
 }
 
-/// The bytes that `RUST_MIN_STACK` asks for, read as std reads it.
+/// The bytes that `RUST_MIN_STACK` asks for, read as std reads it, if that is more than usual.
 pub(crate) fn requested_size() -> Option<usize> {
-    std::env::var("RUST_MIN_STACK").ok()?.parse().ok()
+    std::env::var("RUST_MIN_STACK").ok()?.parse().ok().filter(|&size| size > USUAL_SIZE)
 }
 
 #[cfg(all(any(target_os = "linux", target_os = "android", target_os = "freebsd"), not(miri)))]

@@ -37,7 +37,20 @@ impl Child {
 
     /// Runs `body` in the child, under the watchdog, and fails if it does. Returns the child's
     /// stderr, or `None` in a child that stands for a later call.
-    pub fn run(mut self, body: impl FnOnce() + Send + 'static) -> Option<String> {
+    pub fn run(self, body: impl FnOnce() + Send + 'static) -> Option<String> {
+        self.run_expecting(true, body)
+    }
+
+    /// Like `run`, for a body that should end the process with a failure.
+    pub fn run_to_abort(self, body: impl FnOnce() + Send + 'static) -> Option<String> {
+        self.run_expecting(false, body)
+    }
+
+    fn run_expecting(
+        mut self,
+        is_success: bool,
+        body: impl FnOnce() + Send + 'static,
+    ) -> Option<String> {
         let case = CASES_SEEN.replace(CASES_SEEN.get() + 1).to_string();
         match env::var(CASE) {
             Ok(wanted) if wanted == case => {
@@ -52,7 +65,7 @@ impl Child {
                 let finished = String::from_utf8_lossy(&output.stdout).contains(FINISHED);
                 let status = output.status;
                 assert!(
-                    status.success() && finished,
+                    status.success() == is_success && finished == is_success,
                     "child {case} ended with {status}:\n{stderr}"
                 );
                 Some(stderr)

@@ -218,6 +218,8 @@ pub(crate) fn with_local<R>(f: impl FnOnce(&Local) -> R) -> R {
     }
 }
 
+pub(crate) use self::with_local as with_working_local;
+
 /// `leafcutter::join`, without a global pool to fall back on.
 pub(crate) fn join<A, B: Send>(a: impl FnOnce() -> A, b: impl FnOnce() -> B + Send) -> (A, B) {
     with_local(|local| join_on::<Waiter, _, _>(local, a, b))

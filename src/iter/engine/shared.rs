@@ -5,7 +5,7 @@ use super::pace::{Basis, Pace, SHORT_LOOP};
 use super::runner::Runner;
 use super::team::Team;
 use super::{Shape, Span};
-use crate::pool::with_local;
+use crate::pool::with_working_local;
 use crate::sched::Local;
 use crate::sched::root::Root;
 use crate::sys::CachePadded;
@@ -44,7 +44,7 @@ pub(super) unsafe fn lead<Part: Send>(
     shape: Shape,
     has_state: bool,
 ) -> Option<Part> {
-    with_local(|local| {
+    with_working_local(|local| {
         let (len, threads) = (shape.len, local.registry().size());
         let pace = Pace::first(len, !local.signal.peek().publishes());
         let longest = if len <= shape.min_len.saturating_mul(threads as u64) {

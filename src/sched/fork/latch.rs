@@ -20,6 +20,9 @@ pub(crate) struct Latch {
     pub(crate) context: *const Context,
 }
 
+// SAFETY: the context does not change, and outlives the latch.
+unsafe impl Sync for Latch {}
+
 impl Latch {
     #[inline(always)]
     pub(crate) fn new(context: *const Context) -> Latch {

@@ -10,7 +10,7 @@ use std::ptr;
 use super::batch::Batch;
 use super::deque::{Deque, Fork};
 use super::frame::Frame;
-use super::scope_frame::ScopeFrame;
+use super::scope_frame::{Buffers, ScopeFrame};
 use super::signal::Signal;
 use crate::sys::Mutex;
 use crate::sys::atomic::{AtomicPtr, Ordering};
@@ -21,6 +21,8 @@ pub(crate) struct Private {
     top: AtomicPtr<Frame>,
     /// The top that a rescuer found, until the owner has answered. Its lock is "the lock".
     rescued: Mutex<*const Frame>,
+    /// Only the owner touches them.
+    buffers: Buffers,
 }
 
 /// The change that the owner made just before it found its signal raised.
@@ -41,7 +43,8 @@ pub(crate) struct Answer {
 
 impl Private {
     pub(crate) fn new() -> Private {
-        Private { top: AtomicPtr::new(ptr::null_mut()), rescued: Mutex::new(ptr::null()) }
+        let (top, rescued) = (AtomicPtr::new(ptr::null_mut()), Mutex::new(ptr::null()));
+        Private { top, rescued, buffers: Buffers::default() }
     }
 
     /// Exact for the owner, a hint for others.
@@ -71,10 +74,20 @@ impl Private {
         unsafe {
             match batch {
                 Some(batch) => scope.open_with(batch),
-                None => scope.open(),
+                None => scope.open(&self.buffers),
             }
             self.set_top(scope.as_frame());
         }
+    }
+
+    /// Keeps the buffer of a scope frame for the next.
+    ///
+    /// # Safety
+    /// The caller is the owner, and the scope frame is empty and has left the stack.
+    #[inline(always)]
+    pub(crate) unsafe fn recycle(&self, scope: &ScopeFrame) {
+        // SAFETY: the caller's promise.
+        unsafe { scope.release(&self.buffers) }
     }
 
     /// Makes room for `words` in a scope frame of this stack. That fails if the scope frame was cut

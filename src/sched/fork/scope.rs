@@ -83,7 +83,7 @@ impl<'scope> Scope<'scope> {
     pub(crate) fn spawn_without_span<F: FnOnce(&Scope<'scope>) + Send + 'scope>(&self, task: F) {
         let (frame, kind) = (&self.frame, Self::kind::<F>());
         if let Some(local) = self.as_owner()
-            && let Some(at) = frame.room_for(kind.words).or_else(|| self.grow(local, kind.words))
+            && let Some(at) = frame.room_for(kind.words)
         {
             // SAFETY: this is the owner, there is room, and the signal is checked next.
             unsafe {
@@ -92,24 +92,33 @@ impl<'scope> Scope<'scope> {
             }
         } else {
             // SAFETY: the task is of this scope, and is not used again.
-            unsafe { self.spawn_in_public(Record::new(task, kind).words()) }
+            unsafe { self.spawn_without_room(Record::new(task, kind).words()) }
         }
     }
 
+    /// # Safety
+    /// `task` is a whole packed task of this scope, and is moved here.
     #[cold]
     #[inline(never)]
-    fn grow(&self, owner: &Local, words: usize) -> Option<*mut Word> {
-        // SAFETY: the frame is `owner`'s.
-        unsafe { owner.private.make_room(&self.frame, words) }
-            .then(|| self.frame.room_for(words))?
+    unsafe fn spawn_without_room(&self, task: &[Word]) {
+        // SAFETY: the caller's promise. Only the owner pushes, and it then checks its signal.
+        unsafe {
+            if let Some(owner) = self.as_owner()
+                && owner.private.make_room(&self.frame, task.len())
+                && let Some(at) = self.frame.room_for(task.len())
+            {
+                self.frame.push_words(at, task);
+                owner.check_signal(Step::PushedTask);
+            } else {
+                self.spawn_in_public(task);
+            }
+        }
     }
 
     /// Adds a task that cannot go into the frame, as that is another thread's or out of reach.
     ///
     /// # Safety
-    /// `task` is a whole packed task of this scope, and is moved here.
-    #[cold]
-    #[inline(never)]
+    /// As for `spawn_without_room`.
     unsafe fn spawn_in_public(&self, task: &[Word]) {
         let registry = self.owner().registry();
         let own = current::local().filter(|local| local.is_in(registry));

@@ -1,23 +1,64 @@
-//! One thread's private tasks of one scope: a stack of records that starts in the frame itself
-//! and spills to the heap.
+//! One thread's private tasks of one scope: a stack of records that starts in a small buffer,
+//! which the thread reuses, and spills to a growing one.
 //!
 //! The owner pushes and pops with plain stores, and looks at its signal after each. Another
 //! thread only ever copies records out, while `Private` has the owner halted.
 
 use std::cell::{Cell, UnsafeCell};
 use std::mem::MaybeUninit;
-use std::ptr;
+use std::ptr::{self, NonNull};
 
 use super::batch::{Batch, Record, ScopeLatch, Word};
 use super::frame::Frame;
 use crate::sys::atomic::{AtomicPtr, Ordering};
 
-/// Words kept in the frame itself: a dozen typical tasks, so that most scopes never allocate.
-const INLINE_WORDS: usize = 64;
+/// Words in a small buffer: a dozen typical tasks, so that most scopes never allocate.
+const SMALL_WORDS: usize = 64;
 
 /// Words from which publishing hands the buffer over instead of copying out of it. Below this,
 /// the copy is cheaper than growing a new buffer.
 const HAND_OVER_WORDS: usize = 8 << 10;
+
+/// Not in the frame itself, where it would make nested scopes much deeper than rayon's.
+struct Small {
+    words: [Word; SMALL_WORDS],
+    /// Means something only while the buffer is in `Buffers`.
+    next: Option<NonNull<Small>>,
+}
+
+/// The small buffers that a thread's frames have left behind: a list of leaked boxes.
+#[derive(Default)]
+pub(super) struct Buffers(Cell<Option<NonNull<Small>>>);
+
+impl Buffers {
+    #[inline(always)]
+    fn pop(&self) -> Box<Small> {
+        #[cold]
+        #[inline(never)]
+        fn allocate() -> Box<Small> {
+            Box::new(Small { words: [MaybeUninit::uninit(); SMALL_WORDS], next: None })
+        }
+        let Some(first) = self.0.get() else { return allocate() };
+        // SAFETY: `push` leaked the box, and it leaves the list here.
+        let buffer = unsafe { Box::from_raw(first.as_ptr()) };
+        self.0.set(buffer.next);
+        buffer
+    }
+
+    #[inline(always)]
+    fn push(&self, mut buffer: Box<Small>) {
+        buffer.next = self.0.get();
+        self.0.set(Some(Box::leak(buffer).into()));
+    }
+}
+
+impl Drop for Buffers {
+    fn drop(&mut self) {
+        while self.0.get().is_some() {
+            self.pop();
+        }
+    }
+}
 
 /// Must not move between `open` and its drop.
 #[repr(C)]
@@ -34,7 +75,7 @@ pub(crate) struct ScopeFrame {
     limit: Cell<*mut Word>,
     /// The buffer is its capacity. Its length is unused.
     heap: UnsafeCell<Option<Vec<Word>>>,
-    inline: UnsafeCell<MaybeUninit<[Word; INLINE_WORDS]>>,
+    small: UnsafeCell<Option<Box<Small>>>,
 }
 
 impl ScopeFrame {
@@ -53,7 +94,7 @@ impl ScopeFrame {
             bottom: AtomicPtr::new(ptr::null_mut()),
             limit: Cell::new(ptr::null_mut()),
             heap: UnsafeCell::new(None),
-            inline: UnsafeCell::new(MaybeUninit::uninit()),
+            small: UnsafeCell::new(None),
         }
     }
 
@@ -90,11 +131,15 @@ impl ScopeFrame {
     /// # Safety
     /// Only the owner calls this, just before it puts the frame on the stack.
     #[inline(always)]
-    pub(super) unsafe fn open(&self) {
-        // SAFETY: only the owner touches `heap`.
-        let (start, words) = match unsafe { &mut *self.heap.get() } {
-            Some(heap) if heap.capacity() > INLINE_WORDS => (heap.as_mut_ptr(), heap.capacity()),
-            _ => (self.inline.get().cast(), INLINE_WORDS),
+    pub(super) unsafe fn open(&self, buffers: &Buffers) {
+        // SAFETY: only the owner touches `heap` and `small`.
+        let (start, words) = match unsafe { (&mut *self.heap.get(), &mut *self.small.get()) } {
+            (Some(heap), _) if heap.capacity() > SMALL_WORDS => {
+                (heap.as_mut_ptr(), heap.capacity())
+            }
+            (_, small) => {
+                (small.get_or_insert_with(|| buffers.pop()).words.as_mut_ptr(), SMALL_WORDS)
+            }
         };
         self.set_records(start, 0);
         self.limit.set(start.wrapping_add(words));
@@ -106,7 +151,21 @@ impl ScopeFrame {
         unsafe { self.use_buffer(batch.words, batch.start) }
     }
 
+    /// Leaves the small buffer to a later frame.
+    ///
+    /// # Safety
+    /// Only the owner calls this, with the frame empty and on no stack.
+    #[inline(always)]
+    pub(super) unsafe fn release(&self, buffers: &Buffers) {
+        self.close();
+        // SAFETY: only the owner touches `small`, and nobody reads records any more.
+        if let Some(small) = unsafe { (*self.small.get()).take() } {
+            buffers.push(small);
+        }
+    }
+
     /// Notes that the owner took the frame off the stack.
+    #[inline(always)]
     pub(super) fn close(&self) {
         self.limit.set(ptr::null_mut());
     }
@@ -126,8 +185,21 @@ impl ScopeFrame {
         let at = at.cast::<Record<F>>();
         // SAFETY: there is room, and a rescuer reads nothing above `top`.
         unsafe { at.write(record) };
+        self.extend_to(at.wrapping_add(1).cast());
+    }
+
+    /// # Safety
+    /// As for `push`. The words are one whole record, which is moved here.
+    pub(super) unsafe fn push_words(&self, at: *mut Word, record: &[Word]) {
+        // SAFETY: as in `push`.
+        unsafe { at.copy_from_nonoverlapping(record.as_ptr(), record.len()) };
+        self.extend_to(at.wrapping_add(record.len()));
+    }
+
+    #[inline(always)]
+    fn extend_to(&self, top: *mut Word) {
         // Release: pairs with the Acquire in `records`, which then reads the record.
-        self.top.store(at.wrapping_add(1).cast(), Ordering::Release);
+        self.top.store(top, Ordering::Release);
     }
 
     /// The end of the newest record, if there seems to be one. For the owner.
@@ -184,7 +256,7 @@ impl ScopeFrame {
     /// The buffer, with the records from the returned index to its end. The frame is left empty.
     ///
     /// # Safety
-    /// The owner calls this under the lock, with more records than fit inline.
+    /// The owner calls this under the lock, with more records than fit a small buffer.
     unsafe fn take_buffer(&self) -> Option<(Vec<Word>, usize)> {
         // SAFETY: the caller's promise. So many records can only be in `heap`, and a word needs
         // no initialisation.
