@@ -40,6 +40,7 @@ mod trace;
 mod unwind;
 
 pub use flow::{Group, Spawner, Stream, stream};
+pub use iter::modules::*;
 pub use pool::{
     Autoscale, BuildError, Builder, Observer, Pinning, Pool, ShutdownReport, State, Stats,
     WorkerState, WorkerStats, Yield, blocking, current_num_threads, global, join, observer, scope,
