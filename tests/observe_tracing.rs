@@ -10,7 +10,7 @@ use std::task::{Context, Poll, Waker};
 use common::work::{Count, SHAPES};
 use common::{Stuck, at_each_size, pool, watchdog};
 use leafcutter::prelude::*;
-use leafcutter::{Group, Pool, WhenFull, join, scope, stream};
+use leafcutter::{CancelToken, Group, Pool, WhenFull, join, scope, stream};
 use tracing::span::Id;
 use tracing::{Span, Subscriber, info_span};
 use tracing_subscriber::layer::{self, Layer, SubscriberExt};
@@ -233,5 +233,89 @@ fn a_busy_group_lets_a_finished_tasks_span_close() {
         };
         let subscriber = registry().with(CountCloses(closed.clone()));
         assert_eq!(tracing::subscriber::with_default(subscriber, || pool.install(group)), Err(()));
+    });
+}
+
+struct OnEvent<F>(F);
+
+impl<S: Subscriber, F: Fn() + 'static> Layer<S> for OnEvent<F> {
+    fn on_event(&self, _: &tracing::Event<'_>, _: layer::Context<'_, S>) {
+        self.0();
+    }
+}
+
+#[test]
+fn a_scoped_subscriber_follows_without_a_span() {
+    subscribe();
+    at_each_size(|pool, threads| {
+        let (events, all) = (Count::default(), Barrier::new(threads));
+        let counter = events.clone();
+        let subscriber = registry().with(OnEvent(move || _ = counter.bump()));
+        tracing::subscriber::with_default(subscriber, || {
+            let leaf = |_| (all.wait(), tracing::info!("leaf")).1;
+            pool.install(|| SHAPES.iter().for_each(|shape| shape(0..threads, &leaf)));
+            pool.submit(|| tracing::info!("task")).unwrap().join().unwrap();
+        });
+        assert_eq!(events.get(), SHAPES.len() * threads + 1);
+    });
+}
+
+#[test]
+fn a_layer_may_cancel_tasks_and_their_spans_still_close() {
+    subscribe();
+    watchdog(|| {
+        let (pool, closed, token) = (pool(1), Count::default(), CancelToken::new());
+        let (_stuck, canceller) = (Stuck::workers(&pool, 1), token.clone());
+        let layers = OnEvent(move || canceller.cancel()).and_then(CountCloses(closed.clone()));
+        tracing::subscriber::with_default(registry().with(layers), || {
+            let submit = || pool.task().token(token.clone()).submit(|| ()).unwrap();
+            let task = info_span!("parent").in_scope(|| info_span!("child").in_scope(submit));
+            tracing::error!("stop");
+            assert!(task.is_finished());
+        });
+        common::until(|| closed.get() == 2);
+    });
+}
+
+/// Panics in every callback about a span, but on one thread.
+struct FailsElsewhere(std::thread::ThreadId);
+
+impl FailsElsewhere {
+    fn fail(&self) {
+        if std::thread::current().id() != self.0 {
+            panic::resume_unwind(Box::new(()));
+        }
+    }
+}
+
+impl<S: Subscriber> Layer<S> for FailsElsewhere {
+    fn on_enter(&self, _: &Id, _: layer::Context<'_, S>) {
+        self.fail();
+    }
+
+    fn on_exit(&self, _: &Id, _: layer::Context<'_, S>) {
+        self.fail();
+    }
+
+    fn on_close(&self, _: Id, _: layer::Context<'_, S>) {
+        self.fail();
+    }
+}
+
+#[test]
+fn a_subscriber_that_panics_loses_no_task() {
+    subscribe();
+    at_each_size(|pool, threads| {
+        let subscriber = registry().with(FailsElsewhere(std::thread::current().id()));
+        tracing::subscriber::with_default(subscriber, || {
+            let task = info_span!("request").in_scope(|| pool.submit(|| 7).unwrap());
+            assert_eq!(task.join().unwrap(), 7);
+            let (_span, all) = (info_span!("batch").entered(), Barrier::new(threads));
+            let leaf = |_| _ = all.wait();
+            pool.install(|| {
+                SHAPES.iter().for_each(|shape| shape(0..threads, &leaf));
+                stream(0..threads).map(leaf).for_each(drop);
+            });
+        });
     });
 }
