@@ -76,6 +76,7 @@ impl Threads {
         self.service.admission.close();
         self.change_phase(Phase::Open, Phase::Closing);
         drop(control);
+        self.service.admission.room.notify_all();
         if abort {
             self.service.discard_queued();
         }
@@ -84,15 +85,7 @@ impl Threads {
             let roster = self.roster.lock();
             roster.is_terminated || roster.life != life
         };
-        async move {
-            loop {
-                let terminated = self.terminated.listen();
-                if is_over() {
-                    return;
-                }
-                terminated.await;
-            }
-        }
+        self.service.terminated.until(is_over)
     }
 
     /// Closes the pool, and joins its threads unless they may be waiting for the caller.
@@ -141,7 +134,17 @@ impl Pool {
 
     /// Like [`shutdown`](Self::shutdown), for any executor. The pool closes at the call.
     pub fn shutdown_async(&self) -> impl Future<Output = ShutdownReport> + Send {
-        let terminated = self.threads.close(false);
+        self.close_async(false)
+    }
+
+    /// Like [`shutdown_now`](Self::shutdown_now), for any executor. The call itself closes the pool
+    /// and discards the queued tasks.
+    pub fn shutdown_now_async(&self) -> impl Future<Output = ShutdownReport> + Send {
+        self.close_async(true)
+    }
+
+    fn close_async(&self, abort: bool) -> impl Future<Output = ShutdownReport> + Send {
+        let terminated = self.threads.close(abort);
         async move {
             if !self.registry().may_await_caller() {
                 terminated.await;

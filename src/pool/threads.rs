@@ -11,7 +11,7 @@ use crate::sched::idle::holder::Role;
 use crate::sched::idle::suspend::{self, Lend};
 use crate::sched::{Host, Priority, Registry, Worker, enter};
 use crate::sys::thread::{self, JoinHandle};
-use crate::sys::{Event, Mutex, barrier, process};
+use crate::sys::{Mutex, barrier, process};
 use crate::task::Service;
 
 pub(super) type Hook = Box<dyn Fn(usize) + Send + Sync>;
@@ -59,7 +59,6 @@ pub(super) struct Threads {
     pub(super) service: Arc<Service>,
     settings: ThreadSettings,
     pub(super) roster: Mutex<Roster>,
-    pub(super) terminated: Event,
     /// Held to resize, close or restart, which must not interleave.
     pub(super) control: Mutex<()>,
 }
@@ -71,14 +70,7 @@ impl Threads {
         settings: ThreadSettings,
     ) -> Arc<Threads> {
         let (service, roster, control) = (Arc::new(service), Mutex::default(), Mutex::default());
-        let threads = Arc::new(Threads {
-            identity,
-            service,
-            settings,
-            roster,
-            terminated: Event::new(),
-            control,
-        });
+        let threads = Arc::new(Threads { identity, service, settings, roster, control });
         threads.registry().host.get_or_init(|| Arc::<Threads>::downgrade(&threads));
         threads
     }
@@ -166,7 +158,7 @@ impl Threads {
         roster.handles.extend(timer);
         roster.is_terminated = true;
         drop(roster);
-        self.terminated.notify(usize::MAX);
+        self.service.terminated.notify_all();
     }
 
     /// Waits for the threads of a terminated pool to end.

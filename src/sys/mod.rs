@@ -14,7 +14,6 @@ mod sync;
 
 pub(crate) use crossbeam_deque as deque;
 pub(crate) use crossbeam_utils::{Backoff, CachePadded};
-pub(crate) use event_listener::{Event, EventListener};
 pub(crate) use std::sync::atomic;
 pub(crate) use std::thread;
 

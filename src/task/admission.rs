@@ -1,11 +1,12 @@
 //! Bounds the submitted tasks that wait.
 //!
 //! Submitters count the tasks that enter, and each worker counts those that leave, so the two
-//! sides share no cache line until the queue looks full. A submitter that blocks counts itself,
-//! fences, and looks at the departures. Who makes a departure fences and looks at that count.
+//! sides share no cache line until the queue looks full. A departure notifies one blocked submitter,
+//! unless one of them is pacing itself. Each that stops waiting notifies the next if there is room.
 
-use crate::sys::atomic::{AtomicU64, AtomicUsize, Ordering, fence};
-use crate::sys::{CachePadded, Event, EventListener, Mutex};
+use super::event::{Event, Listener};
+use crate::sys::CachePadded;
+use crate::sys::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering, fence};
 
 /// In `entered`, so that a task either enters before a shutdown or sees it.
 const CLOSED: u64 = 1;
@@ -26,12 +27,10 @@ struct Entrance {
 pub(crate) struct Admission {
     entrance: CachePadded<Entrance>,
     capacity: AtomicUsize,
-    blocked: AtomicUsize,
-    /// At least the number of listeners to `room` that have not been notified.
-    unserved: AtomicUsize,
-    /// Held to write `unserved`. It makes listening and counting one step.
-    serving: Mutex<()>,
-    /// Notified once for each freed place, and for all when anything else changes.
+    blocked: CachePadded<AtomicUsize>,
+    /// Whether a blocked submitter will look for room unprompted.
+    is_paced: AtomicBool,
+    /// Whoever closes the queue or changes its capacity notifies all.
     pub(crate) room: Event,
 }
 
@@ -41,10 +40,9 @@ impl Admission {
         Admission {
             entrance: CachePadded::new(entrance),
             capacity: AtomicUsize::new(capacity),
-            blocked: AtomicUsize::new(0),
-            unserved: AtomicUsize::new(0),
-            serving: Mutex::default(),
-            room: Event::new(),
+            blocked: CachePadded::default(),
+            is_paced: AtomicBool::new(false),
+            room: Event::default(),
         }
     }
 
@@ -83,33 +81,26 @@ impl Admission {
     /// Follows each count of a departure.
     #[inline]
     pub(crate) fn announce_departure(&self) {
-        // SeqCst: pairs with the fence in `listen`.
+        // SeqCst: pairs with the fences in `Listener::listen` and `Pacing::drop`.
         fence(Ordering::SeqCst);
-        // Relaxed: ordered by the fences, or by `serving`.
-        if self.unserved.load(Ordering::Relaxed) > 0 {
-            self.serve_one();
+        // Relaxed: ordered by the fences.
+        if self.room.has_listeners() && !self.is_paced.load(Ordering::Relaxed) {
+            self.room.notify_one();
         }
     }
 
-    #[cold]
-    fn serve_one(&self) {
-        let serving = self.serving.lock();
-        // Relaxed: see `announce_departure`.
-        let unserved = self.unserved.load(Ordering::Relaxed);
-        if unserved > 0 {
-            self.unserved.store(unserved - 1, Ordering::Relaxed);
-        }
-        // Every listener is counted by now, and waking may run foreign code.
-        drop(serving);
-        self.room.notify_additional(1);
-    }
-
-    /// Counts a submitter as blocked, unless `limit` are.
-    pub(crate) fn block(&self, limit: usize) -> Option<Blocked<'_>> {
+    /// Counts a submitter as blocked, unless `limit` are. `left` sums the departures.
+    pub(crate) fn block<L: Fn() -> u64>(&self, limit: usize, left: L) -> Option<Blocked<'_, L>> {
         let one_more = |blocked| (blocked < limit).then(|| blocked + 1);
         // Relaxed: one word decides.
         self.blocked.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).ok()?;
-        Some(Blocked(self))
+        Some(Blocked { listener: self.room.listener(), _leave: Leave(self, left) })
+    }
+
+    /// Relieves departures of notifying, for one blocked submitter at a time.
+    pub(crate) fn pace(&self) -> Option<Pacing<'_>> {
+        // Relaxed: a departure that misses it only notifies once more.
+        (!self.is_paced.swap(true, Ordering::Relaxed)).then(|| Pacing(self))
     }
 
     #[inline]
@@ -132,7 +123,7 @@ impl Admission {
     pub(crate) fn set_capacity(&self, capacity: usize) {
         // Relaxed: see `capacity`.
         self.capacity.store(capacity, Ordering::Relaxed);
-        self.room.notify(usize::MAX);
+        self.room.notify_all();
     }
 
     pub(crate) fn is_closed(&self) -> bool {
@@ -140,10 +131,10 @@ impl Admission {
         self.entrance.entered.load(Ordering::Relaxed) & CLOSED != 0
     }
 
+    /// `room.notify_all` must follow, once the caller holds no lock.
     pub(crate) fn close(&self) {
         // Relaxed: a blocked submitter is ordered after this by `room`.
         self.entrance.entered.fetch_or(CLOSED, Ordering::Relaxed);
-        self.room.notify(usize::MAX);
     }
 
     pub(crate) fn reopen(&self) {
@@ -152,26 +143,35 @@ impl Admission {
     }
 }
 
-/// Counts one blocked submitter.
-pub(crate) struct Blocked<'a>(&'a Admission);
+/// One blocked submitter.
+pub(crate) struct Blocked<'a, L: Fn() -> u64> {
+    /// Dropped first, so that a notification which took it out of the line is passed on.
+    pub(crate) listener: Listener<'a>,
+    _leave: Leave<'a, L>,
+}
 
-impl Blocked<'_> {
-    /// Hears of any place that the submitter's next attempt to enter does not see.
-    pub(crate) fn listen(&self) -> EventListener {
-        let serving = self.0.serving.lock();
-        let listener = self.0.room.listen();
-        // Relaxed: the fence follows.
-        self.0.unserved.fetch_add(1, Ordering::Relaxed);
-        // SeqCst: pairs with the fence in `announce_departure`.
-        fence(Ordering::SeqCst);
-        drop(serving);
-        listener
+struct Leave<'a, L: Fn() -> u64>(&'a Admission, L);
+
+impl<L: Fn() -> u64> Drop for Leave<'_, L> {
+    fn drop(&mut self) {
+        let Leave(admission, left) = self;
+        // Relaxed: see `block`.
+        admission.blocked.fetch_sub(1, Ordering::Relaxed);
+        let has_room = || admission.entered().saturating_sub(left()) < admission.capacity() as u64;
+        if admission.room.has_listeners() && has_room() {
+            admission.room.pass_on();
+        }
     }
 }
 
-impl Drop for Blocked<'_> {
+pub(crate) struct Pacing<'a>(&'a Admission);
+
+impl Drop for Pacing<'_> {
     fn drop(&mut self) {
-        // Relaxed: see `block`.
-        self.0.blocked.fetch_sub(1, Ordering::Relaxed);
+        // Relaxed: the fence follows.
+        self.0.is_paced.store(false, Ordering::Relaxed);
+        // SeqCst: pairs with the fence in `announce_departure`, so this submitter sees each
+        // departure that notified nobody for its sake.
+        fence(Ordering::SeqCst);
     }
 }

@@ -4,13 +4,15 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use super::cell::Extras;
+use super::event::Ticket;
+use super::interrupt::Interrupt;
 use super::{Count, Refusal, Service, TaskError, block_on};
 use crate::sched::awaited::demand_drain;
 use crate::sched::idle::suspend::Lend;
 use crate::sched::job::Standing;
 use crate::sched::{Local, Priority, current, jobs};
 use crate::sys::clock::{self, Nanos};
-use crate::sys::thread;
+use crate::sys::{Hint, thread};
 use crate::task::admission::{Blocked, Denied};
 
 /// How often a task that is blocked on a full queue checks that some thread can still drain it.
@@ -133,7 +135,8 @@ impl Service {
         extras: &Extras,
         give_up: Option<Nanos>,
     ) -> Result<Admitted, Refusal> {
-        let waiting = Waiting::begin(self, extras)?;
+        let (blocked, _timed) = self.block()?;
+        let _interrupt = self.interrupt(blocked.listener.ticket, extras, None);
         // Only work of some pool can be what this pool's threads are waiting for.
         let is_nested = current::locals().next().is_some()
             || !current::context().job_of.is_null()
@@ -142,32 +145,32 @@ impl Service {
         current::locals().for_each(Local::publish_if_any);
         let is_one_of_many = current::locals().any(|local| !local.is_alone_in_call());
         let mut drain = None;
-        if !is_nested {
-            self.let_flood_drain([give_up, extras.deadline].into_iter().flatten().min());
-            // A listener slows every departure, and there is most likely room by now.
-            if let Poll::Ready(decided) = waiting.attempt(true) {
-                return decided;
-            }
-        }
+        let deadline = [give_up, extras.deadline].into_iter().flatten().min();
+        let mut is_first_in_line = !self.admission.room.has_listeners();
         loop {
-            let room = waiting.counted.listen();
+            if is_first_in_line && !is_nested {
+                self.let_queue_drain(deadline);
+                // A listener slows every departure, and there is most likely room by now.
+                if let Poll::Ready(decided) = self.attempt(extras, true) {
+                    return decided;
+                }
+            }
+            blocked.listener.listen();
             let is_stuck = is_nested && self.is_stuck();
             if drain.is_none() && (is_stuck || is_one_of_many) {
                 drain = Some(demand_drain(&self.registry));
             }
             let none_can_drain = is_stuck && !self.can_start_drain();
-            if let Poll::Ready(decided) = waiting.attempt(!none_can_drain) {
+            if let Poll::Ready(decided) = self.attempt(extras, !none_can_drain) {
                 return decided;
             }
             if give_up.is_some_and(|give_up| clock::now() >= give_up) {
                 return Err(Refusal::Full);
             }
             let recheck = is_nested.then(|| clock::now() + NESTED_RECHECK);
-            block_on(
-                room,
-                Lend::Nowhere,
-                [give_up, extras.deadline, recheck].into_iter().flatten().min(),
-            );
+            let until = deadline.into_iter().chain(recheck).min();
+            is_first_in_line =
+                block_on(blocked.listener.notified(), Lend::Nowhere, until).is_some();
         }
     }
 
@@ -189,14 +192,43 @@ impl Service {
             // The executor holds a worker, which must give up its permit or nesting would deadlock.
             return self.wait_for_room(extras, None);
         }
-        let mut waiting = Waiting::begin(self, extras)?;
-        waiting.set_alarm();
+        let (blocked, _timed) = self.block()?;
+        let _interrupt = self.interrupt(blocked.listener.ticket, extras, extras.deadline);
         loop {
-            let room = waiting.counted.listen();
-            if let Poll::Ready(decided) = waiting.attempt(true) {
+            blocked.listener.listen();
+            if let Poll::Ready(decided) = self.attempt(extras, true) {
                 return decided;
             }
-            room.await;
+            blocked.listener.notified().await;
+        }
+    }
+
+    fn block(&self) -> Result<(Blocked<'_, impl Fn() -> u64>, Timed<'_>), Refusal> {
+        let limit = self.policy.max_blocked.unwrap_or(usize::MAX);
+        let blocked = self.admission.block(limit, || self.counters.total(Count::Left));
+        Ok((blocked.ok_or(Refusal::Full)?, Timed(&self.blocked_time, clock::now())))
+    }
+
+    /// Has the task's token, and an `alarm`, notify its blocked submitter.
+    fn interrupt<'a>(
+        self: &'a Arc<Self>,
+        ticket: Ticket,
+        extras: &'a Extras,
+        alarm: Option<Nanos>,
+    ) -> Option<Interrupt<'a>> {
+        (extras.token.is_some() || alarm.is_some()).then(|| {
+            let (service, alarm) = (Arc::clone(self), alarm.map(|alarm| (&self.timer, alarm)));
+            let notify = move || service.admission.room.notify(ticket);
+            Interrupt::new(extras.token.as_ref(), alarm, notify)
+        })
+    }
+
+    fn attempt(&self, extras: &Extras, bounded: bool) -> Poll<Result<Admitted, Refusal>> {
+        match self.enter(bounded) {
+            Err(Refusal::Full) => {
+                extras.reason_to_leave().map(Err).map_or(Poll::Pending, Poll::Ready)
+            }
+            decided => Poll::Ready(decided),
         }
     }
 }
@@ -211,63 +243,11 @@ impl Extras {
     }
 }
 
-/// A submitter that waits for room.
-struct Waiting<'a> {
-    service: &'a Arc<Service>,
-    extras: &'a Extras,
-    /// When it began. Boxed, so that its address is a key for the token and the timer.
-    since: Box<Nanos>,
-    alarm: Option<Nanos>,
-    counted: Blocked<'a>,
-}
+/// Adds the time since a moment to a total, when it is dropped.
+struct Timed<'a>(&'a Hint, Nanos);
 
-impl<'a> Waiting<'a> {
-    fn begin(service: &'a Arc<Service>, extras: &'a Extras) -> Result<Waiting<'a>, Refusal> {
-        let limit = service.policy.max_blocked.unwrap_or(usize::MAX);
-        let counted = service.admission.block(limit).ok_or(Refusal::Full)?;
-        let waiting =
-            Waiting { service, extras, since: Box::new(clock::now()), alarm: None, counted };
-        if let Some(token) = &extras.token {
-            token.listen(waiting.key(), waiting.interrupter());
-        }
-        Ok(waiting)
-    }
-
-    fn key(&self) -> usize {
-        std::ptr::from_ref::<Nanos>(&self.since).addr()
-    }
-
-    fn interrupter(&self) -> Box<dyn FnOnce() + Send> {
-        let service = Arc::clone(self.service);
-        Box::new(move || _ = service.admission.room.notify(usize::MAX))
-    }
-
-    fn set_alarm(&mut self) {
-        self.alarm = self.extras.deadline;
-        if let Some(deadline) = self.alarm {
-            self.service.timer.set((deadline, self.key()), self.interrupter());
-        }
-    }
-
-    /// Tries for room first, so that a notification which this submitter used up is not lost.
-    fn attempt(&self, bounded: bool) -> Poll<Result<Admitted, Refusal>> {
-        match self.service.enter(bounded) {
-            Err(Refusal::Full) => {
-                self.extras.reason_to_leave().map(Err).map_or(Poll::Pending, Poll::Ready)
-            }
-            decided => Poll::Ready(decided),
-        }
-    }
-}
-
-impl Drop for Waiting<'_> {
+impl Drop for Timed<'_> {
     fn drop(&mut self) {
-        if let Some(token) = &self.extras.token {
-            token.unlisten(self.key());
-        }
-        if let Some(deadline) = self.alarm {
-            self.service.timer.clear((deadline, self.key()));
-        }
-        self.service.blocked_time.add(clock::now() - *self.since);
+        self.0.add(clock::now() - self.1);
     }
 }

@@ -3,13 +3,14 @@
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::task::Waker;
 
 use super::breaker::Permit;
 use super::sampler::Sample;
-use super::{CancelToken, Fate, Judge, Panic, Service, TaskError, TaskInfo};
+use super::{CancelToken, Fate, Judge, Panic, Service, TaskError, TaskInfo, event};
 use crate::sched::Registry;
+use crate::sys::SharedCell;
 use crate::sys::clock::Nanos;
-use crate::sys::{Event, SharedCell};
 use crate::task::slab::{Carver, Slab};
 use crate::task::state::TaskState;
 use crate::unwind;
@@ -27,13 +28,23 @@ pub(super) struct Extras {
 
 pub(super) struct Header {
     pub(super) state: TaskState,
-    pub(super) resolved: Event,
+    /// The handle's, or the resolver's if the state says so. Empty again before the cell is freed.
+    waker: SharedCell<ManuallyDrop<Option<Waker>>>,
     pub(super) extras: Option<Box<Extras>>,
     /// From `Arc::as_ptr`. Alive for as long as the task has an entry in the queue.
     service: *const Service,
     vtable: &'static Vtable,
     /// Where the cell lies, unless it is boxed.
     slab: Option<Slab>,
+}
+
+impl Header {
+    /// # Safety
+    /// The slot is the caller's.
+    unsafe fn replace_waker(&self, waker: Option<Waker>) -> Option<Waker> {
+        // SAFETY: the caller's promise.
+        self.waker.with_mut(|slot| unsafe { std::mem::replace(&mut **slot, waker) })
+    }
 }
 
 struct Vtable {
@@ -175,7 +186,7 @@ impl TaskRef {
         };
         let header = Header {
             state: TaskState::new(),
-            resolved: Event::new(),
+            waker: SharedCell::new(ManuallyDrop::new(None)),
             extras,
             service,
             vtable,
@@ -228,6 +239,37 @@ impl TaskRef {
         let Some(service) = self.header().state.claim_pinned(hold) else { return false };
         resolve(Claim { task: self, service: &service, is_watched: true });
         true
+    }
+
+    /// Has `waker` woken when the task resolves. False if that has happened.
+    ///
+    /// # Safety
+    /// Only the handle calls this, and not while an earlier waker is left with the task.
+    pub(super) unsafe fn leave_waker(&self, waker: Waker) -> bool {
+        let header = self.header();
+        // SAFETY: the slot is the handle's until `expect_wake` succeeds.
+        unsafe {
+            header.replace_waker(Some(waker));
+            header.state.expect_wake() || {
+                unwind::discard(header.replace_waker(None));
+                false
+            }
+        }
+    }
+
+    /// Drops the waker that was left. False if the task has resolved, which uses it up.
+    ///
+    /// # Safety
+    /// Only the handle calls this, once after each `leave_waker` that succeeded.
+    #[cold]
+    pub(super) unsafe fn withdraw_waker(&self) -> bool {
+        let header = self.header();
+        let is_withdrawn = header.state.withdraw_waker();
+        if is_withdrawn {
+            // SAFETY: the slot is the handle's again.
+            unwind::discard(unsafe { header.replace_waker(None) });
+        }
+        is_withdrawn
     }
 
     /// The outcome, unless it was taken before.
@@ -284,7 +326,8 @@ impl Concluded<'_> {
         if let Some(header) = self.handle
             && header.state.resolve()
         {
-            header.resolved.notify(usize::MAX);
+            // SAFETY: `resolve` has given this thread the slot.
+            event::wake(unsafe { header.replace_waker(None) });
         }
     }
 }

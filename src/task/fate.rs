@@ -5,6 +5,7 @@ use super::{Count, Fate, Service, TaskError, TaskInfo};
 use crate::sched::job::{Runnable, Standing};
 use crate::sched::{Priority, enter};
 use crate::sys::clock;
+use crate::unwind;
 
 impl Runnable for Queued {
     #[inline]
@@ -32,7 +33,8 @@ impl Queued {
 impl Drop for Queued {
     #[inline]
     fn drop(&mut self) {
-        self.claim(|claim| claim.revoke(TaskError::Discarded));
+        // A spent entry may be the last to hold a value, and goes wherever it is found.
+        unwind::contain(|| self.claim(|claim| claim.revoke(TaskError::Discarded)));
     }
 }
 
@@ -133,22 +135,23 @@ impl Claim<'_> {
         let (task, service) = (self.task, self.service);
         let extras = task.header().extras.as_deref();
         let is_cancelled = || Claim::interruption(task, service).is_some();
-        enter::as_job(
+        let concluded = enter::as_job(
             &service.registry,
             extras.map_or(Priority::Normal, |extras| extras.info.priority),
             &is_cancelled,
             #[inline(always)]
             || {
-                let concluded = if extras.is_none() && !service.observes_tasks {
+                if extras.is_none() && !service.observes_tasks {
                     let concluded = self.conclude(None);
                     service.count_fate(concluded.fate);
                     concluded
                 } else {
                     self.run_observed(extras.unwrap_or(&Extras::default()))
-                };
-                concluded.publish();
+                }
             },
         );
+        // The waker is no part of the task, and must not see its priority or cancellation.
+        concluded.publish();
     }
 
     #[cold]

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use super::cell::TaskRef;
@@ -14,7 +14,6 @@ use crate::sched::job::Job;
 use crate::sched::tuning::SPIN_FOR_RESULT;
 use crate::sched::{Local, current};
 use crate::sys::clock::{self, Nanos};
-use crate::sys::{self, EventListener};
 
 /// The handle of a submitted task: [`join`](Self::join) it, or `.await` it on any executor.
 ///
@@ -29,8 +28,11 @@ use crate::sys::{self, EventListener};
 /// ```
 pub struct Task<T> {
     task: TaskRef,
-    listener: Option<EventListener>,
+    /// Whether a waker was left with the task, and not withdrawn.
+    has_left_waker: bool,
     cancels_on_drop: bool,
+    /// Whether the pool left a CPU free at the submit call. If not, polling would hold up a worker.
+    may_poll: bool,
     /// The value was `Send` when it was submitted, and no reference to it is ever given out.
     value: PhantomData<fn() -> T>,
 }
@@ -39,8 +41,8 @@ impl<T> Task<T> {
     /// # Safety
     /// The task returns a `T`, and has no other handle.
     #[inline]
-    pub(super) unsafe fn new(task: TaskRef) -> Task<T> {
-        Task { task, listener: None, cancels_on_drop: false, value: PhantomData }
+    pub(super) unsafe fn new(task: TaskRef, may_poll: bool) -> Task<T> {
+        Task { task, has_left_waker: false, cancels_on_drop: false, may_poll, value: PhantomData }
     }
 
     /// Waits for the task's value.
@@ -61,11 +63,10 @@ impl<T> Task<T> {
     }
 
     fn wait(&mut self, deadline: Option<Nanos>) -> Option<Result<T, TaskError>> {
-        if sys::SPINS && current::locals().next().is_none() && !self.is_finished() {
+        if self.may_poll && current::locals().next().is_none() && !self.is_finished() {
             let until = deadline.unwrap_or(Nanos::MAX).min(clock::now() + SPIN_FOR_RESULT);
-            let backoff = sys::Backoff::new();
             while !self.is_finished() && clock::now() < until {
-                backoff.snooze();
+                std::hint::spin_loop();
             }
         }
         self.take().or_else(|| self.sleep(deadline))
@@ -91,6 +92,13 @@ impl<T> Task<T> {
         // SAFETY: this is the handle, and the state is resolved.
         let outcome = self.is_finished().then(|| unsafe { self.task.take_outcome() })?;
         Some(outcome.expect("a task was polled again after it gave its result"))
+    }
+
+    /// False if a waker was left, and the task has resolved since.
+    #[inline]
+    fn withdraw_waker(&mut self) -> bool {
+        // SAFETY: this is the handle, and the flag is set once for each waker.
+        !std::mem::take(&mut self.has_left_waker) || unsafe { self.task.withdraw_waker() }
     }
 
     /// Cancels the task. If it is still queued, it resolves as [`TaskError::Cancelled`], and drops
@@ -119,23 +127,19 @@ impl<T> Future for Task<T> {
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.get_mut();
-        loop {
-            if let Some(outcome) = this.take() {
-                return Poll::Ready(outcome);
-            }
-            let header = this.task.header();
-            let listener = this.listener.get_or_insert_with(|| header.resolved.listen());
-            if header.state.expect_wake() {
-                ready!(Pin::new(listener).poll(context));
-                this.listener = None;
-            }
+        if !this.is_finished() {
+            let waker = context.waker().clone();
+            // SAFETY: this is the handle, and any earlier waker has been withdrawn.
+            this.has_left_waker = this.withdraw_waker() && unsafe { this.task.leave_waker(waker) };
         }
+        this.take().map_or(Poll::Pending, Poll::Ready)
     }
 }
 
 impl<T> Drop for Task<T> {
     #[inline]
     fn drop(&mut self) {
+        self.withdraw_waker();
         if self.cancels_on_drop {
             self.cancel();
         }

@@ -39,9 +39,9 @@ impl Sampler {
         self.skip_mask.get() != 0
     }
 
-    /// The time from one task to the next, during a flood.
+    /// The time from one task to the next, once there have been enough to tell.
     pub(super) fn pace(&self) -> Option<Nanos> {
-        self.is_flooded().then(|| self.pace.get())
+        Some(self.pace.get()).filter(|&pace| pace > 0)
     }
 
     #[inline(never)]
@@ -51,7 +51,7 @@ impl Sampler {
             let elapsed = now.saturating_sub(self.mark.get());
             let is_fast = number > 0 && elapsed < BURST_TIME / BURST_TASKS * span;
             self.mark.set(now);
-            self.pace.set(elapsed / span);
+            self.pace.set(if number > 0 { elapsed / span } else { 0 });
             if is_fast != (weight > 1) {
                 self.skip_mask.set(if is_fast { SPARSE - 1 } else { 0 });
             }

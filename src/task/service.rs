@@ -4,6 +4,7 @@ use super::admission::Admission;
 use super::breaker::Circuit;
 use super::cell::Extras;
 use super::counters::{Count, Counters};
+use super::event::Event;
 use super::histogram::Recorder;
 use super::hooks::Hooks;
 use super::sampler::Sampler;
@@ -36,11 +37,11 @@ pub(crate) struct Service {
     aborting: AtomicBool,
     pub(super) circuit: Option<CachePadded<Mutex<Circuit>>>,
     pub(crate) timer: Timer,
+    /// Notified when the pool's last thread has left.
+    pub(crate) terminated: Event,
     pub(super) sampler: CachePadded<Sampler>,
     pub(crate) queue_wait: CachePadded<Recorder>,
     pub(crate) run_time: CachePadded<Recorder>,
-    /// Non-zero while a blocked submitter spins.
-    pub(super) has_spinner: CachePadded<Hint>,
     /// Nanoseconds that submitters have spent blocked.
     pub(crate) blocked_time: CachePadded<Hint>,
     /// Tasks resolved behind the queue's back since it was last cleared of them.
@@ -65,10 +66,10 @@ impl Service {
                 .map(|settings| Mutex::new(Circuit::new(settings)).into()),
             policy,
             timer: Timer::default(),
+            terminated: Event::default(),
             sampler: CachePadded::default(),
             queue_wait: CachePadded::default(),
             run_time: CachePadded::default(),
-            has_spinner: CachePadded::default(),
             blocked_time: CachePadded::default(),
             spent: CachePadded::default(),
         }

@@ -10,6 +10,7 @@ const PINNED: usize = 2;
 /// The outcome is stored.
 const RESOLVED: usize = 4;
 const CANCEL_REQUESTED: usize = 8;
+/// The handle has left a waker, which is the resolver's to take.
 const AWAITED: usize = 16;
 /// The handle needs the pool for a moment, as a claimer does under `PINNED`.
 const BORROWED: usize = 32;
@@ -29,7 +30,7 @@ impl TaskState {
     #[inline]
     pub(crate) fn is_untouched_and_sole(&self) -> bool {
         // Acquire: pairs with the Release in `release`, so the others' accesses are over.
-        self.0.load(Ordering::Acquire) & !AWAITED == REFERENCE
+        self.0.load(Ordering::Acquire) == REFERENCE
     }
 
     /// The queue's claim. It returns once no other thread needs the pool.
@@ -75,11 +76,10 @@ impl TaskState {
         self.0.load(Ordering::Relaxed) & CLAIMED != 0
     }
 
-    /// Publishes the outcome, and says whether the handle must be notified.
+    /// Publishes the outcome, and says whether the caller must take the waker.
     #[inline]
     pub(crate) fn resolve(&self) -> bool {
-        // AcqRel: pairs with `is_resolved` for the outcome, and with `expect_wake` for its
-        // listener.
+        // AcqRel: pairs with `is_resolved` for the outcome, and with `expect_wake` for the waker.
         self.0.fetch_or(RESOLVED, Ordering::AcqRel) & AWAITED != 0
     }
 
@@ -89,10 +89,16 @@ impl TaskState {
         self.0.load(Ordering::Acquire) & RESOLVED != 0
     }
 
-    /// For a handle that listens already. False if the task has resolved.
+    /// Hands the waker to the resolver. False if the task has resolved, and the handle keeps it.
     pub(crate) fn expect_wake(&self) -> bool {
         // Release: pairs with `resolve`. The outcome is read only after `is_resolved`.
         self.0.fetch_or(AWAITED, Ordering::Release) & RESOLVED == 0
+    }
+
+    /// Undoes `expect_wake`. False if the task has resolved, and the resolver keeps the waker.
+    pub(crate) fn withdraw_waker(&self) -> bool {
+        // Relaxed: one word decides, and only the handle has written the waker.
+        self.0.fetch_and(!AWAITED, Ordering::Relaxed) & RESOLVED == 0
     }
 
     pub(crate) fn request_cancel(&self) {

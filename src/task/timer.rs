@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicPtr, Ordering};
 use std::time::Duration;
 
 use crate::sys::clock::{self, Nanos};
@@ -31,6 +32,29 @@ struct State {
 }
 
 impl Timer {
+    /// The one for deadlines that belong to no pool. The child of a `fork()` gets a new one, and
+    /// takes no lock to find that out.
+    pub(super) fn global() -> &'static Timer {
+        /// Null, or a leaked timer with the id of its process.
+        static GLOBAL: AtomicPtr<(u32, Timer)> = AtomicPtr::new(std::ptr::null_mut());
+        let process = if cfg!(unix) { std::process::id() } else { 0 };
+        loop {
+            // Acquire: pairs with the Release below.
+            let seen = GLOBAL.load(Ordering::Acquire);
+            // SAFETY: none is ever freed.
+            if let Some((_, timer)) = unsafe { seen.as_ref() }.filter(|it| it.0 == process) {
+                return timer;
+            }
+            // One that loses this race is a few words, with no thread.
+            let fresh = Box::into_raw(Box::new((process, Timer::default())));
+            _ = GLOBAL.compare_exchange(seen, fresh, Ordering::Release, Ordering::Relaxed);
+        }
+    }
+
+    pub(super) fn has_thread(&self) -> bool {
+        self.0.state.lock().thread.is_some()
+    }
+
     /// If the OS refuses the thread, the call waits for a later attempt, and deadlines are seen
     /// only when a worker reaches the task.
     pub(crate) fn set(&self, key: Key, call: Box<dyn FnOnce() + Send>) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
-use std::{error, fmt};
+use std::{error, fmt, io};
 
 use crate::sched::current;
 use crate::sys::Mutex;
@@ -22,6 +22,14 @@ impl fmt::Display for Cancelled {
 }
 
 impl error::Error for Cancelled {}
+
+/// An error of the kind `Other` that holds the `Cancelled`. It is not `Interrupted`, on which
+/// `write_all`, `io::copy` and their like try again.
+impl From<Cancelled> for io::Error {
+    fn from(cancelled: Cancelled) -> io::Error {
+        io::Error::other(cancelled)
+    }
+}
 
 /// Fails if the running work has been cancelled, by any token, group or task around it.
 ///

@@ -175,3 +175,42 @@ fn a_queued_closure_may_hold_the_last_reference_to_its_pool() {
         }
     });
 }
+
+#[test]
+fn a_token_can_be_awaited() {
+    watchdog(|| {
+        let (root, late) = (CancelToken::new(), CancelToken::with_timeout(NEVER));
+        let mut waits =
+            [root.cancelled(), root.child().cancelled(), late.cancelled()].map(Box::pin);
+        assert!(waits.iter_mut().all(|wait| poll_once(wait.as_mut()).is_pending()));
+
+        // A deadline is inherited, and overtakes a later one.
+        let timed = root.child_with_timeout(SOON).child();
+        block_on(timed.cancelled());
+        assert!(timed.is_cancelled() && !root.is_cancelled());
+
+        let [own, childs, mut unrelated] = waits;
+        let waiter = std::thread::spawn(|| block_on(async { (childs.await, own.await) }));
+        root.cancel();
+        waiter.join().unwrap();
+        assert!(poll_once(std::pin::pin!(root.cancelled())).is_ready());
+        assert!(poll_once(unrelated.as_mut()).is_pending());
+    });
+}
+
+#[test]
+fn a_cancellation_ends_io_and_is_not_retried() {
+    struct Source;
+    impl std::io::Read for Source {
+        fn read(&mut self, _: &mut [u8]) -> std::io::Result<usize> {
+            leafcutter::checkpoint()?;
+            Ok(0)
+        }
+    }
+    watchdog(|| {
+        let token = CancelToken::new();
+        token.cancel();
+        let error = token.run(|| std::io::copy(&mut Source, &mut std::io::sink())).unwrap_err();
+        assert_eq!(error.downcast().ok(), Some(leafcutter::Cancelled));
+    });
+}

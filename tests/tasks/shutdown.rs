@@ -235,3 +235,19 @@ fn no_thread_outlives_a_pool() {
         until_threads_are(before);
     });
 }
+
+#[test]
+fn shutdown_now_async_discards_at_the_call_and_waits_for_running_tasks() {
+    watchdog(|| {
+        let (pool, gate) = (shared(bounded(1, 2)), Gate::default());
+        let hold = held_by(&gate);
+        started(pool.task(), || (until_cancelled(), hold()));
+        let queued = fill(&pool);
+        let mut closing = std::pin::pin!(pool.shutdown_now_async());
+        assert!(queued.iter().all(|task| task.is_finished()));
+        assert!(poll_once(closing.as_mut()).is_pending());
+        gate.open();
+        let report = block_on(closing);
+        assert_eq!((report.terminated, report.completed, report.discarded), (true, 1, 2));
+    });
+}

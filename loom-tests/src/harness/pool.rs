@@ -160,6 +160,7 @@ impl Pool {
 
     pub(crate) fn begin_closing(&self) {
         self.service().admission.close();
+        self.service().admission.room.notify_all();
         self.permits.roster(|roster| {
             if roster.phase == Phase::Open {
                 roster.phase = Phase::Closing;

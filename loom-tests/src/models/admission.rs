@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use crate::harness::{Model, race};
 use crate::sched::idle::suspend::Lend;
-use crate::task::admission::{Admission, Denied};
+use crate::task::admission::{Admission, Blocked, Denied};
 use crate::task::counters::Counters;
 use crate::task::{Count, block_on};
 
@@ -29,12 +29,16 @@ impl Queue {
         self.admission.announce_departure();
     }
 
+    fn block(&self) -> Blocked<'_, impl Fn() -> u64> {
+        self.admission.block(usize::MAX, || self.counters.total(Count::Left)).unwrap()
+    }
+
     fn wait_for_room(&self) -> Result<u64, Denied> {
-        let blocked = self.admission.block(usize::MAX).unwrap();
+        let blocked = self.block();
         loop {
-            let room = blocked.listen();
+            blocked.listener.listen();
             match self.enter() {
-                Err(Denied::Full) => block_on(room, Lend::Nowhere, None),
+                Err(Denied::Full) => block_on(blocked.listener.notified(), Lend::Nowhere, None),
                 decided => return decided,
             };
         }
@@ -69,13 +73,39 @@ fn two_departures_wake_two_submitters() {
     });
 }
 
+/// The place is neither's, unless the one that leaves passes its notification on.
+#[test]
+fn departure_against_giving_up() {
+    Model::bounded(2).check(|| {
+        let queue = Queue::full(1);
+        let give_up = || queue.block().listener.listen();
+        race(&[&|| queue.leave(), &give_up, &|| assert!(queue.wait_for_room().is_ok())]);
+    });
+}
+
+#[test]
+fn pacer_passes_on_the_departures_that_it_muted() {
+    Model::bounded(2).check(|| {
+        let queue = Queue::full(1);
+        let pace = || {
+            let _blocked = queue.block();
+            drop(queue.admission.pace());
+        };
+        race(&[&|| queue.leave(), &pace, &|| assert!(queue.wait_for_room().is_ok())]);
+    });
+}
+
 #[test]
 fn closing_or_growing_against_blocking() {
     Model::bounded(3).check(|| {
         let queue = Queue::full(1);
         race(&[&|| queue.admission.set_capacity(2), &|| assert!(queue.wait_for_room().is_ok())]);
         let refused = || assert_eq!(queue.wait_for_room(), Err(Denied::Closed));
-        race(&[&|| queue.admission.close(), &refused]);
+        let close = || {
+            queue.admission.close();
+            queue.admission.room.notify_all();
+        };
+        race(&[&close, &refused]);
     });
 }
 

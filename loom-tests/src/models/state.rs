@@ -84,6 +84,17 @@ fn resolve_against_listening() {
     });
 }
 
+/// The waker is the resolver's or the handle's again, and never both.
+#[test]
+fn resolve_against_withdrawing_the_waker() {
+    Model::unbounded().check(|| {
+        let (state, waker) = (TaskState::new(), Task::new());
+        let wait = || _ = (!state.expect_wake() || state.withdraw_waker()).then(|| waker.run());
+        race(&[&wait, &|| _ = state.resolve().then(|| waker.run())]);
+        waker.assert_done();
+    });
+}
+
 #[test]
 fn cancel_request_shows_what_came_before() {
     Model::unbounded().check(|| {

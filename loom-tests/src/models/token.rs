@@ -1,7 +1,8 @@
 //! Cancel tokens.
 
 use crate::harness::{Model, Task, race};
-use crate::task::CancelToken;
+use crate::sched::idle::suspend::Lend;
+use crate::task::{CancelToken, block_on};
 
 #[test]
 fn cancel_against_listening_to_a_new_child() {
@@ -11,6 +12,14 @@ fn cancel_against_listening_to_a_new_child() {
         race(&[&listen, &|| token.cancel()]);
         assert!(child.get().unwrap().is_cancelled());
         called.assert_done();
+    });
+}
+
+#[test]
+fn cancel_against_awaiting() {
+    Model::bounded(3).check(|| {
+        let token = CancelToken::new();
+        race(&[&|| block_on(token.cancelled(), Lend::Nowhere, None).unwrap(), &|| token.cancel()]);
     });
 }
 

@@ -21,7 +21,6 @@ pub(crate) mod thread;
 use std::cell::RefCell;
 
 pub(crate) use crossbeam_utils::CachePadded;
-pub(crate) use event_listener::{Event, EventListener};
 
 pub(crate) use self::hint::Hint;
 pub(crate) use self::list::List;
