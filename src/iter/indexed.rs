@@ -2,7 +2,8 @@
 
 use super::adaptors::adaptor;
 use super::engine::{Shape, Span, positions_of_base};
-use super::{IntoParallelIterator, ParallelIterator};
+use super::fold::{self, Built, FoldedChunks};
+use super::{FoldChunks, FoldChunksWith, IntoParallelIterator, ParallelIterator};
 
 /// A parallel iterator with a known length: a source, under any adaptors but `filter`,
 /// `filter_map`, `flat_map_iter` and `fold`.
@@ -69,6 +70,65 @@ pub trait IndexedParallelIterator: ParallelIterator {
         F: Fn(Self::Item) -> bool + Send + Sync,
     {
         self.enumerate().find_map_any(|(index, item)| predicate(item).then_some(index))
+    }
+
+    /// The index of the last item for which `predicate` holds.
+    fn position_last<F>(self, predicate: F) -> Option<usize>
+    where
+        F: Fn(Self::Item) -> bool + Send + Sync,
+    {
+        self.enumerate().find_map_last(|(index, item)| predicate(item).then_some(index))
+    }
+
+    #[doc(hidden)]
+    #[deprecated(note = "use `position_any`, `position_first` or `position_last`")]
+    fn position<F>(self, predicate: F) -> Option<usize>
+    where
+        F: Fn(Self::Item) -> bool + Send + Sync,
+    {
+        self.position_any(predicate)
+    }
+
+    /// Like [`collect_into_vec`](Self::collect_into_vec), for the halves of pairs.
+    fn unzip_into_vecs<A: Send, B: Send>(self, firsts: &mut Vec<A>, seconds: &mut Vec<B>)
+    where
+        Self: IndexedParallelIterator<Item = (A, B)>,
+    {
+        firsts.clear();
+        seconds.clear();
+        super::consumers::append_unzipped((firsts, seconds), self);
+    }
+
+    /// Like [`fold`](ParallelIterator::fold), with pieces of `chunk_size` items and a last one of
+    /// the rest. So the grouping is fixed for any accumulator.
+    ///
+    /// # Panics
+    /// If `chunk_size` is 0.
+    ///
+    /// ```
+    /// use leafcutter::prelude::*;
+    ///
+    /// let sums: Vec<_> = (1..=5).into_par_iter().fold_chunks(2, || 0, |sum, n| sum + n).collect();
+    /// assert_eq!(sums, [3, 7, 5]);
+    /// ```
+    #[track_caller]
+    fn fold_chunks<A, I, F>(self, chunk_size: usize, identity: I, f: F) -> FoldChunks<Self, I, F>
+    where
+        I: Fn() -> A + Send + Sync,
+        F: Fn(A, Self::Item) -> A + Send + Sync,
+        A: Send,
+    {
+        FoldedChunks::new(self, chunk_size, Built(identity), f)
+    }
+
+    /// Like [`fold_chunks`](Self::fold_chunks), where each piece starts from a clone of `init`.
+    #[track_caller]
+    fn fold_chunks_with<A, F>(self, chunk_size: usize, init: A, f: F) -> FoldChunksWith<Self, A, F>
+    where
+        A: Clone + Send,
+        F: Fn(A, Self::Item) -> A + Send + Sync,
+    {
+        FoldedChunks::new(self, chunk_size, fold::Cloned::new(init), f)
     }
 }
 

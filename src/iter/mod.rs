@@ -28,16 +28,20 @@ mod parallel;
 mod prefix;
 #[cfg(feature = "indicatif")]
 mod progress;
+#[allow(dead_code)]
+mod seed;
 mod slice;
 mod sort;
 mod sources;
+
+pub use either::Either;
 
 pub use self::adaptors::{Cloned, Copied, Filter, FilterMap, FlatMapIter, Inspect, Map, MapInit};
 pub use self::collect::{FromParallelIterator, ParallelExtend};
 pub use self::convert::{
     IntoParallelIterator, IntoParallelRefIterator, IntoParallelRefMutIterator,
 };
-pub use self::fold::Fold;
+pub use self::fold::{Fold, FoldChunks, FoldChunksWith, FoldWith, TryFold, TryFoldWith};
 pub use self::indexed::{Enumerate, IndexedParallelIterator, MaxLen, MinLen, Zip};
 pub use self::parallel::ParallelIterator;
 #[cfg(feature = "indicatif")]

@@ -1,16 +1,18 @@
 //! The trait that every parallel iterator has.
 
 use std::cmp::{self, Ordering};
-use std::collections::HashMap;
+use std::collections::{HashMap, LinkedList};
 use std::hash::Hash;
 use std::iter::{Product, Sum, empty, once};
 
-use super::consumers::{self, Try, Wanted};
-use super::engine::{Shape, Span, Yield};
-use super::fold::Pieces;
+use either::Either;
+
+use super::consumers::{self, Any, First, Last, Try};
+use super::engine::{Run, Shape, Sink, Span, Yield};
+use super::fold::{self, Built, Fallible, Folded, Plain};
 use super::{
-    Cloned, Copied, Filter, FilterMap, FlatMapIter, Fold, FromParallelIterator, Inspect, Map,
-    MapInit, ParallelExtend,
+    Cloned, Copied, Filter, FilterMap, FlatMapIter, Fold, FoldWith, FromParallelIterator, Inspect,
+    Map, MapInit, ParallelExtend, TryFold, TryFoldWith,
 };
 
 /// A loop whose items may run on several threads. Only this crate implements it.
@@ -34,6 +36,18 @@ pub trait ParallelIterator: Sized + Send + Sync {
     /// Unsafe code relies on `Yield::One`.
     #[doc(hidden)]
     const YIELD: Yield = Yield::One;
+
+    /// Whether it is one row of positions. If not, it has only `drive`.
+    #[doc(hidden)]
+    const IS_FLAT: bool = true;
+
+    /// Passes the sink all the items, as one or more flat pipelines.
+    #[doc(hidden)]
+    #[inline]
+    fn drive<S: Sink<Self::Item>>(self, sink: &S, run: &mut Run<'_, S::Part>) {
+        const { assert!(Self::IS_FLAT) };
+        sink.run(self, run);
+    }
 
     #[doc(hidden)]
     fn shape(&self) -> Shape;
@@ -163,8 +177,8 @@ pub trait ParallelIterator: Sized + Send + Sync {
 
     /// Cuts the loop into pieces, folds each from `identity()`, and yields the results in order.
     ///
-    /// The pieces depend only on the length, `with_min_len` and `with_max_len`. By default there
-    /// are 64, or more in a loop of many millions. One thread runs a piece to its end.
+    /// An accumulator that needs dropping, such as a map, gets about one piece for each thread and
+    /// steal. Plain data gets 64 or more, which depend only on the length and its limits.
     ///
     /// ```
     /// use leafcutter::prelude::*;
@@ -179,7 +193,44 @@ pub trait ParallelIterator: Sized + Send + Sync {
         F: Fn(A, Self::Item) -> A + Send + Sync,
         A: Send,
     {
-        Fold { pieces: Pieces::of(self.shape()), base: self, identity, f }
+        Folded::new(self, Plain { identity: Built(identity), f })
+    }
+
+    /// Like [`fold`](Self::fold), where each piece starts from a clone of `init`.
+    fn fold_with<F, A>(self, init: A, f: F) -> FoldWith<Self, A, F>
+    where
+        F: Fn(A, Self::Item) -> A + Send + Sync,
+        A: Clone + Send,
+    {
+        Folded::new(self, Plain { identity: fold::Cloned::new(init), f })
+    }
+
+    /// Like [`fold`](Self::fold), where an `Err`, `None` or `Break` ends its piece and is yielded.
+    /// Follow it with [`try_reduce`](Self::try_reduce) to stop the loop there.
+    ///
+    /// ```
+    /// use leafcutter::prelude::*;
+    ///
+    /// let sums = (0..1000_u32).into_par_iter().try_fold(|| 0, u32::checked_add);
+    /// assert_eq!(sums.try_reduce(|| 0, u32::checked_add), Some(499_500));
+    /// ```
+    fn try_fold<A, R, I, F>(self, identity: I, f: F) -> TryFold<Self, R, I, F>
+    where
+        F: Fn(A, Self::Item) -> R + Send + Sync,
+        I: Fn() -> A + Send + Sync,
+        R: Try<Output = A> + Send,
+    {
+        Folded::new(self, Fallible::new(Built(identity), f))
+    }
+
+    /// Like [`try_fold`](Self::try_fold), where each piece starts from a clone of `init`.
+    fn try_fold_with<F, A, R>(self, init: A, f: F) -> TryFoldWith<Self, R, F>
+    where
+        F: Fn(A, Self::Item) -> R + Send + Sync,
+        R: Try<Output = A> + Send,
+        A: Clone + Send,
+    {
+        Folded::new(self, Fallible::new(fold::Cloned::new(init), f))
     }
 
     /// Calls `f` with each item, in no set order.
@@ -212,9 +263,29 @@ pub trait ParallelIterator: Sized + Send + Sync {
     fn try_for_each<F, R>(self, f: F) -> R
     where
         F: Fn(Self::Item) -> R + Send + Sync,
-        R: Try,
+        R: Try<Output = ()> + Send,
     {
-        self.map(f).find_first(R::is_failure).unwrap_or_else(R::success)
+        self.map(f).find_first(R::is_failure).unwrap_or_else(|| R::success(()))
+    }
+
+    /// Like `try_for_each`, with state as in [`map_init`](Self::map_init).
+    fn try_for_each_init<F, I, S, R>(self, init: I, f: F) -> R
+    where
+        F: Fn(&mut S, Self::Item) -> R + Send + Sync,
+        I: Fn() -> S + Send + Sync,
+        R: Try<Output = ()> + Send,
+    {
+        self.map_init(init, f).try_for_each(|result| result)
+    }
+
+    /// Like [`try_for_each`](Self::try_for_each), but returns any failure as soon as one is met.
+    /// Items on both sides of it stop.
+    fn try_for_each_any<F, R>(self, f: F) -> R
+    where
+        F: Fn(Self::Item) -> R + Send + Sync,
+        R: Try<Output = ()> + Send,
+    {
+        self.map(f).find_any(R::is_failure).unwrap_or_else(|| R::success(()))
     }
 
     /// The number of items.
@@ -246,7 +317,28 @@ pub trait ParallelIterator: Sized + Send + Sync {
     where
         F: Fn(Self::Item, Self::Item) -> Self::Item + Send + Sync,
     {
-        self.map(Some).reduce(|| None, |left, right| consumers::combine_options(left, right, &op))
+        consumers::reduce_with(self, op)
+    }
+
+    /// Like [`reduce`](Self::reduce), for items and an `op` that may be an `Err`, `None` or
+    /// `Break`. It returns the earliest such item, and stops those after it.
+    fn try_reduce<T, F, I>(self, identity: I, op: F) -> Self::Item
+    where
+        F: Fn(T, T) -> Self::Item + Send + Sync,
+        I: Fn() -> T + Send + Sync,
+        Self::Item: Try<Output = T>,
+    {
+        consumers::try_reduce(self, identity, op)
+    }
+
+    /// Like [`try_reduce`](Self::try_reduce) without an identity. It is `None` if there are no
+    /// items.
+    fn try_reduce_with<T, F>(self, op: F) -> Option<Self::Item>
+    where
+        F: Fn(T, T) -> Self::Item + Send + Sync,
+        Self::Item: Try<Output = T>,
+    {
+        consumers::try_reduce_with(self, op)
     }
 
     /// Combines the values of each key with `op`, which must be associative. They meet in their
@@ -280,7 +372,7 @@ pub trait ParallelIterator: Sized + Send + Sync {
             let add_to = |sum: &mut S, term| *sum = add(std::mem::replace(sum, zero()), term);
             return consumers::accumulate(terms, zero, add_to, add);
         }
-        terms.reduce(zero, add)
+        consumers::reduce_numbers(terms, zero, add)
     }
 
     /// Multiplies the items, grouped as in [`reduce`](Self::reduce).
@@ -289,7 +381,8 @@ pub trait ParallelIterator: Sized + Send + Sync {
         S: Product<Self::Item> + Product<S> + Send,
     {
         let factors = self.map(|item| once(item).product::<S>());
-        factors.reduce(
+        consumers::reduce_numbers(
+            factors,
             || empty::<S>().product(),
             |left, right| once(left).chain(once(right)).product(),
         )
@@ -377,13 +470,30 @@ pub trait ParallelIterator: Sized + Send + Sync {
         self.find_map_first(move |item| Some(item).filter(&predicate))
     }
 
+    /// The last item for which `predicate` holds. The search starts from the end.
+    fn find_last<F>(self, predicate: F) -> Option<Self::Item>
+    where
+        F: Fn(&Self::Item) -> bool + Send + Sync,
+    {
+        self.find_map_last(move |item| Some(item).filter(&predicate))
+    }
+
+    #[doc(hidden)]
+    #[deprecated(note = "use `find_any`, `find_first` or `find_last`")]
+    fn find<F>(self, predicate: F) -> Option<Self::Item>
+    where
+        F: Fn(&Self::Item) -> bool + Send + Sync,
+    {
+        self.find_any(predicate)
+    }
+
     /// Some value that `f` returns. The loop stops once it has one.
     fn find_map_any<F, R>(self, f: F) -> Option<R>
     where
         F: Fn(Self::Item) -> Option<R> + Send + Sync,
         R: Send,
     {
-        consumers::find_map(self, Wanted::Any, f)
+        consumers::find_map(self, Any, f)
     }
 
     /// The first value that `f` returns. A value stops the items after it.
@@ -392,7 +502,16 @@ pub trait ParallelIterator: Sized + Send + Sync {
         F: Fn(Self::Item) -> Option<R> + Send + Sync,
         R: Send,
     {
-        consumers::find_map(self, Wanted::First, f)
+        consumers::find_map(self, First, f)
+    }
+
+    /// The last value that `f` returns. The search starts from the end.
+    fn find_map_last<F, R>(self, f: F) -> Option<R>
+    where
+        F: Fn(Self::Item) -> Option<R> + Send + Sync,
+        R: Send,
+    {
+        consumers::find_map(self, Last, f)
     }
 
     /// Builds a collection, with the items in their order.
@@ -418,10 +537,38 @@ pub trait ParallelIterator: Sized + Send + Sync {
         A: Send,
         B: Send,
     {
-        let (firsts, seconds) = consumers::unzip(self);
         let mut collections = (CA::default(), CB::default());
-        collections.0.par_extend(firsts);
-        collections.1.par_extend(seconds);
+        collections.par_extend(self);
         collections
+    }
+
+    /// Builds one collection from the items for which `predicate` holds, and one from the others.
+    fn partition<CA, CB, F>(self, predicate: F) -> (CA, CB)
+    where
+        CA: Default + ParallelExtend<Self::Item>,
+        CB: Default + ParallelExtend<Self::Item>,
+        F: Fn(&Self::Item) -> bool + Send + Sync,
+    {
+        let side = |item| if predicate(&item) { Either::Left(item) } else { Either::Right(item) };
+        self.partition_map(side)
+    }
+
+    /// Builds one collection from the `Left`s that `f` returns, and one from the `Right`s.
+    fn partition_map<CA, CB, F, A, B>(self, f: F) -> (CA, CB)
+    where
+        CA: Default + ParallelExtend<A>,
+        CB: Default + ParallelExtend<B>,
+        F: Fn(Self::Item) -> Either<A, B> + Send + Sync,
+        A: Send,
+        B: Send,
+    {
+        let mut collections = (CA::default(), CB::default());
+        collections.par_extend(self.map(f));
+        collections
+    }
+
+    /// The items in their order, in the vectors that the threads have filled. None is empty.
+    fn collect_vec_list(self) -> LinkedList<Vec<Self::Item>> {
+        consumers::to_vecs(self)
     }
 }

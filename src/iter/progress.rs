@@ -2,8 +2,8 @@
 
 use indicatif::ProgressBar;
 
-use super::adaptors::adaptor;
-use super::engine::{Span, Yield, positions_of_base};
+use super::adaptors::{adaptor, over_any_base};
+use super::engine::{Span, Wrap, Yield, positions_of_base};
 use super::{IndexedParallelIterator, ParallelIterator};
 use crate::trace::meter::{Meter, default_bar};
 
@@ -22,7 +22,7 @@ pub trait ParallelProgress: ParallelIterator {
     /// assert_eq!(sum, 332_833_500);
     /// ```
     fn progress(self) -> Progress<Self> {
-        let len = Self::YIELD.is_one().then(|| self.shape().len);
+        let len = (Self::IS_FLAT && Self::YIELD.is_one()).then(|| self.shape().len);
         self.progress_with(default_bar(len.filter(|&len| len < u64::MAX)))
     }
 
@@ -50,6 +50,7 @@ impl<P: ParallelIterator> ParallelIterator for Progress<P> {
     type Item = P::Item;
     type Local = (P::Local, Tab);
     const YIELD: Yield = P::YIELD;
+    over_any_base!(Progress { bar });
     positions_of_base!();
 
     #[inline]
@@ -61,6 +62,14 @@ impl<P: ParallelIterator> ParallelIterator for Progress<P> {
         // SAFETY: the caller's promise.
         let items = unsafe { self.base.items(local, span) };
         Counted { items, tab, bar: &self.bar }
+    }
+}
+
+impl<T: Send> Wrap<T> for Progress<()> {
+    type Item = T;
+
+    fn wrap<P: ParallelIterator<Item = T>>(&self, flat: P) -> impl ParallelIterator<Item = T> {
+        flat.progress_with(self.bar.clone())
     }
 }
 

@@ -1,15 +1,61 @@
 //! Where pipelines end.
 
+mod fallible;
 mod gather;
 mod optional;
+mod reduce;
 mod search;
+mod store;
 mod tree;
 
-pub(super) use self::gather::{append, try_to_vec, unzip};
-pub(super) use self::search::{Try, Wanted, find_map};
-pub(super) use self::tree::reduce;
+pub use self::fallible::Try;
+pub(super) use self::gather::{append, append_unzipped, partition, to_vecs, try_to_vec, unzip};
+pub(super) use self::reduce::{
+    reduce, reduce_numbers, reduce_with, sums_exactly, try_reduce, try_reduce_with,
+};
+pub(super) use self::search::{Any, First, Last, find_map};
 use super::ParallelIterator;
-use super::engine::{Chunk, Consumer, drive};
+use super::engine::{Chunk, Consumer, Run, Sink, combine_options, drive};
+
+/// Runs any pipeline. Unless that is flat, the consumer must pay no heed to positions.
+#[inline]
+fn consume<P: ParallelIterator, C: Consumer<P::Item>>(source: P, consumer: &C) -> C::Part {
+    if const { P::IS_FLAT } {
+        drive(source, consumer)
+    } else {
+        sink(source, &Carried(consumer)).unwrap_or_else(|| consumer.start(0))
+    }
+}
+
+#[inline]
+fn sink<P: ParallelIterator, S: Sink<P::Item>>(source: P, sink: &S) -> Option<S::Part> {
+    let mut run = Run::new(None);
+    source.drive(sink, &mut run);
+    run.part
+}
+
+/// Carries a consumer's part from each flat pipeline to the next.
+struct Carried<'a, C>(&'a C);
+
+impl<T, C: Consumer<T>> Sink<T> for Carried<'_, C> {
+    type Part = C::Part;
+
+    #[inline]
+    fn run<P: ParallelIterator<Item = T>>(&self, flat: P, run: &mut Run<'_, C::Part>) {
+        if !run.is_over(self) {
+            run.consume(flat, self.0);
+        }
+    }
+
+    fn merge(&self, left: C::Part, right: C::Part) -> C::Part {
+        self.0.merge(left, right)
+    }
+
+    #[inline]
+    fn is_final(&self, part: &C::Part) -> bool {
+        self.0.is_final(part)
+    }
+}
 
 /// Folds and merges wherever the loop happens to be cut, so `merge` must be exactly associative.
 pub(super) fn accumulate<P: ParallelIterator, A: Send>(
@@ -18,19 +64,7 @@ pub(super) fn accumulate<P: ParallelIterator, A: Send>(
     add: impl Fn(&mut A, P::Item) + Sync,
     merge: impl Fn(A, A) -> A + Sync,
 ) -> A {
-    drive(source, &Accumulate { start, add, merge })
-}
-
-/// Whether no grouping can change a sum of this type, which then needs no fixed tree. Only its name
-/// can tell a type that may borrow, and the comparison is optimised away.
-#[inline(always)]
-pub(super) fn sums_exactly<S>() -> bool {
-    match std::any::type_name::<S>() {
-        "u8" | "u16" | "u32" | "u64" | "u128" | "usize" => true,
-        // With terms of both signs, the grouping decides whether an overflow check fails.
-        "i8" | "i16" | "i32" | "i64" | "i128" | "isize" => !cfg!(debug_assertions),
-        _ => false,
-    }
+    consume(source, &Accumulate { start, add, merge })
 }
 
 /// Keeps one item. Given two in their order, `choose` returns one of them.
@@ -38,7 +72,7 @@ pub(super) fn select<P: ParallelIterator>(
     source: P,
     choose: impl Fn(P::Item, P::Item) -> P::Item + Sync,
 ) -> Option<P::Item> {
-    drive(source, &Select(choose))
+    consume(source, &Select(choose))
 }
 
 struct Accumulate<S, F, M> {
@@ -96,18 +130,5 @@ impl<T: Send, F: Fn(T, T) -> T + Sync> Consumer<T> for Select<F> {
     #[inline]
     fn merge(&self, left: Option<T>, right: Option<T>) -> Option<T> {
         combine_options(left, right, &self.0)
-    }
-}
-
-/// Combines the values that are there.
-#[inline]
-pub(super) fn combine_options<T>(
-    left: Option<T>,
-    right: Option<T>,
-    combine: impl Fn(T, T) -> T,
-) -> Option<T> {
-    match (left, right) {
-        (Some(left), Some(right)) => Some(combine(left, right)),
-        (left, right) => left.or(right),
     }
 }

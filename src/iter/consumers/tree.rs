@@ -7,72 +7,113 @@
 //! are small plain values, a range may begin inside a leaf: it keeps that leaf's items, and
 //! they are folded once the range before it has ended. Other items get short leaves instead.
 
-use super::combine_options;
-use crate::iter::ParallelIterator;
-use crate::iter::engine::{Chunk, Consumer, Shape, drive};
+use std::ops::ControlFlow::{Break, Continue};
 
-/// Bytes in the largest item that is kept for later. Combining such items is taken to be cheap.
+use crate::iter::ParallelIterator;
+use crate::iter::engine::{Chunk, Consumer, Run, Shape, Sink, combine_options};
+
+/// Bytes in the largest item that is kept for later.
 const LARGEST_KEPT_ITEM: usize = 32;
 
-/// The number of leaves, as far as the bounds on their length allow. It lets a loop balance to 0.4%
-/// of its length. More would show in the time of a short loop.
+/// The number of leaves in a long loop, as far as the bound on their length allows. It lets a loop
+/// balance to 0.4% of its length.
 const LEAVES: u64 = 256;
 
-/// Bounds on the positions in a leaf that ranges may split. Closing one costs about as much as 50
-/// additions, and each item that is kept must move to another core. Other leaves have at most a
-/// quarter of the longest.
-const SHORTEST_LEAF: u64 = 128;
+/// Positions in a leaf that hide the cost of closing it, which is that of 50 additions, and of
+/// beginning it with the identity, which lets its blocks stay aligned.
+const LONG_LEAF: u64 = 128;
+
+/// The most positions in a leaf that ranges may split, as each item that is kept must move to
+/// another core. Other leaves have at most a quarter of this.
 const LONGEST_LEAF: u64 = 16_384;
 
-#[inline]
-pub(in crate::iter) fn reduce<P: ParallelIterator>(
-    source: P,
-    identity: impl Fn() -> P::Item + Sync,
-    combine: impl Fn(P::Item, P::Item) -> P::Item + Sync,
-) -> P::Item {
-    let Shape { len, min_len, max_len, .. } = source.shape();
-    let (leaf, min_len) = if const { splits_leaves::<P>() } {
-        ((len / LEAVES).clamp(SHORTEST_LEAF, LONGEST_LEAF).next_power_of_two(), min_len)
-    } else {
-        let leaf = (len / LEAVES).clamp(1, LONGEST_LEAF / 4).min(max_len).max(min_len);
-        (leaf, leaf)
-    };
-    let tree = Tree { leaf, min_len, identity, combine };
-    tree.root(drive(source, &tree))
+/// An associative operation.
+pub(super) trait Operation<T>: Sync {
+    const MAY_FAIL: bool = false;
+
+    fn combine(&self, left: T, right: T) -> T;
+
+    fn identity(&self) -> Option<T> {
+        None
+    }
+
+    /// Whether it is known to take a few cycles.
+    fn is_cheap(&self) -> bool {
+        false
+    }
+
+    /// Combined with any later value, a failure gives itself.
+    fn is_failure(&self, _value: &T) -> bool {
+        false
+    }
 }
 
-const fn splits_leaves<P: ParallelIterator>() -> bool {
-    !P::YIELD.is_any() && !is_bulky::<P::Item>()
-}
-
-/// Whether making and combining such items may be costly. Their leaves begin with their first item,
-/// and not with the identity.
-const fn is_bulky<T>() -> bool {
+/// Whether making and combining such items may be costly. They never meet the identity.
+pub(super) const fn is_bulky<T>() -> bool {
     std::mem::needs_drop::<T>() || size_of::<T>() > LARGEST_KEPT_ITEM
 }
 
-struct Tree<I, F> {
-    leaf: u64,
-    min_len: u64,
-    identity: I,
-    combine: F,
+/// Makes a tree of each flat pipeline, and of the results of a `flat_map`'s inner loops.
+pub(super) struct Reduce<O>(pub(super) O);
+
+impl<T: Send, O: Operation<T>> Sink<T> for Reduce<O> {
+    type Part = T;
+
+    #[inline]
+    fn run<P: ParallelIterator<Item = T>>(&self, flat: P, run: &mut Run<'_, T>) {
+        if run.is_over(self) {
+            return;
+        }
+        let (tree, mut growing) = (Tree::of::<P>(&self.0, flat.shape()), run.with_part(None));
+        growing.consume(flat, &tree);
+        run.append(self, growing.part.and_then(|forest| tree.root(forest)));
+    }
+
+    #[inline]
+    fn run_nested<P: ParallelIterator>(
+        &self,
+        flat: P,
+        each: &(impl Fn(P::Item, &mut Run<'_, T>) + Sync),
+        run: &mut Run<'_, T>,
+    ) {
+        self.run(flat.filter_map(|item| Run::in_chunk(None, |run| each(item, run))), run);
+    }
+
+    #[inline]
+    fn merge(&self, left: T, right: T) -> T {
+        self.0.combine(left, right)
+    }
+
+    #[inline]
+    fn is_final(&self, value: &T) -> bool {
+        self.0.is_failure(value)
+    }
 }
 
-/// The value of the `index`th run of 2^`height` leaves.
+struct Tree<'a, O> {
+    operation: &'a O,
+    leaf: u64,
+    min_len: u64,
+    /// Whether leaves begin with the identity, and not with their first item.
+    uses_identity: bool,
+}
+
+/// The value of the `index`th run of 2^`height` leaves, if they had any items.
 struct Subtree<T> {
     height: u32,
     index: u64,
-    value: T,
+    value: Option<T>,
 }
 
 /// A range's share of the tree, from left to right.
 struct Forest<T> {
     /// Boxed and made on demand, which keeps short loops cheap.
     earlier: Option<Box<Earlier<T>>>,
-    /// The value so far of its last leaf. `None` if that is the leaf of `kept`, or has had no bulky
-    /// item yet.
+    /// The value so far of its last leaf.
     last: Option<T>,
     last_index: u64,
+    /// Whether another range began the last leaf, whose items therefore go to `kept`.
+    keeps: bool,
 }
 
 struct Earlier<T> {
@@ -82,51 +123,104 @@ struct Earlier<T> {
 }
 
 impl<T> Forest<T> {
+    #[inline]
     fn earlier(&mut self) -> &mut Earlier<T> {
         self.earlier
             .get_or_insert_with(|| Box::new(Earlier { kept: Vec::new(), subtrees: Vec::new() }))
     }
 }
 
-impl<T, I: Fn() -> T, F: Fn(T, T) -> T> Tree<I, F> {
-    fn push(&self, subtrees: &mut Vec<Subtree<T>>, mut right: Subtree<T>) {
+const fn splits_leaves<P: ParallelIterator, O: Operation<P::Item>>() -> bool {
+    !P::YIELD.is_any() && !is_bulky::<P::Item>() && !O::MAY_FAIL
+}
+
+impl<'a, O> Tree<'a, O> {
+    #[inline]
+    fn of<P>(operation: &'a O, Shape { len, min_len, max_len, .. }: Shape) -> Self
+    where
+        P: ParallelIterator,
+        O: Operation<P::Item>,
+    {
+        if const { !splits_leaves::<P, O>() } {
+            let leaf = (len / LEAVES).clamp(1, LONGEST_LEAF / 4).min(max_len).max(min_len);
+            return Tree { operation, leaf, min_len: leaf, uses_identity: false };
+        }
+        let long = (len / LEAVES).min(LONGEST_LEAF).next_power_of_two();
+        let leaf = if operation.is_cheap() {
+            long.max(LONG_LEAF)
+        } else {
+            // One thread combines a leaf's items. Half the root of a short loop's length is a
+            // compromise between operations that are cheap and those that need sharing.
+            let short = 1 << len.max(8).ilog2().div_ceil(2).min(LONG_LEAF.ilog2() + 1) >> 1;
+            long.max(short).min(1 << max_len.max(min_len).ilog2())
+        };
+        let uses_identity = operation.is_cheap() || (P::YIELD.is_one() && leaf >= LONG_LEAF);
+        Tree { operation, leaf, min_len, uses_identity }
+    }
+
+    #[inline]
+    fn combine<T>(&self, left: Option<T>, right: Option<T>) -> Option<T>
+    where
+        O: Operation<T>,
+    {
+        combine_options(left, right, |left, right| self.operation.combine(left, right))
+    }
+
+    #[inline]
+    fn push<T>(&self, subtrees: &mut Vec<Subtree<T>>, mut right: Subtree<T>)
+    where
+        O: Operation<T>,
+    {
         while let Some(left) =
             subtrees.pop_if(|left| left.height == right.height && left.index % 2 == 0)
         {
-            let value = (self.combine)(left.value, right.value);
+            let value = self.combine(left.value, right.value);
             right = Subtree { height: left.height + 1, index: left.index / 2, value };
         }
         subtrees.push(right);
     }
 
     #[inline]
-    fn begin_leaf(&self) -> Option<T> {
-        (!is_bulky::<T>()).then(&self.identity)
+    fn begin_leaf<T>(&self) -> Option<T>
+    where
+        O: Operation<T>,
+    {
+        self.uses_identity.then(|| self.operation.identity()).flatten()
     }
 
-    fn close_leaf(&self, forest: &mut Forest<T>) {
-        if let Some(value) = forest.last.take().or_else(|| is_bulky::<T>().then(&self.identity)) {
-            let leaf = Subtree { height: 0, index: forest.last_index, value };
+    #[inline]
+    fn close_leaf<T>(&self, forest: &mut Forest<T>)
+    where
+        O: Operation<T>,
+    {
+        if !std::mem::take(&mut forest.keeps) {
+            let leaf = Subtree { height: 0, index: forest.last_index, value: forest.last.take() };
             self.push(&mut forest.earlier().subtrees, leaf);
         }
     }
 
     #[inline]
-    fn root(&self, Forest { earlier, last, .. }: Forest<T>) -> T {
-        let last = last.unwrap_or_else(&self.identity);
+    fn root<T>(&self, Forest { earlier, last, .. }: Forest<T>) -> Option<T>
+    where
+        O: Operation<T>,
+    {
         let Some(earlier) = earlier else { return last };
-        earlier.subtrees.into_iter().rfold(last, |right, left| (self.combine)(left.value, right))
+        // Items are still kept only if the loop was spent before its first range began.
+        let kept = earlier.kept.into_iter().map(Some);
+        let values = kept.chain(earlier.subtrees.into_iter().map(|subtree| subtree.value));
+        values.rfold(last, |right, left| self.combine(left, right))
     }
 }
 
-impl<T: Send, I: Fn() -> T + Sync, F: Fn(T, T) -> T + Sync> Consumer<T> for Tree<I, F> {
+impl<T: Send, O: Operation<T>> Consumer<T> for Tree<'_, O> {
     type Part = Forest<T>;
 
     #[inline]
     fn start(&self, position: u64) -> Forest<T> {
         let last_index = if position == 0 { 0 } else { position / self.leaf };
-        let last = (last_index * self.leaf == position).then(|| self.begin_leaf()).flatten();
-        Forest { earlier: None, last, last_index }
+        let keeps = last_index * self.leaf != position;
+        let last = if keeps { None } else { self.begin_leaf() };
+        Forest { earlier: None, last, last_index, keeps }
     }
 
     #[inline]
@@ -134,6 +228,7 @@ impl<T: Send, I: Fn() -> T + Sync, F: Fn(T, T) -> T + Sync> Consumer<T> for Tree
     where
         P: ParallelIterator<Item = T>,
     {
+        let operation = self.operation;
         loop {
             let leaf_end = (forest.last_index + 1).saturating_mul(self.leaf);
             if chunk.position() == leaf_end {
@@ -142,15 +237,27 @@ impl<T: Send, I: Fn() -> T + Sync, F: Fn(T, T) -> T + Sync> Consumer<T> for Tree
                 forest.last_index += 1;
                 continue;
             }
-            if let Some(value) = forest.last.take() {
-                forest.last = Some(chunk.fold_until(leaf_end, value, &self.combine));
-            } else if const { is_bulky::<T>() } {
-                let add = |value, item| combine_options(value, Some(item), &self.combine);
-                forest.last = chunk.fold_until(chunk.position() + 1, None, add);
-            } else if const { splits_leaves::<P>() } {
+            if const { O::MAY_FAIL } {
+                let add = |value, item| match self.combine(value, Some(item)) {
+                    Some(value) if operation.is_failure(&value) => Break(value),
+                    value => Continue(value),
+                };
+                match chunk.try_fold_until(leaf_end, forest.last.take(), add) {
+                    Continue(value) => forest.last = value,
+                    Break(failure) => {
+                        forest.last = Some(failure);
+                        return chunk.stop_later_items();
+                    }
+                }
+            } else if let Some(value) = forest.last.take() {
+                let add = |value, item| operation.combine(value, item);
+                forest.last = Some(chunk.fold_until(leaf_end, value, add));
+            } else if const { splits_leaves::<P, O>() } && forest.keeps {
                 let kept = &mut forest.earlier().kept;
                 kept.reserve((leaf_end - chunk.position()).min(chunk.len()) as usize);
                 chunk.fold_until(leaf_end, (), |(), item| kept.push(item));
+            } else {
+                forest.last = chunk.reduce_until(leaf_end, |a, b| operation.combine(a, b));
             }
             if chunk.is_over() {
                 return;
@@ -160,16 +267,16 @@ impl<T: Send, I: Fn() -> T + Sync, F: Fn(T, T) -> T + Sync> Consumer<T> for Tree
 
     fn merge(&self, mut left: Forest<T>, right: Forest<T>) -> Forest<T> {
         let (kept, subtrees) = right.earlier.map(|it| (it.kept, it.subtrees)).unwrap_or_default();
-        match left.last.take() {
-            Some(value) => left.last = Some(kept.into_iter().fold(value, &self.combine)),
-            None if kept.is_empty() => {}
-            None => left.earlier().kept.extend(kept),
+        if left.keeps {
+            left.earlier().kept.extend(kept);
+        } else {
+            left.last = kept.into_iter().map(Some).fold(left.last, |a, b| self.combine(a, b));
         }
-        if right.last.is_some() || is_bulky::<T>() {
+        if !right.keeps {
             self.close_leaf(&mut left);
-            subtrees
-                .into_iter()
-                .for_each(|subtree| self.push(&mut left.earlier().subtrees, subtree));
+            for subtree in subtrees {
+                self.push(&mut left.earlier().subtrees, subtree);
+            }
             (left.last, left.last_index) = (right.last, right.last_index);
         }
         left

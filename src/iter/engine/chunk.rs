@@ -3,47 +3,9 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::Span;
+use super::stop::Stop;
 use crate::iter::ParallelIterator;
 use crate::sched::fork::signal::{Reading, Signal};
-use crate::sys::atomic::{AtomicBool, AtomicU64, Ordering};
-
-/// Where a loop has been stopped. Nobody writes to it before that.
-pub(super) struct Stop {
-    /// No result depends on the positions from here on.
-    limit: AtomicU64,
-    has_panicked: AtomicBool,
-}
-
-impl Stop {
-    #[inline]
-    pub(super) fn new() -> Stop {
-        Stop { limit: AtomicU64::new(u64::MAX), has_panicked: AtomicBool::new(false) }
-    }
-
-    pub(super) fn at(&self, position: u64) {
-        // Release: pairs with the Acquire in `spares`, so that `has_panicked` is seen with it.
-        self.limit.fetch_min(position, Ordering::Release);
-    }
-
-    pub(super) fn for_panic(&self) {
-        // Relaxed: see `at`.
-        self.has_panicked.store(true, Ordering::Relaxed);
-        self.at(0);
-    }
-
-    /// Whether the position is still to be run.
-    #[inline]
-    pub(super) fn spares(&self, position: u64) -> bool {
-        // Acquire: pairs with the Release in `at`.
-        position < self.limit.load(Ordering::Acquire)
-    }
-
-    #[inline]
-    pub(super) fn has_panicked(&self) -> bool {
-        // Relaxed: see `at`.
-        self.has_panicked.load(Ordering::Relaxed)
-    }
-}
 
 /// A chunk without its types.
 pub(super) struct Cursor<'a> {
@@ -59,14 +21,13 @@ pub(super) struct Cursor<'a> {
 pub(super) struct Poll<'a> {
     pub(super) signal: &'a Signal,
     pub(super) seen: Reading,
-    pub(super) stop: &'a Stop,
+    pub(super) stop: &'a Stop<'a>,
 }
 
 impl Poll<'_> {
     #[inline(always)]
     fn interrupts(self, position: u64) -> bool {
-        // Relaxed: the runner goes on to `spares`.
-        self.signal.peek() != self.seen || position >= self.stop.limit.load(Ordering::Relaxed)
+        self.signal.peek() != self.seen || self.stop.excludes(position)
     }
 }
 
@@ -123,24 +84,62 @@ impl<P: ParallelIterator> Chunk<'_, '_, P> {
         acc
     }
 
+    /// Like `fold_until` from the first item, but it ends with the first block that has any.
+    #[inline]
+    pub(in crate::iter) fn reduce_until(
+        &mut self,
+        end: u64,
+        mut f: impl FnMut(P::Item, P::Item) -> P::Item,
+    ) -> Option<P::Item> {
+        let reduced = self.walk(end, (), |source, local, span, ()| {
+            // SAFETY: `walk` gives up each span as it passes it here.
+            unsafe { source.items(local, span) }.reduce(&mut f).map_or(Continue(()), Break)
+        });
+        reduced.break_value()
+    }
+
+    /// Like `fold_until`, up to the first `Break`. That drops the rest of its block.
+    #[inline]
+    pub(in crate::iter) fn try_fold_until<A, R>(
+        &mut self,
+        end: u64,
+        init: A,
+        mut f: impl FnMut(A, P::Item) -> ControlFlow<R, A>,
+    ) -> ControlFlow<R, A> {
+        let stop = self.cursor.poll.stop;
+        self.walk(end, init, |source, local, span, acc| {
+            let position = span.start;
+            // SAFETY: `walk` gives up each span as it passes it here.
+            let mut items = unsafe { source.items(local, span) };
+            // An inner iterator may be endless, where the sequential loop would never reach it.
+            if const { P::YIELD.is_any() } {
+                items.take_while(|_| stop.wants(position)).try_fold(acc, &mut f)
+            } else {
+                items.try_fold(acc, &mut f)
+            }
+        })
+    }
+
     /// Calls `f` until it returns something. The consumer must then stop the later items.
     #[inline]
     pub(in crate::iter) fn find_map<R>(
         &mut self,
         mut f: impl FnMut(P::Item) -> Option<R>,
     ) -> Option<R> {
-        let stop = self.cursor.poll.stop;
+        let test = |(), item| f(item).map_or(Continue(()), Break);
+        self.try_fold_until(u64::MAX, (), test).break_value()
+    }
+
+    /// Like `find_map`, but gives the last value of the block that has the first.
+    #[inline]
+    pub(in crate::iter) fn find_map_last_of_block<R>(
+        &mut self,
+        mut f: impl FnMut(P::Item) -> Option<R>,
+    ) -> Option<R> {
         let found = self.walk(u64::MAX, (), |source, local, span, ()| {
-            let position = span.start;
             // SAFETY: `walk` gives up each span as it passes it here.
-            let mut items = unsafe { source.items(local, span) };
-            // An inner iterator may be endless, where the sequential loop would never reach it.
-            let found = if const { P::YIELD.is_any() } {
-                items.take_while(|_| stop.spares(position)).find_map(&mut f)
-            } else {
-                items.find_map(&mut f)
-            };
-            found.map_or(Continue(()), Break)
+            let items = unsafe { source.items(local, span) };
+            items.filter_map(&mut f).last().map_or(Continue(()), Break)
         });
         found.break_value()
     }
@@ -156,20 +155,20 @@ impl<P: ParallelIterator> Chunk<'_, '_, P> {
         let (source, local) = (self.source, &mut *self.local);
         let Cursor { ref mut span, block, poll } = *self.cursor;
         let end = end.min(span.end);
-        let mut front = Front { at: span.start, home: &mut span.start };
-        assert!(front.at < end);
+        let mut start = Start { at: span.start, home: &mut span.start };
+        assert!(start.at < end);
         // With its constant length, this loop is as tight as a plain scalar one.
         if const { P::YIELD.is_any() } || block == 1 {
             loop {
-                acc = visit(source, local, front.advance(1), acc)?;
-                if front.at >= end || poll.interrupts(front.at) {
+                acc = visit(source, local, start.advance(1), acc)?;
+                if start.at >= end || poll.interrupts(start.at) {
                     return Continue(acc);
                 }
             }
         }
         loop {
-            acc = visit(source, local, front.advance(block.min(end - front.at)), acc)?;
-            if front.at >= end || poll.interrupts(front.at) {
+            acc = visit(source, local, start.advance(block.min(end - start.at)), acc)?;
+            if start.at >= end || poll.interrupts(start.at) {
                 return Continue(acc);
             }
         }
@@ -177,12 +176,12 @@ impl<P: ParallelIterator> Chunk<'_, '_, P> {
 }
 
 /// Keeps the start of a span in a register, and writes it back even after a panic.
-struct Front<'a> {
+struct Start<'a> {
     at: u64,
     home: &'a mut u64,
 }
 
-impl Front<'_> {
+impl Start<'_> {
     #[inline(always)]
     fn advance(&mut self, count: u64) -> Span {
         self.at += count;
@@ -190,7 +189,7 @@ impl Front<'_> {
     }
 }
 
-impl Drop for Front<'_> {
+impl Drop for Start<'_> {
     #[inline(always)]
     fn drop(&mut self) {
         *self.home = self.at;

@@ -2,28 +2,52 @@
 
 use std::cell::RefCell;
 
-use super::chunk::{Chunk, Cursor};
+use super::chunk::{Chunk, Cursor, Poll};
 use super::shared::{self, Pipeline};
-use super::{Consumer, Span, resident};
+use super::stop::{Outer, Stop};
+use super::{Consumer, Run, Span, resident};
 use crate::iter::ParallelIterator;
+use crate::sched::current;
+use crate::unwind;
 
-/// Runs the loop, and returns the part that covers all of it.
+/// Runs a flat pipeline, and returns the part that covers all of it.
 #[inline]
-pub(in crate::iter) fn drive<P, C>(mut source: P, consumer: &C) -> C::Part
+pub(in crate::iter) fn drive<P, C>(flat: P, consumer: &C) -> C::Part
 where
     P: ParallelIterator,
     C: Consumer<P::Item>,
 {
-    let shape = consumer.limit(source.shape());
-    if shape.len == 0 {
-        return consumer.start(0);
+    let mut run = Run::new(None);
+    run.consume(flat, consumer);
+    run.part.unwrap_or_else(|| consumer.start(0))
+}
+
+impl<Part: Send> Run<'_, Part> {
+    /// Adds the items of a flat pipeline. A consumer that heeds positions needs a run of its own.
+    #[inline]
+    pub(in crate::iter) fn consume<P, C>(&mut self, mut flat: P, consumer: &C)
+    where
+        P: ParallelIterator,
+        C: Consumer<P::Item, Part = Part>,
+    {
+        let shape = consumer.limit(flat.shape());
+        if shape.len == 0 || flat.is_spent() {
+            return;
+        }
+        // SAFETY: the only call.
+        unsafe { flat.open(shape.len) };
+        let typed = Typed { source: &flat, consumer };
+        // SAFETY: the positions are those of `open`.
+        unsafe {
+            match self.outer {
+                Some(outer) if shape.len == 1 => typed.feed_only_position(&mut self.part, outer),
+                _ if C::STAYS_IN_FRONT && shape.min_len == 1 => {
+                    shared::lead_in_front(&typed, shape, Typed::<P, C>::HAS_STATE, self);
+                }
+                _ => shared::lead(&typed, shape, Typed::<P, C>::HAS_STATE, None, self),
+            }
+        }
     }
-    // SAFETY: the only call, and its positions go to `lead`.
-    let whole = unsafe {
-        source.open(shape.len);
-        shared::lead(&Typed { source: &source, consumer }, shape, Typed::<P, C>::HAS_STATE)
-    };
-    whole.expect("a loop runs at least one item")
 }
 
 struct Typed<'a, P, C> {
@@ -38,6 +62,28 @@ impl<P: ParallelIterator, C: Consumer<P::Item>> Typed<'_, P, C> {
         std::ptr::from_ref(self).cast()
     }
 
+    /// Runs an inner loop of one position as a part of the outer loop's chunk.
+    ///
+    /// # Safety
+    /// The caller owns position 0, and gives it up.
+    #[inline(always)]
+    unsafe fn feed_only_position(&self, part: &mut Option<C::Part>, outer: &Outer<'_>) {
+        let Typed { source, consumer } = *self;
+        let signal = &current::local().expect("chunks run on a thread of the pool").signal;
+        let poll = Poll { signal, seen: signal.peek(), stop: &Stop::new(Some(outer)) };
+        // SAFETY: the caller's promise. The cursor has what has not been run.
+        let discard = |cursor: &mut Cursor<'_>| unsafe { source.discard(cursor.span.clone()) };
+        let feed = |cursor: &mut Cursor<'_>| {
+            let part = part.get_or_insert_with(|| consumer.start(0));
+            consumer.feed(part, &mut Chunk { source, local: &mut P::Local::default(), cursor });
+        };
+        let mut cursor = Cursor { span: 0..1, block: 1, poll };
+        match outer.is_wanted() {
+            true => unwind::with_cleanup(&mut cursor, feed, |it| unwind::contain(|| discard(it))),
+            false => discard(&mut cursor),
+        }
+    }
+
     /// With these as arguments, the compiler knows that the inner loops do not change them.
     #[inline(never)]
     fn feed_with(
@@ -49,6 +95,9 @@ impl<P: ParallelIterator, C: Consumer<P::Item>> Typed<'_, P, C> {
     ) {
         let part = part.get_or_insert_with(|| consumer.start(cursor.span.start));
         consumer.feed(part, &mut Chunk { source, local, cursor });
+        if source.is_spent() {
+            cursor.poll.stop.begin_none_from(0);
+        }
     }
 }
 
@@ -75,6 +124,10 @@ impl<P: ParallelIterator, C: Consumer<P::Item>> Pipeline<C::Part> for Typed<'_, 
     unsafe fn discard(&self, span: Span) {
         // SAFETY: the caller's promise.
         unsafe { self.source.discard(span) }
+    }
+
+    fn close(&self, part: &mut C::Part) {
+        self.consumer.close(part);
     }
 
     fn merge(&self, left: C::Part, right: C::Part) -> C::Part {

@@ -11,16 +11,24 @@
 mod chunk;
 mod claim;
 mod drive;
+mod front;
+#[allow(dead_code, unused_macros)]
+mod nest;
 mod pace;
 mod resident;
 mod runner;
 mod shared;
+mod stop;
 mod team;
 
 use std::ops::Range;
 
 pub(super) use self::chunk::Chunk;
 pub(super) use self::drive::drive;
+pub use self::nest::{Run, Sink};
+#[allow(unused_imports)]
+pub(super) use self::nest::{Wrap, combine_options, nest, without_positions, wrapped};
+pub(super) use self::stop::is_stopped;
 use super::ParallelIterator;
 
 /// Consecutive positions. They have 64 bits everywhere, as an integer range can outgrow `usize`.
@@ -103,6 +111,10 @@ impl Yield {
 pub(super) trait Consumer<T>: Sync {
     type Part: Send;
 
+    /// Whether all threads should work near the front. A range's chunks are then not adjacent, and
+    /// parts are merged in any order.
+    const STAYS_IN_FRONT: bool = false;
+
     /// An empty part for a range that starts at this position.
     fn start(&self, position: u64) -> Self::Part;
 
@@ -112,8 +124,16 @@ pub(super) trait Consumer<T>: Sync {
     where
         P: ParallelIterator<Item = T>;
 
-    /// `right` follows `left`. Items are missing from them only if `feed` has stopped the loop.
+    /// `right` follows `left`. Items are missing from them only if the loop has stopped.
     fn merge(&self, left: Self::Part, right: Self::Part) -> Self::Part;
+
+    /// Whether no later item can change the part.
+    fn is_final(&self, _part: &Self::Part) -> bool {
+        false
+    }
+
+    /// Precedes a wait for a merge, so that each thread can do its own share of that.
+    fn close(&self, _part: &mut Self::Part) {}
 
     /// The pipeline's shape, with any limits that this consumer adds.
     fn limit(&self, shape: Shape) -> Shape {
@@ -124,13 +144,29 @@ pub(super) trait Consumer<T>: Sync {
 /// The methods of `ParallelIterator` by which an adaptor has the positions of its `base`.
 macro_rules! positions_of_base {
     () => {
+        $crate::iter::engine::positions_of_base!(shape is_spent items);
+    };
+    (but_shape) => {
+        $crate::iter::engine::positions_of_base!(is_spent items);
+    };
+    (but_is_spent) => {
+        $crate::iter::engine::positions_of_base!(shape items);
+    };
+    (shape $($rest:tt)*) => {
         #[inline]
         fn shape(&self) -> $crate::iter::engine::Shape {
             self.base.shape()
         }
-        $crate::iter::engine::positions_of_base!(but_shape);
+        $crate::iter::engine::positions_of_base!($($rest)*);
     };
-    (but_shape) => {
+    (is_spent $($rest:tt)*) => {
+        #[inline]
+        fn is_spent(&self) -> bool {
+            self.base.is_spent()
+        }
+        $crate::iter::engine::positions_of_base!($($rest)*);
+    };
+    (items) => {
         #[inline]
         unsafe fn open(&mut self, len: u64) {
             // SAFETY: the caller's promise.

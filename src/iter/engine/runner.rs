@@ -6,6 +6,7 @@
 use super::Span;
 use super::chunk::{Cursor, Poll};
 use super::claim::Claim;
+use super::front::Front;
 use super::pace::{Basis, Pace, SHORT_TIME, SPLIT_TIME, Timer};
 use super::shared::Loop;
 use super::team::{Halves, Team};
@@ -28,6 +29,8 @@ pub(super) struct Runner<'a, Part> {
     /// Where its range ends.
     end: u64,
     pace: Pace,
+    /// If there is one, the spans are tickets for it.
+    front: Option<&'a Front>,
     timer: Timer,
     /// The positions that it has run since it last ran out of work.
     ran: u64,
@@ -41,11 +44,12 @@ impl<'a, Part: Send> Runner<'a, Part> {
     pub(super) fn with(
         shared: &'a Loop<'a, Part>,
         local: &'a Local,
-        (end, pace): (u64, Pace),
+        (end, pace, front): (u64, Pace, Option<&'a Front>),
+        part: Option<Part>,
         work: impl Fn(&mut Self),
     ) -> Option<Part> {
-        let timer = Timer::default();
-        let mut runner = Runner { shared, local, end, pace, timer, ran: 0, part: None };
+        let (timer, end) = (Timer::default(), if front.is_some() { shared.shape.len } else { end });
+        let mut runner = Runner { shared, local, end, pace, front, timer, ran: 0, part };
         let mut with_state = |is_new: bool| {
             work(&mut runner);
             // New state lives in this frame. So the thread stays here, or it would need another.
@@ -60,7 +64,12 @@ impl<'a, Part: Send> Runner<'a, Part> {
 
     /// What the thread that takes a fork does.
     #[inline(never)]
-    fn fork(shared: &'a Loop<'a, Part>, claim: &Claim, plan: Plan) -> Option<Part> {
+    fn fork(
+        shared: &'a Loop<'a, Part>,
+        claim: &Claim,
+        plan: Plan,
+        front: Option<&'a Front>,
+    ) -> Option<Part> {
         let local = current::local().expect("forks run on a thread of the pool");
         if let Plan::Probe(None) = plan {
             // If the items are cheap, their owner is about to know what to do with them.
@@ -72,10 +81,12 @@ impl<'a, Part: Send> Runner<'a, Part> {
             Plan::Halve(pace) => (pace, None),
             Plan::Spread(pace, team) => (pace, Some(team)),
         };
-        let part = Runner::with(shared, local, (span.end, pace), |runner| match team {
+        let work = |runner: &mut Self| match team {
             Some(team) => runner.spread(span.clone(), team),
             None => runner.run(span.clone(), None, matches!(plan, Plan::Probe(_))),
-        });
+        };
+        let mut part = Runner::with(shared, local, (span.end, pace, front), None, work);
+        shared.close(&mut part);
         claim.is_done.set(1);
         part
     }
@@ -89,17 +100,18 @@ impl<'a, Part: Send> Runner<'a, Part> {
         work: impl FnOnce(&mut Self, &Claim),
     ) -> Result<Span, Option<Part>> {
         let (shared, local, claim) = (self.shared, self.local, &Claim::new(rest));
-        let mut left = None;
+        let (mut left, front) = (None, self.front);
         let work = || {
             self.timer.pause();
             work(self, claim);
             self.timer.pause();
             left = claim.take_all();
             if left.is_none() {
+                shared.close(&mut self.part);
                 shared.help(local, std::mem::take(&mut self.ran), &|| claim.is_done.get() != 0);
             }
         };
-        let fork = move || Self::fork(shared, claim, plan);
+        let fork = move || Self::fork(shared, claim, plan, front);
         let part = match permit {
             Some(permit) => deal(local, permit, work, fork),
             None => offer(local, work, fork),
@@ -109,8 +121,8 @@ impl<'a, Part: Send> Runner<'a, Part> {
 
     /// Deals half of the span to the half of the team that this thread is not in, and so on.
     fn spread(&mut self, span: Span, team: Team) {
-        let (Loop { shape, stop, .. }, pace) = (self.shared, self.pace);
-        let halves = team.halve(shape, &span).filter(|_| stop.spares(span.start));
+        let (shape, pace) = (&self.shared.shape, self.pace);
+        let halves = team.halve(shape, &span).filter(|_| self.spares(span.start));
         let Some(Halves { cut, front, back }) = halves else {
             // Members that have yet to get their own range would else steal from this one.
             self.local.ripen(team.dealing_time());
@@ -137,9 +149,10 @@ impl<'a, Part: Send> Runner<'a, Part> {
     /// Runs the span in chunks, with all beyond the running one on offer. It is halved at once if
     /// it `is_contended`, and dealt to the `team` as soon as that is known to pay.
     pub(super) fn run(&mut self, mut span: Span, team: Option<Team>, mut is_contended: bool) {
-        let (Loop { pipeline, shape, stop, .. }, local) = (self.shared, self.local);
+        let (Loop { pipeline, shape, .. }, local) = (self.shared, self.local);
         while !span.is_empty() {
-            if !stop.spares(span.start) {
+            if !self.spares(span.start) {
+                let span = self.front.map_or(span.clone(), |front| front.redeem(span));
                 // SAFETY: the module's invariant.
                 return self.shared.or_stop(|| unsafe { pipeline.discard(span) });
             }
@@ -161,6 +174,9 @@ impl<'a, Part: Send> Runner<'a, Part> {
             {
                 let rest = (cut..span.end, Plan::Halve(pace.for_thief()), None);
                 self.share(rest, |runner, _| runner.run(span.start..cut, None, false))
+            } else if let Some(front) = self.front.take() {
+                self.run(front.redeem(span), None, false);
+                return self.front = Some(front);
             } else {
                 let is_interrupted = self.run_chunk(&mut span);
                 is_contended = is_interrupted && self.pace.repays_sharing(span.end - span.start);
@@ -171,6 +187,16 @@ impl<'a, Part: Send> Runner<'a, Part> {
                 Err(part) => return self.append(part),
             }
         }
+    }
+
+    /// Whether a span that starts here is still to be run. Any stop lies before all tickets.
+    #[inline]
+    fn spares(&self, start: u64) -> bool {
+        self.shared.stop.spares(if self.front.is_some() {
+            self.shared.shape.len - 1
+        } else {
+            start
+        })
     }
 
     /// Where the next chunk ends, if it is to find out what the items cost and more follow it.
@@ -192,7 +218,7 @@ impl<'a, Part: Send> Runner<'a, Part> {
             while let Some(Span { start, end }) = chunk {
                 runner.run(start..end, None, false);
                 let next = runner.end_of_probe(&(end..span.end)).map(|cut| end..cut);
-                chunk = next.filter(|next| runner.shared.stop.spares(end) && claim.take(next));
+                chunk = next.filter(|next| runner.spares(end) && claim.take(next));
             }
         })
     }
@@ -224,7 +250,10 @@ impl<'a, Part: Send> Runner<'a, Part> {
         };
         // SAFETY: the module's invariant. Positions are skipped only from a stop on.
         let feed = |cursor: &mut Cursor<'_>| unsafe { pipeline.feed(&mut self.part, cursor) };
+        // SAFETY: it is dropped below, or by a panic.
+        let running = unsafe { stop.enter(span.start) };
         let inner = pace.enclose(|| unwind::with_cleanup(&mut cursor, feed, abandon));
+        drop(running);
         let done = cursor.span.start - std::mem::replace(&mut span.start, cursor.span.start);
         let is_interrupted = span.start < end;
         self.ran += done;

@@ -1,10 +1,12 @@
 //! What the threads of one loop share, and how the loop begins.
 
-use super::chunk::{Cursor, Stop};
+use super::chunk::Cursor;
+use super::front::Front;
 use super::pace::{Basis, Pace, SHORT_LOOP};
 use super::runner::Runner;
+use super::stop::Stop;
 use super::team::Team;
-use super::{Shape, Span};
+use super::{Run, Shape, Span};
 use crate::pool::with_working_local;
 use crate::sched::Local;
 use crate::sched::root::Root;
@@ -32,6 +34,8 @@ pub(super) trait Pipeline<Part>: Sync {
     /// The caller owns the positions, and gives them up.
     unsafe fn discard(&self, span: Span);
 
+    fn close(&self, part: &mut Part);
+
     fn merge(&self, left: Part, right: Part) -> Part;
 }
 
@@ -43,7 +47,9 @@ pub(super) unsafe fn lead<Part: Send>(
     pipeline: &dyn Pipeline<Part>,
     shape: Shape,
     has_state: bool,
-) -> Option<Part> {
+    front: Option<&Front>,
+    Run { part, outer }: &mut Run<'_, Part>,
+) {
     with_working_local(|local| {
         let (len, threads) = (shape.len, local.registry().size());
         let pace = Pace::first(len, !local.signal.peek().publishes());
@@ -56,17 +62,33 @@ pub(super) unsafe fn lead<Part: Send>(
             len
         };
         let shape = Shape { max_len: shape.max_len.min(longest), ..shape };
-        let run = |root: Option<&Root>, team| {
-            let (stop, left) = (Stop::new(), AtomicU64::new(len).into());
+        let mut run = |root: Option<&Root>, team, front| {
+            let (stop, left) = (Stop::new(*outer), AtomicU64::new(len).into());
             let shared = Loop { pipeline, shape, stop, root, has_state, left };
-            Runner::with(&shared, local, (len, pace), |runner| runner.run(0..len, team, false))
+            let work = |runner: &mut Runner<'_, Part>| runner.run(0..len, team, false);
+            *part = Runner::with(&shared, local, (len, pace, front), part.take(), work);
         };
         if pace.basis == Basis::Assumed && !has_state {
-            return run(None, None);
+            return run(None, None, None);
         }
         let team = Team::led_by(local);
-        Root::above(local, |root| run(Some(root), team))
+        Root::above(local, |root| run(Some(root), team, front))
     })
+}
+
+/// Like `lead`, with all threads near the front. Out of line, for the size of its frame.
+///
+/// # Safety
+/// As for `lead`.
+#[inline(never)]
+pub(super) unsafe fn lead_in_front<Part: Send>(
+    pipeline: &dyn Pipeline<Part>,
+    shape: Shape,
+    has_state: bool,
+    run: &mut Run<'_, Part>,
+) {
+    // SAFETY: the caller's promise.
+    unsafe { lead(pipeline, shape, has_state, Some(&Front::new()), run) }
 }
 
 /// It has its own cache lines, which nobody writes to until the loop stops.
@@ -74,7 +96,7 @@ pub(super) struct Loop<'a, Part> {
     pub(super) pipeline: &'a dyn Pipeline<Part>,
     /// Its `max_len` is that of a chunk.
     pub(super) shape: Shape,
-    pub(super) stop: Stop,
+    pub(super) stop: Stop<'a>,
     /// `None` if the loop is unlikely to be shared.
     root: Option<&'a Root>,
     pub(super) has_state: bool,
@@ -90,10 +112,17 @@ impl<Part> Loop<'_, Part> {
         let last = self.shape.len - 1;
         // Relaxed: the stop only sends the helpers away. Results travel with the forks.
         if self.has_state && ran > 0 && self.left.fetch_sub(ran, Ordering::Relaxed) == ran {
-            self.stop.at(last);
+            self.stop.begin_none_from(last);
         }
         if let Some(root) = self.root {
             root.help(local, &|| is_over() || !self.stop.spares(last));
+        }
+    }
+
+    /// For a part that its thread is through with.
+    pub(super) fn close(&self, part: &mut Option<Part>) {
+        if let Some(part) = part.as_mut().filter(|_| self.stop.wants(self.shape.len - 1)) {
+            self.or_stop(|| self.pipeline.close(part));
         }
     }
 

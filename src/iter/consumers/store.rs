@@ -1,0 +1,221 @@
+//! The ways in which threads put items in a vector.
+
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+use std::ptr;
+
+use either::Either;
+
+/// A `Consumer` that takes one item at a time, so that stores can be combined.
+pub(super) trait Store<T>: Sync {
+    type Part: Send;
+
+    fn start(&self, position: u64) -> Self::Part;
+
+    /// # Safety
+    /// If the store is `InPlace`, the item is that of the position after the part's last.
+    unsafe fn push(part: &mut Self::Part, item: T);
+
+    fn merge(left: Self::Part, right: Self::Part) -> Self::Part;
+
+    /// Hands the items to the vector.
+    fn finish(self, whole: Self::Part);
+}
+
+/// Writes each item straight to its place, for a pipeline with one item at each position.
+pub(super) struct InPlace<'a, T> {
+    vec: &'a mut Vec<T>,
+    /// The vector's spare capacity, with room for every position.
+    spare: *mut T,
+}
+
+// SAFETY: threads only move items to separate places in the spare capacity.
+unsafe impl<T: Send> Sync for InPlace<'_, T> {}
+
+impl<'a, T> InPlace<'a, T> {
+    pub(super) fn new(vec: &'a mut Vec<T>, len: u64) -> Self {
+        vec.reserve(usize::try_from(len).unwrap_or(usize::MAX));
+        InPlace { spare: vec.spare_capacity_mut().as_mut_ptr().cast(), vec }
+    }
+}
+
+/// Invariant: it owns the items at `start..end` of `spare`.
+pub(super) struct Written<'a, T> {
+    spare: *mut T,
+    start: usize,
+    end: usize,
+    borrow: PhantomData<&'a mut T>,
+}
+
+// SAFETY: it owns its items.
+unsafe impl<T: Send> Send for Written<'_, T> {}
+
+impl<T> Drop for Written<'_, T> {
+    fn drop(&mut self) {
+        // SAFETY: the type's invariant.
+        unsafe {
+            ptr::slice_from_raw_parts_mut(self.spare.add(self.start), self.end - self.start)
+                .drop_in_place();
+        }
+    }
+}
+
+impl<'a, T: Send> Store<T> for InPlace<'a, T> {
+    type Part = Written<'a, T>;
+
+    fn start(&self, position: u64) -> Self::Part {
+        let start = position as usize;
+        Written { spare: self.spare, start, end: start, borrow: PhantomData }
+    }
+
+    #[inline]
+    unsafe fn push(part: &mut Self::Part, item: T) {
+        // SAFETY: by the caller's promise `end` is the item's position, which has its own place.
+        unsafe { part.spare.add(part.end).write(item) };
+        part.end += 1;
+    }
+
+    fn merge(mut left: Self::Part, mut right: Self::Part) -> Self::Part {
+        // There is a gap only after a panic or an error, and then the items are not wanted.
+        if left.end == right.start {
+            left.end = std::mem::replace(&mut right.end, right.start);
+        }
+        left
+    }
+
+    fn finish(self, whole: Self::Part) {
+        assert_eq!(whole.start, 0);
+        // SAFETY: these items follow the vector's own, and it takes them over.
+        unsafe { self.vec.set_len(self.vec.len() + whole.end) };
+        std::mem::forget(whole);
+    }
+}
+
+/// Fills a vector for each range, and joins them at the end.
+pub(super) struct InPieces<'a, T>(pub(super) &'a mut Vec<T>);
+
+// SAFETY: a shared reference gives no access to the vector.
+unsafe impl<T: Send> Sync for InPieces<'_, T> {}
+
+pub(super) struct Pieces<T> {
+    earlier: Vec<Vec<T>>,
+    last: Vec<T>,
+}
+
+impl<T> Pieces<T> {
+    pub(super) fn into_vecs(self) -> impl Iterator<Item = Vec<T>> {
+        self.earlier.into_iter().chain([self.last]).filter(|piece| !piece.is_empty())
+    }
+}
+
+impl<T: Send> Store<T> for InPieces<'_, T> {
+    type Part = Pieces<T>;
+
+    fn start(&self, _: u64) -> Pieces<T> {
+        Pieces { earlier: Vec::new(), last: Vec::new() }
+    }
+
+    #[inline]
+    unsafe fn push(part: &mut Pieces<T>, item: T) {
+        part.last.push(item);
+    }
+
+    fn merge(mut left: Pieces<T>, right: Pieces<T>) -> Pieces<T> {
+        left.earlier.push(std::mem::replace(&mut left.last, right.last));
+        left.earlier.extend(right.earlier);
+        left
+    }
+
+    fn finish(self, whole: Pieces<T>) {
+        let earlier = whole.earlier.iter().map(Vec::len).sum::<usize>();
+        let len = self.0.len() + earlier + whole.last.len();
+        let mut pieces = whole.into_vecs();
+        if self.0.capacity() == 0 {
+            *self.0 = pieces.next().unwrap_or_default();
+        }
+        self.0.reserve(len - self.0.len());
+        pieces.for_each(|mut piece| self.0.append(&mut piece));
+    }
+}
+
+/// Keeps the items that are there, without a branch on each.
+pub(super) struct Present<'a, T>(pub(super) InPieces<'a, T>);
+
+impl<T: Send> Store<Option<T>> for Present<'_, T> {
+    type Part = Pieces<T>;
+
+    fn start(&self, position: u64) -> Pieces<T> {
+        self.0.start(position)
+    }
+
+    #[inline]
+    unsafe fn push(part: &mut Pieces<T>, item: Option<T>) {
+        let vec = &mut part.last;
+        vec.reserve(1);
+        let (len, is_present) = (vec.len(), item.is_some());
+        // SAFETY: there is room, and the length takes in the place only if it holds an item.
+        unsafe {
+            let place = vec.as_mut_ptr().add(len).cast::<MaybeUninit<T>>();
+            place.write(item.map_or(MaybeUninit::uninit(), MaybeUninit::new));
+            vec.set_len(len + usize::from(is_present));
+        }
+    }
+
+    fn merge(left: Pieces<T>, right: Pieces<T>) -> Pieces<T> {
+        InPieces::merge(left, right)
+    }
+
+    fn finish(self, whole: Pieces<T>) {
+        self.0.finish(whole);
+    }
+}
+
+impl<A, B, SA: Store<A>, SB: Store<B>> Store<(A, B)> for (SA, SB) {
+    type Part = (SA::Part, SB::Part);
+
+    fn start(&self, position: u64) -> Self::Part {
+        (self.0.start(position), self.1.start(position))
+    }
+
+    #[inline]
+    unsafe fn push(part: &mut Self::Part, (a, b): (A, B)) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            SA::push(&mut part.0, a);
+            SB::push(&mut part.1, b);
+        }
+    }
+
+    fn merge(left: Self::Part, right: Self::Part) -> Self::Part {
+        (SA::merge(left.0, right.0), SB::merge(left.1, right.1))
+    }
+
+    fn finish(self, whole: Self::Part) {
+        self.0.finish(whole.0);
+        self.1.finish(whole.1);
+    }
+}
+
+/// Puts each item in one of two vectors.
+pub(super) struct Apart<'a, L, R>(pub(super) (InPieces<'a, L>, InPieces<'a, R>));
+
+impl<L: Send, R: Send> Store<Either<L, R>> for Apart<'_, L, R> {
+    type Part = (Pieces<L>, Pieces<R>);
+
+    fn start(&self, position: u64) -> Self::Part {
+        self.0.start(position)
+    }
+
+    #[inline]
+    unsafe fn push(part: &mut Self::Part, item: Either<L, R>) {
+        item.either(|left| part.0.last.push(left), |right| part.1.last.push(right));
+    }
+
+    fn merge(left: Self::Part, right: Self::Part) -> Self::Part {
+        <(InPieces<L>, InPieces<R>)>::merge(left, right)
+    }
+
+    fn finish(self, whole: Self::Part) {
+        self.0.finish(whole);
+    }
+}

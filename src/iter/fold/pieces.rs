@@ -1,0 +1,131 @@
+//! A `fold` of plain data, whose positions are pieces of its base.
+
+use std::ops::ControlFlow::{Break, Continue};
+
+use super::{Folded, Step, ranges};
+use crate::iter::engine::{Run, Shape, Sink, Span, Wrap, Yield, is_stopped, wrapped};
+use crate::iter::indexed::Unvisited;
+use crate::iter::{IntoParallelIterator, ParallelIterator};
+use crate::sys::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// Bounds on the number of pieces. Each costs an accumulator and a merge, and their number cannot
+/// follow the thread count without changing float results.
+const FEWEST_PIECES: u64 = 64;
+const MOST_PIECES: u64 = 1024;
+
+/// Positions in a piece between those bounds: enough to outweigh a costly merge.
+const PIECE: u64 = 1 << 18;
+
+/// A cut into pieces of nearly equal length that depends only on the shape.
+#[derive(Clone, Default)]
+pub(super) struct Pieces {
+    count: u64,
+    length: u64,
+    /// How many of the first pieces have one position more.
+    longer: u64,
+}
+
+impl Pieces {
+    pub(super) fn of(Shape { len, min_len, max_len, .. }: Shape) -> Pieces {
+        let wanted = (len / PIECE).clamp(FEWEST_PIECES, MOST_PIECES);
+        let count = wanted.max(len.div_ceil(max_len)).min(len / min_len).max(1);
+        Pieces { count, length: len / count, longer: len % count }
+    }
+
+    fn start_of(&self, piece: u64) -> u64 {
+        piece * self.length + piece.min(self.longer)
+    }
+
+    fn positions(&self, pieces: &Span) -> Span {
+        self.start_of(pieces.start)..self.start_of(pieces.end)
+    }
+}
+
+impl<P: ParallelIterator, F: Step<P::Item>> ParallelIterator for Folded<P, F> {
+    type Item = F::Value;
+    type Local = P::Local;
+    const IS_FLAT: bool = P::IS_FLAT && !F::OWNS_MEMORY;
+    const YIELD: Yield = Yield::Any;
+
+    #[inline]
+    fn drive<S: Sink<F::Value>>(self, sink: &S, run: &mut Run<'_, S::Part>) {
+        if const { Self::IS_FLAT } {
+            sink.run(self, run);
+        } else if const { F::OWNS_MEMORY } {
+            ranges::drive(self.base, &self.step, sink, run);
+        } else {
+            let each = EachLoop { step: &self.step, has_run: AtomicBool::new(false) };
+            wrapped(self.base, &each, sink, run);
+            if !each.has_run.load(Relaxed) {
+                sink.run(each.wrap(Vec::new().into_par_iter()), run);
+            }
+        }
+    }
+
+    fn shape(&self) -> Shape {
+        // Pieces that the length or the user asked for are each worth sharing.
+        let is_fine = self.pieces.count > FEWEST_PIECES || self.base.shape().max_len < u64::MAX;
+        Shape { max_len: if is_fine { 1 } else { u64::MAX }, ..Shape::of(self.pieces.count) }
+    }
+
+    fn is_spent(&self) -> bool {
+        self.base.is_spent()
+    }
+
+    unsafe fn open(&mut self, len: u64) {
+        // SAFETY: the caller's promise.
+        unsafe { self.base.open(self.pieces.start_of(len)) }
+    }
+
+    #[inline]
+    unsafe fn items(&self, local: &mut P::Local, span: Span) -> impl Iterator<Item = F::Value> {
+        let mut rest = Unvisited { source: &self.base, span: self.pieces.positions(&span) };
+        span.filter_map(move |piece| {
+            let rest = &mut rest;
+            let positions = self.pieces.positions(&(piece..piece + 1));
+            rest.span.start = positions.end;
+            // SAFETY: the caller's promise, and the positions have just left `rest`.
+            let mut items = unsafe { self.base.items(local, positions) };
+            if const { !F::MAY_FAIL } {
+                return Some(items.fold(self.step.start(), |sum, item| self.step.add(sum, item)));
+            }
+            let add = |value, item| match self.step.add(value, item) {
+                value if F::is_failure(&value) => Break(Some(value)),
+                _ if is_stopped() => Break(None),
+                value => Continue(value),
+            };
+            match items.try_fold(self.step.start(), add) {
+                Continue(value) => Some(value),
+                Break(failure) => failure,
+            }
+        })
+    }
+
+    unsafe fn discard(&self, span: Span) {
+        // SAFETY: the caller's promise.
+        unsafe { self.base.discard(self.pieces.positions(&span)) }
+    }
+}
+
+/// Cuts each inner loop of a `flat_map` into its own pieces.
+struct EachLoop<'a, F> {
+    step: &'a F,
+    /// Set once there has been one. A fold of no items has an accumulator too. It is
+    /// Relaxed, as the loops have ended before it counts.
+    has_run: AtomicBool,
+}
+
+impl<T, F: Step<T>> Wrap<T> for EachLoop<'_, F> {
+    type Item = F::Value;
+
+    #[inline]
+    fn wrap<P: ParallelIterator<Item = T>>(
+        &self,
+        flat: P,
+    ) -> impl ParallelIterator<Item = F::Value> {
+        if !self.has_run.load(Relaxed) {
+            self.has_run.store(true, Relaxed);
+        }
+        Folded::new(flat, self.step)
+    }
+}
