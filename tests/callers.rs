@@ -325,3 +325,26 @@ fn two_pools_run_into_each_other_through_a_join_in_a_third() {
         third.join(|| stolen.wait(), || (stolen.open(), task()));
     });
 }
+
+/// The last caller's id lies beyond those that a pool always searches, and is reused in each wave.
+#[test]
+fn a_fork_is_found_behind_a_crowd_that_has_left() {
+    const CROWD: usize = 100;
+    watchdog(|| {
+        let pool = pool(2);
+        for _ in 0..3 {
+            let (inside, may_leave) = (Barrier::new(CROWD + 1), Gate::default());
+            let hold = || _ = pool.join(|| (inside.wait(), may_leave.wait()), || ());
+            thread::scope(|threads| {
+                let crowd: Vec<_> = (0..CROWD).map(|_| threads.spawn(hold)).collect();
+                inside.wait();
+                pool.scope(|_| {
+                    may_leave.open();
+                    crowd.into_iter().for_each(|thread| thread.join().unwrap());
+                    let both = Barrier::new(2);
+                    join(|| both.wait(), || both.wait());
+                });
+            });
+        }
+    });
+}

@@ -67,7 +67,7 @@ impl Recording {
         let service = self.service.take().expect("a recording is finished once");
         let (logs, mut callers) = (stop_recording(&service.registry), 0..);
         let end = clock::now();
-        let rows = service.registry.remotes().zip(logs).map(|(remote, log)| {
+        let rows = service.registry.all_remotes().zip(logs).map(|(remote, log)| {
             let (kind, number) = match remote.holder.role {
                 Role::Caller => (Kind::Caller, callers.next().unwrap_or_default()),
                 Role::Worker(number) => (Kind::Worker, number),
@@ -85,7 +85,7 @@ fn start_recording(registry: &Registry, capacity: usize) -> bool {
     let is_free = *recording == 0;
     if is_free {
         *recording = capacity;
-        registry.remotes().for_each(|remote| remote.track.start(capacity));
+        registry.all_remotes().for_each(|remote| remote.track.start(capacity));
     }
     is_free
 }
@@ -94,7 +94,7 @@ fn start_recording(registry: &Registry, capacity: usize) -> bool {
 fn stop_recording(registry: &Registry) -> Vec<Log> {
     let mut recording = registry.recording.lock();
     *recording = 0;
-    registry.remotes().map(|remote| remote.track.stop()).collect()
+    registry.all_remotes().map(|remote| remote.track.stop()).collect()
 }
 
 impl Drop for Recording {

@@ -135,7 +135,7 @@ pub enum WorkerState {
 
 impl WorkerStats {
     fn all(registry: &Registry) -> Vec<WorkerStats> {
-        let workers = registry.remotes().filter_map(|Remote { holder, usage, .. }| {
+        let workers = registry.all_remotes().filter_map(|Remote { holder, usage, .. }| {
             let index = match holder.role {
                 Role::Caller => return None,
                 Role::Worker(number) => number,
@@ -168,7 +168,7 @@ impl WorkerStats {
 impl Stats {
     pub(super) fn of(threads: &Threads) -> Stats {
         let (service, registry) = (&threads.service, threads.registry());
-        let sum = |counter: fn(&Remote) -> u64| registry.remotes().map(counter).sum();
+        let sum = |counter: fn(&Remote) -> u64| registry.all_remotes().map(counter).sum();
         // Earliest stage first, so that a task which moves meanwhile can only make `queued` and
         // `running` too low, and never takes them past their bounds.
         let bypassed = service.counters.total(Count::Bypassed);

@@ -67,6 +67,7 @@ struct Leave<'a>(&'a Local);
 impl Drop for Leave<'_> {
     #[inline]
     fn drop(&mut self) {
+        self.0.registry().depart(self.0);
         self.0.registry().permits.remove_caller(&self.0.holder);
     }
 }

@@ -12,6 +12,7 @@ pub(crate) mod jobs;
 mod local;
 pub(crate) mod pause;
 mod pin;
+pub(crate) mod presence;
 mod priority;
 mod producer;
 mod queues;

@@ -14,6 +14,7 @@ use super::idle::holder::Role;
 use super::idle::permits::{Permits, Woke};
 use super::idle::waiters::Waiters;
 use super::jobs::Jobs;
+use super::presence::Presence;
 use super::tuning::SPIN_AFTER_WAKE;
 use super::{Local, Remote, current, pause};
 use crate::sys::clock::{self, Nanos};
@@ -87,6 +88,7 @@ unsafe impl Sync for Slot {}
 pub(crate) struct Registry {
     pub(crate) permits: Permits,
     threads: List<Slot>,
+    pub(super) presence: Presence,
     pub(crate) jobs: Jobs,
     pub(crate) awaited: Awaited,
     pub(crate) waiters: Waiters,
@@ -114,6 +116,8 @@ impl Registry {
         Registry {
             permits: Permits::new(settings.size, settings.max_spares),
             threads: List::default(),
+            // The workers, as many callers or spares, and a few more for a small pool.
+            presence: Presence::new(2 * settings.size + 4),
             jobs: Jobs::new(),
             awaited: Awaited::new(),
             waiters: Waiters::default(),
@@ -143,14 +147,19 @@ impl Registry {
     }
 
     /// Every thread that the pool has had, by id.
-    pub(crate) fn remotes(&self) -> impl Iterator<Item = &Remote> {
+    pub(crate) fn all_remotes(&self) -> impl Iterator<Item = &Remote> {
         self.threads.iter().map(|slot| &*slot.0)
     }
 
-    /// All remotes, from the one with this id round to the one before.
+    /// Every thread that may have work, by id.
+    pub(crate) fn remotes(&self) -> impl Iterator<Item = &Remote> {
+        self.presence.among(0..self.id_bound()).filter_map(|id| self.remote(id))
+    }
+
+    /// The same, from the one with this id round to the one before.
     pub(crate) fn remotes_from(&self, first: usize) -> impl Iterator<Item = &Remote> {
-        let len = self.remote_count();
-        (first..len).chain(0..first.min(len)).filter_map(|id| self.remote(id))
+        let (len, present) = (self.id_bound(), |ids| self.presence.among(ids));
+        present(first..len).chain(present(0..first.min(len))).filter_map(|id| self.remote(id))
     }
 
     #[inline]
@@ -158,9 +167,10 @@ impl Registry {
         self.threads.get(id).map(|slot| &*slot.0)
     }
 
+    /// More than the id of any thread that may have work.
     #[inline]
-    pub(crate) fn remote_count(&self) -> usize {
-        self.threads.len()
+    pub(crate) fn id_bound(&self) -> usize {
+        self.presence.bound(self.threads.len())
     }
 
     #[inline]
@@ -191,7 +201,9 @@ impl Registry {
     /// guard.
     pub(crate) fn occupy(&self, role: Role) -> (&Local, MutexGuard<'_, ()>) {
         let local = &self.slot_for(role).0;
-        (local, local.tenant.lock())
+        let tenancy = local.tenant.lock();
+        self.presence.set(local.id, true);
+        (local, tenancy)
     }
 
     /// A caller's `Local`, which is the calling thread's until `Permits::remove_caller`.
@@ -199,10 +211,19 @@ impl Registry {
     pub(crate) fn claim_caller(&self, likely_id: usize) -> &Local {
         let claims = |slot: &&Slot| slot.0.is_caller && self.permits.claim(&slot.0.holder);
         let slot = self.threads.get(likely_id).filter(claims);
-        &slot
+        let slot = slot
             .or_else(|| self.threads.iter().find(claims))
-            .unwrap_or_else(|| self.add_slot(Role::Caller))
-            .0
+            .unwrap_or_else(|| self.add_slot(Role::Caller));
+        self.presence.set(slot.0.id, true);
+        &slot.0
+    }
+
+    /// Lets searches skip a thread that is about to give up its `Local`.
+    #[inline]
+    pub(super) fn depart(&self, local: &Local) {
+        if self.presence.is_guest(local.id) && local.deque.is_empty() && !local.has_jobs() {
+            self.presence.set(local.id, false);
+        }
     }
 
     /// Runs `f`, and reports a panic that nobody else will receive.

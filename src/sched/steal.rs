@@ -70,7 +70,7 @@ impl Thief {
         if now < self.next_probe {
             return None;
         }
-        let count = local.registry().remote_count();
+        let count = local.registry().id_bound();
         let (turn, others) = (self.probes % 3, count - 1);
         (self.probes, self.next_probe) = (self.probes + 1, now + PROBE_GAP);
         let id = match favourite {
@@ -81,7 +81,8 @@ impl Thief {
             }
             _ => local.id + 1 + local.random(others),
         };
-        local.registry().remote(self.again.take().unwrap_or(id % count))
+        let present = || local.registry().presence.or_any(id % count, |n| local.random(n));
+        local.registry().remote(self.again.take().unwrap_or_else(present))
     }
 
     /// Takes the next step against `victim`: has `take` steal from it, or asks it to publish, or

@@ -228,7 +228,7 @@ impl<'a> Turns<'a> {
             _ if !counts.allows(Work::Fork) => None,
             _ => {
                 // From another thread each time, as one may never run out.
-                let first = (round / SOURCES) as usize % self.registry.remote_count();
+                let first = (round / SOURCES) as usize % self.registry.id_bound();
                 let (mut thief, now) = (self.thief.borrow_mut(), clock::now());
                 let probe =
                     |victim| thief.probe(self.local, victim, now, |it| it.deque.try_steal());

@@ -328,5 +328,6 @@ impl<'a> Worker<'a> {
 impl Drop for Worker<'_> {
     fn drop(&mut self) {
         self.local.pin.reset(None);
+        self.registry.depart(self.local);
     }
 }

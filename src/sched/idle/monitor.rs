@@ -40,9 +40,10 @@ impl<'a> Monitor<'a> {
     pub(crate) fn look(&mut self, now: Nanos) -> Option<Taken<'a>> {
         let (registry, permits) = (self.registry, &self.registry.permits);
         (self.next_look, self.nap) = (now + self.nap, LONGEST_NAP.min(2 * self.nap));
-        self.seen.resize(registry.remote_count(), Seen::default());
+        self.seen.resize(registry.id_bound(), Seen::default());
         let mut stalled = None;
-        for (remote, seen) in registry.remotes().zip(&mut self.seen) {
+        for remote in registry.remotes() {
+            let Some(seen) = self.seen.get_mut(remote.id) else { break };
             let body = remote.body.get();
             let lingers = body % 2 == 1 && std::mem::replace(&mut seen.body, body) == body;
             if remote.is_caller && lingers && permits.lend_place(&remote.holder, Status::Lingering)
