@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet, LinkedList, VecDeque};
 
-use super::{IntoIter, Iter, IterMut, ParallelIterator};
+use super::{Chain, IntoIter, Iter, IterMut, ParallelIterator};
 
 /// Something that a parallel loop can consume.
 ///
@@ -104,7 +104,52 @@ macro_rules! as_slice {
 
 as_slice! {
     [] Vec<T>;
+    [] Box<[T]>;
     [const N: usize] [T; N];
+}
+
+/// For what gives up its buffer as a vector.
+macro_rules! as_vec {
+    ($($type:ty),*) => {$(
+        impl<T: Send> IntoParallelIterator for $type {
+            type Iter = IntoIter<T>;
+            type Item = T;
+
+            fn into_par_iter(self) -> IntoIter<T> {
+                Vec::from(self).into_par_iter()
+            }
+        }
+    )*};
+}
+as_vec!(Box<[T]>, VecDeque<T>, BinaryHeap<T>);
+
+impl<'a, T: Sync> IntoParallelIterator for &'a BinaryHeap<T> {
+    type Iter = Iter<'a, T>;
+    type Item = &'a T;
+
+    fn into_par_iter(self) -> Self::Iter {
+        self.as_slice().into_par_iter()
+    }
+}
+
+impl<'a, T: Sync> IntoParallelIterator for &'a VecDeque<T> {
+    type Iter = Chain<Iter<'a, T>, Iter<'a, T>>;
+    type Item = &'a T;
+
+    fn into_par_iter(self) -> Self::Iter {
+        let (front, back) = self.as_slices();
+        front.into_par_iter().chain(back)
+    }
+}
+
+impl<'a, T: Send> IntoParallelIterator for &'a mut VecDeque<T> {
+    type Iter = Chain<IterMut<'a, T>, IterMut<'a, T>>;
+    type Item = &'a mut T;
+
+    fn into_par_iter(self) -> Self::Iter {
+        let (front, back) = self.as_mut_slices();
+        front.into_par_iter().chain(back)
+    }
 }
 
 /// For everything else: the caller first gathers the items, or references to them.
@@ -122,16 +167,9 @@ macro_rules! through_vec {
 }
 
 through_vec! {
-    [T: Send, const N: usize] [T; N] => T;
-    [T: Send] Box<[T]> => T;
-    [T: Send] VecDeque<T> => T;
-    ['a, T: Sync] &'a VecDeque<T> => &'a T;
-    ['a, T: Send] &'a mut VecDeque<T> => &'a mut T;
     [T: Send] LinkedList<T> => T;
     ['a, T: Sync] &'a LinkedList<T> => &'a T;
     ['a, T: Send] &'a mut LinkedList<T> => &'a mut T;
-    [T: Send] BinaryHeap<T> => T;
-    ['a, T: Sync] &'a BinaryHeap<T> => &'a T;
     [T: Send] BTreeSet<T> => T;
     ['a, T: Sync] &'a BTreeSet<T> => &'a T;
     [T: Send, S] HashSet<T, S> => T;

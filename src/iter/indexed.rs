@@ -1,22 +1,32 @@
 //! Iterators that know the index of each item.
 
-use super::adaptors::adaptor;
-use super::engine::{Shape, Span, positions_of_base};
+use std::cmp::Ordering;
+
+use super::adaptors::itemwise::{Located, Locating};
+use super::adaptors::*;
+use super::engine::Span;
 use super::fold::{self, Built, FoldedChunks};
 use super::{FoldChunks, FoldChunksWith, IntoParallelIterator, ParallelIterator};
 
-/// A parallel iterator with a known length: a source, under any adaptors but `filter`,
-/// `filter_map`, `flat_map_iter` and `fold`.
+pub(super) const TOO_LONG: &str = "length overflow: the iterator is too long to count";
+
+/// A parallel iterator that knows its length, and so the index of each item.
 #[allow(clippy::len_without_is_empty, reason = "as on rayon's trait")]
 pub trait IndexedParallelIterator: ParallelIterator {
+    /// Panics where the shape may stand for more items than it says.
+    #[doc(hidden)]
+    #[track_caller]
+    fn exact_len(&self) -> u64 {
+        Some(self.shape().len).filter(|&len| len < u64::MAX).expect(TOO_LONG)
+    }
+
     /// The number of items.
     ///
     /// # Panics
-    /// If this is an integer range of `usize::MAX` items or more.
+    /// If that does not fit in a `usize`.
     #[track_caller]
     fn len(&self) -> usize {
-        let len = Some(self.shape().len).filter(|&len| len < u64::MAX);
-        len.and_then(|len| len.try_into().ok()).expect("the range is too long to count in a usize")
+        self.exact_len().try_into().expect(TOO_LONG)
     }
 
     /// Pairs each item with its index.
@@ -38,6 +48,172 @@ pub trait IndexedParallelIterator: ParallelIterator {
         Z: IntoParallelIterator<Iter: IndexedParallelIterator>,
     {
         Zip { base: self, other: other.into_par_iter() }
+    }
+
+    /// Like [`zip`](Self::zip), but panics if the lengths differ.
+    #[track_caller]
+    fn zip_eq<Z>(self, other: Z) -> ZipEq<Self, Z::Iter>
+    where
+        Z: IntoParallelIterator<Iter: IndexedParallelIterator>,
+    {
+        let other = other.into_par_iter();
+        assert_eq!(self.exact_len(), other.exact_len(), "the lengths in `zip_eq` differ");
+        self.zip(other)
+    }
+
+    /// Takes an item from each iterator in turn, and then the rest of the longer one.
+    fn interleave<Z>(self, other: Z) -> Interleave<Self, Z::Iter>
+    where
+        Z: IntoParallelIterator<Item = Self::Item, Iter: IndexedParallelIterator>,
+    {
+        let other = other.into_par_iter();
+        Interleave { lens: (self.exact_len(), other.exact_len()), base: self, other }
+    }
+
+    /// Takes an item from each iterator in turn, until the one whose turn it is has none.
+    fn interleave_shortest<Z>(self, other: Z) -> InterleaveShortest<Self, Z::Iter>
+    where
+        Z: IntoParallelIterator<Item = Self::Item, Iter: IndexedParallelIterator>,
+    {
+        let other = other.into_par_iter();
+        let (first, second) = (self.shape().len, other.shape().len);
+        let lens = (first.min(second.saturating_add(1)), first.min(second));
+        Interleave { base: self, other, lens }
+    }
+
+    /// Yields the items from the last to the first.
+    #[track_caller]
+    fn rev(self) -> Rev<Self> {
+        Rev { len: self.exact_len(), base: self }
+    }
+
+    /// Leaves out the first `count` items. The closures before this still see them, if any remain.
+    #[track_caller]
+    fn skip(self, count: usize) -> Skip<Self> {
+        let len = self.exact_len();
+        let skipped = len.min(count as u64);
+        Skip { base: self, skipped, len: len - skipped }
+    }
+
+    /// Ends after `count` items.
+    fn take(self, count: usize) -> Take<Self> {
+        Take { base: self, len: count as u64 }
+    }
+
+    /// Yields the first item and every `step`th after it. No closure sees the others.
+    ///
+    /// # Panics
+    /// If `step` is 0.
+    #[track_caller]
+    fn step_by(self, step: usize) -> StepBy<Self> {
+        assert!(step != 0, "the step of `step_by` is 0: it must be at least 1");
+        StepBy { groups: Groups { len: self.exact_len(), size: step as u64 }, base: self }
+    }
+
+    /// Gathers each `chunk_size` items in a vector. The last may be shorter.
+    ///
+    /// # Panics
+    /// If `chunk_size` is 0.
+    #[track_caller]
+    fn chunks(self, chunk_size: usize) -> Chunks<Self> {
+        assert!(chunk_size != 0, "in `chunks`, chunk_size must not be zero");
+        Chunks { groups: Groups { len: self.exact_len(), size: chunk_size as u64 }, base: self }
+    }
+
+    /// Yields the index of each item for which `predicate` holds.
+    fn positions<F>(self, predicate: F) -> Positions<Self, F>
+    where
+        F: Fn(Self::Item) -> bool + Send + Sync,
+    {
+        Located { base: self.enumerate(), stage: Locating(predicate) }
+    }
+
+    /// Runs the loop in blocks that double in size, each in parallel and only after the last.
+    fn by_exponential_blocks(self) -> ExponentialBlocks<Self> {
+        ExponentialBlocks { base: self }
+    }
+
+    /// Runs the loop in blocks of `size` items, each in parallel and only after the last.
+    ///
+    /// # Panics
+    /// If `size` is 0.
+    #[track_caller]
+    fn by_uniform_blocks(self, size: usize) -> UniformBlocks<Self> {
+        assert!(size != 0, "the block size of `by_uniform_blocks` is 0: it must be at least 1");
+        UniformBlocks { base: self, size: size as u64 }
+    }
+
+    /// Compares the items with those of `other`, as a dictionary does its words.
+    fn cmp<Z>(self, other: Z) -> Ordering
+    where
+        Z: IntoParallelIterator<Item = Self::Item, Iter: IndexedParallelIterator>,
+        Self::Item: Ord,
+    {
+        first_difference(self, other.into_par_iter(), |a, b| Ord::cmp(&a, &b))
+    }
+
+    /// Like [`cmp`](Self::cmp), for items that may have no order.
+    fn partial_cmp<Z>(self, other: Z) -> Option<Ordering>
+    where
+        Z: IntoParallelIterator<Iter: IndexedParallelIterator>,
+        Self::Item: PartialOrd<Z::Item>,
+    {
+        first_difference(self, other.into_par_iter(), |a, b| PartialOrd::partial_cmp(&a, &b))
+    }
+
+    /// Whether both yield equal items, and as many.
+    fn eq<Z>(self, other: Z) -> bool
+    where
+        Z: IntoParallelIterator<Iter: IndexedParallelIterator>,
+        Self::Item: PartialEq<Z::Item>,
+    {
+        let other = other.into_par_iter();
+        self.exact_len() == other.exact_len() && self.zip(other).all(|(a, b)| a == b)
+    }
+
+    /// The opposite of [`eq`](Self::eq).
+    fn ne<Z>(self, other: Z) -> bool
+    where
+        Z: IntoParallelIterator<Iter: IndexedParallelIterator>,
+        Self::Item: PartialEq<Z::Item>,
+    {
+        !self.eq(other)
+    }
+
+    /// Whether [`partial_cmp`](Self::partial_cmp) finds this less.
+    fn lt<Z>(self, other: Z) -> bool
+    where
+        Z: IntoParallelIterator<Iter: IndexedParallelIterator>,
+        Self::Item: PartialOrd<Z::Item>,
+    {
+        self.partial_cmp(other).is_some_and(Ordering::is_lt)
+    }
+
+    /// Whether [`partial_cmp`](Self::partial_cmp) finds this less or equal.
+    fn le<Z>(self, other: Z) -> bool
+    where
+        Z: IntoParallelIterator<Iter: IndexedParallelIterator>,
+        Self::Item: PartialOrd<Z::Item>,
+    {
+        self.partial_cmp(other).is_some_and(Ordering::is_le)
+    }
+
+    /// Whether [`partial_cmp`](Self::partial_cmp) finds this greater.
+    fn gt<Z>(self, other: Z) -> bool
+    where
+        Z: IntoParallelIterator<Iter: IndexedParallelIterator>,
+        Self::Item: PartialOrd<Z::Item>,
+    {
+        self.partial_cmp(other).is_some_and(Ordering::is_gt)
+    }
+
+    /// Whether [`partial_cmp`](Self::partial_cmp) finds this greater or equal.
+    fn ge<Z>(self, other: Z) -> bool
+    where
+        Z: IntoParallelIterator<Iter: IndexedParallelIterator>,
+        Self::Item: PartialOrd<Z::Item>,
+    {
+        self.partial_cmp(other).is_some_and(Ordering::is_ge)
     }
 
     /// Never splits the loop into pieces of fewer than `min` items. It wins over `with_max_len`.
@@ -132,60 +308,19 @@ pub trait IndexedParallelIterator: ParallelIterator {
     }
 }
 
-adaptor!(IndexedParallelIterator::enumerate -> Enumerate<P> {});
-adaptor!(IndexedParallelIterator::zip -> Zip<P, Q> { other: Q });
-adaptor!(IndexedParallelIterator::with_min_len -> MinLen<P> { min: usize });
-adaptor!(IndexedParallelIterator::with_max_len -> MaxLen<P> { max: usize });
-
-impl<P: IndexedParallelIterator> ParallelIterator for Enumerate<P> {
-    type Item = (usize, P::Item);
-    type Local = P::Local;
-    positions_of_base!();
-
-    #[inline]
-    unsafe fn items(&self, local: &mut P::Local, span: Span) -> impl Iterator<Item = Self::Item> {
-        let first = span.start as usize;
-        // SAFETY: the caller's promise.
-        let items = unsafe { self.base.items(local, span) };
-        items.enumerate().map(move |(offset, item)| (first + offset, item))
-    }
-}
-
-impl<P: IndexedParallelIterator, Q: IndexedParallelIterator> ParallelIterator for Zip<P, Q> {
-    type Item = (P::Item, Q::Item);
-    type Local = (P::Local, Q::Local);
-
-    fn shape(&self) -> Shape {
-        self.base.shape().and(self.other.shape())
-    }
-
-    unsafe fn open(&mut self, len: u64) {
-        // SAFETY: the caller's promise, and neither is shorter than this.
-        unsafe {
-            self.base.open(len);
-            let opened = Unvisited { source: &self.base, span: 0..len };
-            self.other.open(len);
-            std::mem::forget(opened);
-        }
-    }
-
-    #[inline]
-    unsafe fn items(
-        &self,
-        local: &mut Self::Local,
-        span: Span,
-    ) -> impl Iterator<Item = Self::Item> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            self.base.items(&mut local.0, span.clone()).zip(self.other.items(&mut local.1, span))
-        }
-    }
-
-    unsafe fn discard(&self, span: Span) {
-        let _even_after_a_panic = Unvisited { source: &self.other, span: span.clone() };
-        // SAFETY: the caller's promise.
-        unsafe { self.base.discard(span) }
-    }
+fn first_difference<P, Q, O>(
+    ours: P,
+    theirs: Q,
+    compare: impl Fn(P::Item, Q::Item) -> O + Sync,
+) -> O
+where
+    P: IndexedParallelIterator,
+    Q: IndexedParallelIterator,
+    O: From<Ordering> + PartialEq + Send,
+{
+    let by_length = Ord::cmp(&ours.exact_len(), &theirs.exact_len());
+    let orders = ours.zip(theirs).map(|(a, b)| compare(a, b));
+    orders.find_first(|order| *order != Ordering::Equal.into()).unwrap_or(by_length.into())
 }
 
 /// Discards positions when it is dropped.
@@ -201,37 +336,3 @@ impl<P: ParallelIterator> Drop for Unvisited<'_, P> {
         unsafe { self.source.discard(self.span.clone()) }
     }
 }
-
-/// Implements an adaptor that only sets one limit of the shape. Like rayon, it reads 0 as 1.
-macro_rules! limit {
-    ($name:ident.$field:ident -> $limit:ident) => {
-        impl<P: IndexedParallelIterator> ParallelIterator for $name<P> {
-            type Item = P::Item;
-            type Local = P::Local;
-            positions_of_base!(but_shape);
-
-            fn shape(&self) -> Shape {
-                self.base
-                    .shape()
-                    .and(Shape { $limit: self.$field.max(1) as u64, ..Shape::of(u64::MAX) })
-            }
-
-            #[inline]
-            unsafe fn items(
-                &self,
-                local: &mut P::Local,
-                span: Span,
-            ) -> impl Iterator<Item = P::Item> {
-                // SAFETY: the caller's promise.
-                unsafe { self.base.items(local, span) }
-            }
-        }
-
-        impl<P: IndexedParallelIterator> IndexedParallelIterator for $name<P> {}
-    };
-}
-limit!(MinLen.min -> min_len);
-limit!(MaxLen.max -> max_len);
-
-impl<P: IndexedParallelIterator> IndexedParallelIterator for Enumerate<P> {}
-impl<P: IndexedParallelIterator, Q: IndexedParallelIterator> IndexedParallelIterator for Zip<P, Q> {}

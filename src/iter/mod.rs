@@ -22,29 +22,30 @@ mod convert;
 mod engine;
 mod fold;
 mod indexed;
-#[allow(unused_imports)]
 pub(crate) mod modules;
 mod parallel;
 mod prefix;
 #[cfg(feature = "indicatif")]
 mod progress;
-#[allow(dead_code)]
 mod seed;
 mod slice;
 mod sort;
 mod sources;
+mod string;
 
 pub use either::Either;
 
-pub use self::adaptors::{Cloned, Copied, Filter, FilterMap, FlatMapIter, Inspect, Map, MapInit};
+pub use self::adaptors::*;
 pub use self::collect::{FromParallelIterator, ParallelExtend};
 pub use self::convert::{
     IntoParallelIterator, IntoParallelRefIterator, IntoParallelRefMutIterator,
 };
 pub use self::fold::{Fold, FoldChunks, FoldChunksWith, FoldWith, TryFold, TryFoldWith};
-pub use self::indexed::{Enumerate, IndexedParallelIterator, MaxLen, MinLen, Zip};
+pub use self::indexed::IndexedParallelIterator;
 pub use self::parallel::ParallelIterator;
 #[cfg(feature = "indicatif")]
 pub use self::progress::{ParallelProgress, Progress};
 pub use self::slice::{ParallelSlice, ParallelSliceMut};
-pub use self::sources::{Chunks, ChunksMut, IntoIter, Iter, IterMut, RangeIter, Windows};
+#[allow(deprecated)]
+pub use self::sources::*;
+pub use self::string::ParallelString;

@@ -7,12 +7,15 @@ use std::iter::{Product, Sum, empty, once};
 
 use either::Either;
 
+use super::adaptors::itemwise::*;
+use super::adaptors::unordered::*;
 use super::consumers::{self, Any, First, Last, Try};
 use super::engine::{Run, Shape, Sink, Span, Yield};
 use super::fold::{self, Built, Fallible, Folded, Plain};
+use super::seed::Seed;
 use super::{
-    Cloned, Copied, Filter, FilterMap, FlatMapIter, Fold, FoldWith, FromParallelIterator, Inspect,
-    Map, MapInit, ParallelExtend, TryFold, TryFoldWith,
+    Chain, FlatMap, Flatten, Fold, FoldWith, FromParallelIterator, Intersperse,
+    IntoParallelIterator, ParallelExtend, TryFold, TryFoldWith,
 };
 
 /// A loop whose items may run on several threads. Only this crate implements it.
@@ -90,13 +93,19 @@ pub trait ParallelIterator: Sized + Send + Sync {
         vec
     }
 
+    /// The number of items, if that is known without running the loop.
+    fn opt_len(&self) -> Option<usize> {
+        let len = (Self::IS_FLAT && Self::YIELD.is_one()).then(|| self.shape().len);
+        len.filter(|&len| len < u64::MAX)?.try_into().ok()
+    }
+
     /// Passes each item through `f`.
     fn map<F, R>(self, f: F) -> Map<Self, F>
     where
         F: Fn(Self::Item) -> R + Send + Sync,
         R: Send,
     {
-        Map { base: self, f }
+        Map { base: self, stage: Mapping(f) }
     }
 
     /// Like `map`, with state that `init` builds about once for each thread that takes part.
@@ -120,7 +129,25 @@ pub trait ParallelIterator: Sized + Send + Sync {
         I: Fn() -> S + Send + Sync,
         R: Send,
     {
-        MapInit { base: self, init, f }
+        MapInit { base: self, stage: WithState(init, f) }
+    }
+
+    /// Like [`map_init`](Self::map_init), with clones of `state`.
+    fn map_with<F, S, R>(self, state: S, f: F) -> MapWith<Self, S, F>
+    where
+        F: Fn(&mut S, Self::Item) -> R + Send + Sync,
+        S: Clone + Send,
+        R: Send,
+    {
+        MapWith { base: self, stage: WithState(Clones::of(state), f) }
+    }
+
+    /// Lets `f` change each item on its way.
+    fn update<F>(self, f: F) -> Update<Self, F>
+    where
+        F: Fn(&mut Self::Item) + Send + Sync,
+    {
+        Update { base: self, stage: Updating(f) }
     }
 
     /// Keeps the items for which `f` holds.
@@ -128,7 +155,7 @@ pub trait ParallelIterator: Sized + Send + Sync {
     where
         F: Fn(&Self::Item) -> bool + Send + Sync,
     {
-        Filter { base: self, f }
+        Filter { base: self, stage: Filtering(f) }
     }
 
     /// Keeps the values that `f` returns in `Some`.
@@ -137,7 +164,40 @@ pub trait ParallelIterator: Sized + Send + Sync {
         F: Fn(Self::Item) -> Option<R> + Send + Sync,
         R: Send,
     {
-        FilterMap { base: self, f }
+        FilterMap { base: self, stage: FilterMapping(f) }
+    }
+
+    /// Replaces each item with those of a parallel iterator, which threads share as they do the
+    /// outer loop. For a few cheap items, [`flat_map_iter`](Self::flat_map_iter) is faster.
+    ///
+    /// ```
+    /// use leafcutter::prelude::*;
+    ///
+    /// let pairs = (1..4).into_par_iter().flat_map(|a| (1..a).into_par_iter().map(move |b| (a, b)));
+    /// assert_eq!(pairs.collect::<Vec<_>>(), [(2, 1), (3, 1), (3, 2)]);
+    /// ```
+    fn flat_map<F, I>(self, f: F) -> FlatMap<Self, F>
+    where
+        F: Fn(Self::Item) -> I + Send + Sync,
+        I: IntoParallelIterator,
+    {
+        FlatMap { base: self, f }
+    }
+
+    /// Like [`flat_map`](Self::flat_map), for items that are parallel iterators already.
+    fn flatten(self) -> Flatten<Self>
+    where
+        Self::Item: IntoParallelIterator,
+    {
+        Flatten { base: self }
+    }
+
+    /// Like [`flat_map_iter`](Self::flat_map_iter), for items that are iterators already.
+    fn flatten_iter(self) -> FlattenIter<Self>
+    where
+        Self::Item: IntoIterator<Item: Send>,
+    {
+        FlattenIter { base: self, stage: Flattening }
     }
 
     /// Replaces each item with those of a sequential iterator, which one thread runs.
@@ -146,7 +206,7 @@ pub trait ParallelIterator: Sized + Send + Sync {
         F: Fn(Self::Item) -> I + Send + Sync,
         I: IntoIterator<Item: Send>,
     {
-        FlatMapIter { base: self, f }
+        FlatMapIter { base: self, stage: FlatMapping(f) }
     }
 
     /// Shows each item to `f` on its way.
@@ -154,25 +214,82 @@ pub trait ParallelIterator: Sized + Send + Sync {
     where
         F: Fn(&Self::Item) + Send + Sync,
     {
-        Inspect { base: self, f }
+        Inspect { base: self, stage: Inspecting(f) }
     }
 
     /// Copies what each item refers to.
     fn copied<'a, T>(self) -> Copied<Self>
     where
-        T: Copy + Send + Sync + 'a,
+        T: Copy + Send + 'a,
         Self: ParallelIterator<Item = &'a T>,
     {
-        Copied { base: self }
+        Copied { base: self, stage: Copying }
     }
 
     /// Clones what each item refers to.
     fn cloned<'a, T>(self) -> Cloned<Self>
     where
-        T: Clone + Send + Sync + 'a,
+        T: Clone + Send + 'a,
         Self: ParallelIterator<Item = &'a T>,
     {
-        Cloned { base: self }
+        Cloned { base: self, stage: Cloning }
+    }
+
+    /// Follows these items with those of `other`. Both run at once.
+    fn chain<C>(self, other: C) -> Chain<Self, C::Iter>
+    where
+        C: IntoParallelIterator<Item = Self::Item>,
+    {
+        Chain { base: self, other: other.into_par_iter(), seam: 0 }
+    }
+
+    /// Puts a clone of `separator` between each two items. Unless the iterator is indexed, all its
+    /// items are gathered first.
+    fn intersperse(self, separator: Self::Item) -> Intersperse<Self>
+    where
+        Self::Item: Clone,
+    {
+        Intersperse { base: self, separator: Seed::new(separator) }
+    }
+
+    /// Keeps any `count` items, in their order, and then ends the loop.
+    fn take_any(self, count: usize) -> TakeAny<Self> {
+        TakeAny { base: self, stage: Quota::of(count) }
+    }
+
+    /// Drops any `count` items.
+    fn skip_any(self, count: usize) -> SkipAny<Self> {
+        SkipAny { base: self, stage: Quota::of(count) }
+    }
+
+    /// Keeps items until `predicate` has failed for one, on any thread, and then ends the loop.
+    fn take_any_while<F>(self, predicate: F) -> TakeAnyWhile<Self, F>
+    where
+        F: Fn(&Self::Item) -> bool + Send + Sync,
+    {
+        TakeAnyWhile { base: self, stage: While::new(predicate) }
+    }
+
+    /// Drops items until `predicate` has failed for one, on any thread.
+    fn skip_any_while<F>(self, predicate: F) -> SkipAnyWhile<Self, F>
+    where
+        F: Fn(&Self::Item) -> bool + Send + Sync,
+    {
+        SkipAnyWhile { base: self, stage: While::new(predicate) }
+    }
+
+    /// Yields the value in each `Some` until any thread has met a `None`, and then ends the loop.
+    fn while_some<T: Send>(self) -> WhileSome<Self>
+    where
+        Self: ParallelIterator<Item = Option<T>>,
+    {
+        WhileSome { base: self, stage: UntilNone::default() }
+    }
+
+    /// Every loop stops after a panic. With this, so do the sequential iterators inside it, such
+    /// as those of `flat_map_iter`.
+    fn panic_fuse(self) -> PanicFuse<Self> {
+        PanicFuse { base: self }
     }
 
     /// Cuts the loop into pieces, folds each from `identity()`, and yields the results in order.
@@ -241,6 +358,15 @@ pub trait ParallelIterator: Sized + Send + Sync {
         consumers::accumulate(self, || (), move |(), item| f(item), |(), ()| ());
     }
 
+    /// Like `for_each`, with state as in [`map_with`](Self::map_with).
+    fn for_each_with<F, S>(self, state: S, f: F)
+    where
+        F: Fn(&mut S, Self::Item) + Send + Sync,
+        S: Clone + Send,
+    {
+        self.map_with(state, f).for_each(drop);
+    }
+
     /// Like `for_each`, with state as in [`map_init`](Self::map_init).
     fn for_each_init<F, I, S>(self, init: I, f: F)
     where
@@ -276,6 +402,16 @@ pub trait ParallelIterator: Sized + Send + Sync {
         R: Try<Output = ()> + Send,
     {
         self.map_init(init, f).try_for_each(|result| result)
+    }
+
+    /// Like [`try_for_each`](Self::try_for_each), with state as in [`map_with`](Self::map_with).
+    fn try_for_each_with<F, S, R>(self, state: S, f: F) -> R
+    where
+        F: Fn(&mut S, Self::Item) -> R + Send + Sync,
+        S: Clone + Send,
+        R: Try<Output = ()> + Send,
+    {
+        self.map_with(state, f).try_for_each(|result| result)
     }
 
     /// Like [`try_for_each`](Self::try_for_each), but returns any failure as soon as one is met.

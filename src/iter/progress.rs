@@ -2,9 +2,9 @@
 
 use indicatif::ProgressBar;
 
-use super::adaptors::{adaptor, over_any_base};
-use super::engine::{Span, Wrap, Yield, positions_of_base};
-use super::{IndexedParallelIterator, ParallelIterator};
+use super::ParallelIterator;
+use super::adaptors::{Stage, staged};
+use super::engine::Yield;
 use crate::trace::meter::{Meter, default_bar};
 
 /// Progress bars for every parallel iterator. It is in the prelude.
@@ -22,8 +22,8 @@ pub trait ParallelProgress: ParallelIterator {
     /// assert_eq!(sum, 332_833_500);
     /// ```
     fn progress(self) -> Progress<Self> {
-        let len = (Self::IS_FLAT && Self::YIELD.is_one()).then(|| self.shape().len);
-        self.progress_with(default_bar(len.filter(|&len| len < u64::MAX)))
+        let len = self.opt_len().map(|len| len as u64);
+        self.progress_with(default_bar(len))
     }
 
     /// Advances `bar` by one for each finished item, and changes nothing else about it, so several
@@ -38,42 +38,27 @@ pub trait ParallelProgress: ParallelIterator {
     /// assert_eq!(bar.position(), 1000);
     /// ```
     fn progress_with(self, bar: ProgressBar) -> Progress<Self> {
-        Progress { base: self, bar }
+        Progress { base: self, stage: Counting(bar) }
     }
 }
 
 impl<P: ParallelIterator> ParallelProgress for P {}
 
-adaptor!(ParallelProgress::progress -> Progress<P> { bar: ProgressBar });
+staged!(indexed ParallelProgress::progress -> Progress<P>: Counting);
 
-impl<P: ParallelIterator> ParallelIterator for Progress<P> {
-    type Item = P::Item;
-    type Local = (P::Local, Tab);
-    const YIELD: Yield = P::YIELD;
-    over_any_base!(Progress { bar });
-    positions_of_base!();
+#[derive(Clone)]
+pub struct Counting(ProgressBar);
+
+impl<T: Send> Stage<T> for Counting {
+    type Item = T;
+    type Local = Tab;
+    const YIELD: Yield = Yield::One;
 
     #[inline]
-    unsafe fn items(
-        &self,
-        (local, tab): &mut Self::Local,
-        span: Span,
-    ) -> impl Iterator<Item = P::Item> {
-        // SAFETY: the caller's promise.
-        let items = unsafe { self.base.items(local, span) };
-        Counted { items, tab, bar: &self.bar }
+    fn apply(&self, tab: &mut Tab, items: impl Iterator<Item = T>) -> impl Iterator<Item = T> {
+        Counted { items, tab, bar: &self.0 }
     }
 }
-
-impl<T: Send> Wrap<T> for Progress<()> {
-    type Item = T;
-
-    fn wrap<P: ParallelIterator<Item = T>>(&self, flat: P) -> impl ParallelIterator<Item = T> {
-        flat.progress_with(self.bar.clone())
-    }
-}
-
-impl<P: IndexedParallelIterator> IndexedParallelIterator for Progress<P> {}
 
 /// Has no destructor, which would keep it in memory around every item.
 struct Counted<'a, 'b, I> {

@@ -1,8 +1,10 @@
-//! Chunks, windows and sorts of slices.
+//! Chunks, pieces, windows and sorts of slices.
 
 use std::cmp::Ordering;
 
-use super::{Chunks, ChunksMut, Windows, prefix, sort};
+use super::sources::chunks::*;
+use super::sources::separated::*;
+use super::{ArrayWindows, Windows, prefix, sort};
 
 /// Parallel views of a slice.
 pub trait ParallelSlice<T: Sync> {
@@ -16,6 +18,54 @@ pub trait ParallelSlice<T: Sync> {
     #[track_caller]
     fn par_chunks(&self, size: usize) -> Chunks<'_, T> {
         Chunks::new(self.as_parallel_slice(), size)
+    }
+
+    /// Like [`par_chunks`](Self::par_chunks), without a shorter last chunk.
+    #[track_caller]
+    fn par_chunks_exact(&self, size: usize) -> ChunksExact<'_, T> {
+        Chunks::new(self.as_parallel_slice(), size)
+    }
+
+    /// Like [`par_chunks`](Self::par_chunks), from the end of the slice.
+    #[track_caller]
+    fn par_rchunks(&self, size: usize) -> RChunks<'_, T> {
+        Chunks::new(self.as_parallel_slice(), size)
+    }
+
+    /// Like [`par_chunks`](Self::par_chunks), from the end and without a shorter chunk.
+    #[track_caller]
+    fn par_rchunks_exact(&self, size: usize) -> RChunksExact<'_, T> {
+        Chunks::new(self.as_parallel_slice(), size)
+    }
+
+    /// Iterates over the pieces between the elements for which `is_separator` holds.
+    fn par_split<F>(&self, is_separator: F) -> Split<'_, T, F>
+    where
+        F: Fn(&T) -> bool + Send + Sync,
+    {
+        separated(self.as_parallel_slice(), Separator(is_separator))
+    }
+
+    /// Iterates over the pieces, each with the separator that ends it.
+    fn par_split_inclusive<F>(&self, is_separator: F) -> SplitInclusive<'_, T, F>
+    where
+        F: Fn(&T) -> bool + Send + Sync,
+    {
+        separated(self.as_parallel_slice(), Separator(is_separator))
+    }
+
+    /// Iterates over the runs in which `are_alike` holds for each two neighbours.
+    fn par_chunk_by<F>(&self, are_alike: F) -> ChunkBy<'_, T, F>
+    where
+        F: Fn(&T, &T) -> bool + Send + Sync,
+    {
+        separated(self.as_parallel_slice(), Alike(are_alike))
+    }
+
+    /// Like [`par_windows`](Self::par_windows), with each window as an array.
+    #[track_caller]
+    fn par_array_windows<const N: usize>(&self) -> ArrayWindows<'_, T, N> {
+        ArrayWindows(self.par_windows(N))
     }
 
     /// Iterates over every run of `size` adjacent elements.
@@ -57,6 +107,48 @@ pub trait ParallelSliceMut<T: Send> {
     #[track_caller]
     fn par_chunks_mut(&mut self, size: usize) -> ChunksMut<'_, T> {
         ChunksMut::new(self.as_parallel_slice_mut(), size)
+    }
+
+    /// Like [`par_chunks_mut`](Self::par_chunks_mut), without a shorter last chunk.
+    #[track_caller]
+    fn par_chunks_exact_mut(&mut self, size: usize) -> ChunksExactMut<'_, T> {
+        ChunksMut::new(self.as_parallel_slice_mut(), size)
+    }
+
+    /// Like [`par_chunks_mut`](Self::par_chunks_mut), from the end of the slice.
+    #[track_caller]
+    fn par_rchunks_mut(&mut self, size: usize) -> RChunksMut<'_, T> {
+        ChunksMut::new(self.as_parallel_slice_mut(), size)
+    }
+
+    /// Like [`par_chunks_mut`](Self::par_chunks_mut), from the end and without a shorter chunk.
+    #[track_caller]
+    fn par_rchunks_exact_mut(&mut self, size: usize) -> RChunksExactMut<'_, T> {
+        ChunksMut::new(self.as_parallel_slice_mut(), size)
+    }
+
+    /// Iterates over the pieces between the elements for which `is_separator` holds.
+    fn par_split_mut<F>(&mut self, is_separator: F) -> SplitMut<'_, T, F>
+    where
+        F: Fn(&T) -> bool + Send + Sync,
+    {
+        separated_mut(self.as_parallel_slice_mut(), Separator(is_separator))
+    }
+
+    /// Iterates over the pieces, each with the separator that ends it.
+    fn par_split_inclusive_mut<F>(&mut self, is_separator: F) -> SplitInclusiveMut<'_, T, F>
+    where
+        F: Fn(&T) -> bool + Send + Sync,
+    {
+        separated_mut(self.as_parallel_slice_mut(), Separator(is_separator))
+    }
+
+    /// Iterates over the runs in which `are_alike` holds for each two neighbours.
+    fn par_chunk_by_mut<F>(&mut self, are_alike: F) -> ChunkByMut<'_, T, F>
+    where
+        F: Fn(&T, &T) -> bool + Send + Sync,
+    {
+        separated_mut(self.as_parallel_slice_mut(), Alike(are_alike))
     }
 
     /// Replaces each element with `op` over it and all before it: an inclusive prefix scan.

@@ -12,7 +12,6 @@ mod chunk;
 mod claim;
 mod drive;
 mod front;
-#[allow(dead_code, unused_macros)]
 mod nest;
 mod pace;
 mod resident;
@@ -26,7 +25,6 @@ use std::ops::Range;
 pub(super) use self::chunk::Chunk;
 pub(super) use self::drive::drive;
 pub use self::nest::{Run, Sink};
-#[allow(unused_imports)]
 pub(super) use self::nest::{Wrap, combine_options, nest, without_positions, wrapped};
 pub(super) use self::stop::is_stopped;
 use super::ParallelIterator;

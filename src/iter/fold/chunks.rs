@@ -66,7 +66,7 @@ where
 
     unsafe fn open(&mut self, len: u64) {
         // SAFETY: the caller's promise.
-        unsafe { self.base.open(self.positions(&(0..len)).end) }
+        unsafe { self.base.open(Self::positions(self, &(0..len)).end) }
     }
 
     #[inline]

@@ -1,79 +1,164 @@
-//! Integer ranges.
+//! Ranges of integers and characters.
 
 use std::ops::{Range, RangeInclusive};
 
-use crate::iter::engine::{Shape, Span};
+use crate::iter::engine::{Run, Shape, Sink, Span, nest};
 use crate::iter::{IndexedParallelIterator, IntoParallelIterator, ParallelIterator};
 
-/// A primitive integer. One impl over this trait, and not one for each type, lets the compiler
-/// infer the type of `(0..10).into_par_iter()`.
-pub trait Integer: Copy + Ord + Send + Sync {
-    /// How far `end` is above this, or `u64::MAX` if it is further.
-    fn distance_to(self, end: Self) -> u64;
+/// The parts into which a range is cut, again and again, if it has more items than a loop can have
+/// positions. Five rounds bring any range down to size.
+const PARTS: u128 = 1 << 16;
 
-    fn plus(self, offset: u64) -> Self;
+/// A primitive integer or `char`. One impl over this trait, and not one for each type, lets the
+/// compiler infer the type of `(0..10).into_par_iter()`.
+pub trait Step: Copy + Ord + Send + Sync {
+    /// How far `end` is above this.
+    fn distance_to(self, end: Self) -> u128;
+
+    fn plus(self, offset: u128) -> Self;
+
+    #[inline]
+    fn drive<S: Sink<Self>>(range: RangeIter<Self>, sink: &S, run: &mut Run<'_, S::Part>) {
+        sink.run(range, run);
+    }
 }
 
 macro_rules! integers {
-    ($($type:ty)*) => {$(
-        impl Integer for $type {
+    ($($type:ty $(=> $drive:ident)?),*) => {$(
+        impl Step for $type {
             #[inline]
-            fn distance_to(self, end: Self) -> u64 {
-                u64::try_from(self.abs_diff(end)).unwrap_or(u64::MAX)
+            fn distance_to(self, end: Self) -> u128 {
+                self.abs_diff(end) as u128
             }
 
             #[inline]
-            fn plus(self, offset: u64) -> Self {
+            fn plus(self, offset: u128) -> Self {
                 self.wrapping_add(offset as Self)
             }
+
+            $(fn drive<S: Sink<Self>>(range: RangeIter<Self>, sink: &S, run: &mut Run<'_, S::Part>) {
+                range.$drive(sink, run);
+            })?
         }
     )*};
 }
-integers!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
+integers!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize);
+integers!(u128 => drive_in_parts, i128 => drive_in_parts);
 
-/// The integers of a `Range` or a `RangeInclusive`.
+/// The code points that are no characters.
+const SURROGATES: Range<u32> = 0xD800..0xE000;
+
+/// The number of characters below this one.
+#[inline]
+fn rank(letter: char) -> u32 {
+    let code = u32::from(letter);
+    if code < SURROGATES.start { code } else { code - SURROGATES.len() as u32 }
+}
+
+impl Step for char {
+    #[inline]
+    fn distance_to(self, end: char) -> u128 {
+        rank(self).distance_to(rank(end))
+    }
+
+    #[inline]
+    fn plus(self, offset: u128) -> char {
+        let rank = rank(self).plus(offset);
+        let code = if rank < SURROGATES.start { rank } else { rank + SURROGATES.len() as u32 };
+        char::from_u32(code).expect("the offset lies within a range of characters")
+    }
+}
+
+/// The items of a `Range` or a `RangeInclusive`.
 #[derive(Clone, Debug)]
 #[must_use = "a parallel iterator does nothing until it is consumed"]
 pub struct RangeIter<T> {
     first: T,
     len: u64,
+    /// The last item of a range that has 2^64 or more. Then `len` is `u64::MAX`.
+    far_end: Option<T>,
 }
 
-impl<T: Integer> IntoParallelIterator for Range<T> {
-    type Iter = RangeIter<T>;
-    type Item = T;
+impl<T: Step> RangeIter<T> {
+    /// `steps` is the distance to the last item, if there is any.
+    #[inline]
+    fn new(first: T, steps: Option<u128>) -> Self {
+        let len = steps.map_or(0, |steps| steps.saturating_add(1));
+        let far_end = steps.filter(|_| len > u64::MAX.into()).map(|steps| first.plus(steps));
+        RangeIter { first, len: len.try_into().unwrap_or(u64::MAX), far_end }
+    }
 
-    fn into_par_iter(self) -> RangeIter<T> {
-        let len = if self.is_empty() { 0 } else { self.start.distance_to(self.end) };
-        RangeIter { first: self.start, len }
+    fn drive_in_parts<S: Sink<T>>(self, sink: &S, run: &mut Run<'_, S::Part>) {
+        let Some(last) = self.far_end else { return sink.run(self, run) };
+        let steps = self.first.distance_to(last);
+        let size = steps / PARTS + 1;
+        nest((0..=(steps / size) as u32).into_par_iter(), sink, run, |part| {
+            let offset = u128::from(part) * size;
+            RangeIter::new(self.first.plus(offset), Some((steps - offset).min(size - 1)))
+        });
     }
 }
 
-impl<T: Integer> IntoParallelIterator for RangeInclusive<T> {
+#[cold]
+#[track_caller]
+fn too_long() -> ! {
+    panic!("length overflow: a range of 2^64 items or more is too long to count")
+}
+
+impl<T: Step> IntoParallelIterator for Range<T> {
     type Iter = RangeIter<T>;
     type Item = T;
 
+    #[inline]
+    fn into_par_iter(self) -> RangeIter<T> {
+        RangeIter::new(self.start, (!self.is_empty()).then(|| self.start.distance_to(self.end) - 1))
+    }
+}
+
+impl<T: Step> IntoParallelIterator for RangeInclusive<T> {
+    type Iter = RangeIter<T>;
+    type Item = T;
+
+    #[inline]
     fn into_par_iter(self) -> RangeIter<T> {
         let first = *self.start();
-        let len =
-            if self.is_empty() { 0 } else { first.distance_to(*self.end()).saturating_add(1) };
-        RangeIter { first, len }
+        RangeIter::new(first, (!self.is_empty()).then(|| first.distance_to(*self.end())))
     }
 }
 
-impl<T: Integer> ParallelIterator for RangeIter<T> {
+impl<T: Step> ParallelIterator for RangeIter<T> {
     type Item = T;
     type Local = ();
+    const IS_FLAT: bool = size_of::<T>() <= size_of::<u64>();
 
+    #[inline]
     fn shape(&self) -> Shape {
         Shape::of(self.len)
     }
 
     #[inline]
     unsafe fn items(&self, (): &mut (), span: Span) -> impl Iterator<Item = T> {
+        // A search may well end sooner. A loop that gets here would leave items out.
+        if size_of::<T>() >= size_of::<u64>() && span.end == u64::MAX && self.far_end.is_some() {
+            too_long();
+        }
         let first = self.first;
-        span.map(move |offset| first.plus(offset))
+        span.map(move |offset| first.plus(offset.into()))
+    }
+
+    #[inline]
+    fn drive<S: Sink<T>>(self, sink: &S, run: &mut Run<'_, S::Part>) {
+        T::drive(self, sink, run);
+    }
+
+    fn opt_len(&self) -> Option<usize> {
+        self.len.try_into().ok().filter(|_| self.far_end.is_none())
     }
 }
 
-impl<T: Integer> IndexedParallelIterator for RangeIter<T> {}
+impl<T: Step> IndexedParallelIterator for RangeIter<T> {
+    #[track_caller]
+    fn exact_len(&self) -> u64 {
+        if self.far_end.is_some() { too_long() } else { self.len }
+    }
+}

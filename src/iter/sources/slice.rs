@@ -1,4 +1,4 @@
-//! Borrowed slices, by element, chunk or window.
+//! Borrowed slices, by element or window.
 
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -19,7 +19,7 @@ pub struct Iter<'a, T> {
 #[derive(Debug)]
 #[must_use = "a parallel iterator does nothing until it is consumed"]
 pub struct IterMut<'a, T> {
-    slice: NonNull<[T]>,
+    pub(super) slice: NonNull<[T]>,
     borrow: PhantomData<&'a mut [T]>,
 }
 
@@ -28,28 +28,23 @@ unsafe impl<T: Send> Send for IterMut<'_, T> {}
 // SAFETY: a shared reference reaches the elements only through `part`, each on one thread.
 unsafe impl<T: Send> Sync for IterMut<'_, T> {}
 
-/// See [`par_chunks`](crate::iter::ParallelSlice::par_chunks).
-#[derive(Debug)]
-#[must_use = "a parallel iterator does nothing until it is consumed"]
-pub struct Chunks<'a, T> {
-    slice: &'a [T],
-    size: usize,
-}
-
-/// See [`par_chunks_mut`](crate::iter::ParallelSliceMut::par_chunks_mut).
-#[derive(Debug)]
-#[must_use = "a parallel iterator does nothing until it is consumed"]
-pub struct ChunksMut<'a, T> {
-    elements: IterMut<'a, T>,
-    size: usize,
-}
-
 /// See [`par_windows`](crate::iter::ParallelSlice::par_windows).
 #[derive(Debug)]
 #[must_use = "a parallel iterator does nothing until it is consumed"]
 pub struct Windows<'a, T> {
     slice: &'a [T],
     size: usize,
+}
+
+/// See [`par_array_windows`](crate::slice::ParallelSlice::par_array_windows).
+#[derive(Debug)]
+#[must_use = "a parallel iterator does nothing until it is consumed"]
+pub struct ArrayWindows<'a, T, const N: usize>(pub(in crate::iter) Windows<'a, T>);
+
+impl<T, const N: usize> Clone for ArrayWindows<'_, T, N> {
+    fn clone(&self) -> Self {
+        ArrayWindows(self.0.clone())
+    }
 }
 
 /// A derived `Clone` would ask for `T: Clone`.
@@ -62,13 +57,13 @@ macro_rules! clone_without_bounds {
         }
     )*};
 }
-clone_without_bounds!(Iter Chunks Windows);
+clone_without_bounds!(Iter Windows);
 
 impl<'a, T> IterMut<'a, T> {
     /// # Safety
     /// The range is in bounds, and overlaps that of no other call.
     #[inline]
-    unsafe fn part(&self, range: Range<usize>) -> &'a mut [T] {
+    pub(super) unsafe fn part(&self, range: Range<usize>) -> &'a mut [T] {
         // SAFETY: the caller's promise.
         unsafe {
             let first = self.slice.cast::<T>().add(range.start);
@@ -77,35 +72,12 @@ impl<'a, T> IterMut<'a, T> {
     }
 }
 
-impl<'a, T> Chunks<'a, T> {
-    #[track_caller]
-    pub(in crate::iter) fn new(slice: &'a [T], size: usize) -> Self {
-        assert!(size > 0, "the chunk size of `par_chunks` is 0: it must be at least 1");
-        Chunks { slice, size }
-    }
-}
-
-impl<'a, T: Send> ChunksMut<'a, T> {
-    #[track_caller]
-    pub(in crate::iter) fn new(slice: &'a mut [T], size: usize) -> Self {
-        assert!(size > 0, "the chunk size of `par_chunks_mut` is 0: it must be at least 1");
-        ChunksMut { elements: slice.into_par_iter(), size }
-    }
-}
-
 impl<'a, T> Windows<'a, T> {
     #[track_caller]
     pub(in crate::iter) fn new(slice: &'a [T], size: usize) -> Self {
-        assert!(size > 0, "the window size of `par_windows` is 0: it must be at least 1");
+        assert!(size > 0, "the window size is 0: it must be at least 1");
         Windows { slice, size }
     }
-}
-
-/// The elements in one chunk of a slice of `len`.
-#[inline]
-fn elements_of(chunk: u64, size: usize, len: usize) -> Range<usize> {
-    let first = chunk as usize * size;
-    first..first + size.min(len - first)
 }
 
 impl<'a, T: Sync> IntoParallelIterator for &'a [T] {
@@ -156,37 +128,6 @@ impl<'a, T: Send> ParallelIterator for IterMut<'a, T> {
     }
 }
 
-impl<'a, T: Sync> ParallelIterator for Chunks<'a, T> {
-    type Item = &'a [T];
-    type Local = ();
-
-    fn shape(&self) -> Shape {
-        Shape::of(self.slice.len().div_ceil(self.size) as u64)
-    }
-
-    #[inline]
-    unsafe fn items(&self, (): &mut (), span: Span) -> impl Iterator<Item = &'a [T]> {
-        let Chunks { slice, size } = *self;
-        span.map(move |chunk| &slice[elements_of(chunk, size, slice.len())])
-    }
-}
-
-impl<'a, T: Send> ParallelIterator for ChunksMut<'a, T> {
-    type Item = &'a mut [T];
-    type Local = ();
-
-    fn shape(&self) -> Shape {
-        Shape::of(self.elements.slice.len().div_ceil(self.size) as u64)
-    }
-
-    #[inline]
-    unsafe fn items(&self, (): &mut (), span: Span) -> impl Iterator<Item = &'a mut [T]> {
-        let (size, len) = (self.size, self.elements.slice.len());
-        // SAFETY: the caller promises that each chunk exists, and is asked for once.
-        span.map(move |chunk| unsafe { self.elements.part(elements_of(chunk, size, len)) })
-    }
-}
-
 impl<'a, T: Sync> ParallelIterator for Windows<'a, T> {
     type Item = &'a [T];
     type Local = ();
@@ -203,8 +144,22 @@ impl<'a, T: Sync> ParallelIterator for Windows<'a, T> {
     }
 }
 
+impl<'a, T: Sync, const N: usize> ParallelIterator for ArrayWindows<'a, T, N> {
+    type Item = &'a [T; N];
+    type Local = ();
+
+    fn shape(&self) -> Shape {
+        self.0.shape()
+    }
+
+    #[inline]
+    unsafe fn items(&self, (): &mut (), span: Span) -> impl Iterator<Item = Self::Item> {
+        let windows = self.0.slice[span.start as usize..].windows(N).take(indices(span).len());
+        windows.map(|window| window.try_into().expect("a window has N elements"))
+    }
+}
+
+impl<T: Sync, const N: usize> IndexedParallelIterator for ArrayWindows<'_, T, N> {}
 impl<T: Sync> IndexedParallelIterator for Iter<'_, T> {}
 impl<T: Send> IndexedParallelIterator for IterMut<'_, T> {}
-impl<T: Sync> IndexedParallelIterator for Chunks<'_, T> {}
-impl<T: Send> IndexedParallelIterator for ChunksMut<'_, T> {}
 impl<T: Sync> IndexedParallelIterator for Windows<'_, T> {}

@@ -1,22 +1,20 @@
 //! Owned items.
 
 use std::fmt;
-use std::marker::PhantomData;
-use std::ops::Range;
-use std::ptr;
 
 use super::indices;
+use super::taken::Taken;
 use crate::iter::engine::{Shape, Span};
 use crate::iter::{IndexedParallelIterator, IntoParallelIterator, ParallelIterator};
 
-/// The items of a `Vec`, an array or another collection, by value.
+/// The items of a `Vec` or another collection, by value.
 #[must_use = "a parallel iterator does nothing until it is consumed"]
 pub struct IntoIter<T> {
     /// After `open` its length is 0, and its buffer holds the items that have not been taken.
     vec: Vec<T>,
 }
 
-// SAFETY: a shared reference reaches the items only through `take`, each on one thread.
+// SAFETY: a shared reference reaches the items only through `taken`, each on one thread.
 unsafe impl<T: Send> Sync for IntoIter<T> {}
 
 impl<T> fmt::Debug for IntoIter<T> {
@@ -35,8 +33,9 @@ impl<T> IntoIter<T> {
     /// # Safety
     /// As for `ParallelIterator::items`.
     #[inline]
-    unsafe fn take(&self, span: Span) -> Taken<'_, T> {
-        Taken { buffer: self.vec.as_ptr().cast_mut(), left: indices(span), borrow: PhantomData }
+    unsafe fn taken(&self, span: Span) -> Taken<'_, T> {
+        // SAFETY: the caller's promise.
+        unsafe { Taken::new(self.vec.as_ptr().cast_mut(), indices(span)) }
     }
 }
 
@@ -66,12 +65,12 @@ impl<T: Send> ParallelIterator for IntoIter<T> {
     #[inline]
     unsafe fn items(&self, (): &mut (), span: Span) -> impl Iterator<Item = T> {
         // SAFETY: the caller's promise.
-        unsafe { self.take(span) }
+        unsafe { self.taken(span) }
     }
 
     unsafe fn discard(&self, span: Span) {
         // SAFETY: the caller's promise.
-        drop(unsafe { self.take(span) });
+        drop(unsafe { self.taken(span) });
     }
 
     fn into_vec(self) -> Vec<T> {
@@ -80,37 +79,3 @@ impl<T: Send> ParallelIterator for IntoIter<T> {
 }
 
 impl<T: Send> IndexedParallelIterator for IntoIter<T> {}
-
-/// Moves items out of a buffer.
-struct Taken<'a, T> {
-    buffer: *mut T,
-    /// Invariant: this value owns the items at these indices.
-    left: Range<usize>,
-    borrow: PhantomData<&'a mut T>,
-}
-
-impl<T> Iterator for Taken<'_, T> {
-    type Item = T;
-
-    #[inline]
-    fn next(&mut self) -> Option<T> {
-        // SAFETY: the index has just left `left`.
-        self.left.next().map(|index| unsafe { self.buffer.add(index).read() })
-    }
-
-    #[inline]
-    fn size_hint(&self) -> (usize, Option<usize>) {
-        self.left.size_hint()
-    }
-}
-
-impl<T> Drop for Taken<'_, T> {
-    #[inline]
-    fn drop(&mut self) {
-        // SAFETY: the invariant of `left`.
-        unsafe {
-            let first = self.buffer.add(self.left.start);
-            ptr::slice_from_raw_parts_mut(first, self.left.len()).drop_in_place();
-        }
-    }
-}

@@ -1,0 +1,139 @@
+//! Adaptors that take their items from two places in turn.
+
+use std::fmt;
+
+use super::{adaptor, item_at, one_by_one, open_both, total};
+use crate::iter::engine::{Run, Shape, Sink, Span};
+use crate::iter::indexed::Unvisited;
+use crate::iter::seed::Seed;
+use crate::iter::{IndexedParallelIterator, IntoParallelIterator, ParallelIterator};
+
+adaptor!(IndexedParallelIterator::interleave -> Interleave<P, Q> { other: Q, lens: (u64, u64) });
+
+/// See [`interleave_shortest`](IndexedParallelIterator::interleave_shortest).
+pub type InterleaveShortest<P, Q> = Interleave<P, Q>;
+
+impl<P, Q> Interleave<P, Q> {
+    /// How many items each side yields before this position.
+    #[inline]
+    fn before(&self, position: u64) -> (u64, u64) {
+        let second = (position / 2).min(self.lens.1).max(position.saturating_sub(self.lens.0));
+        (position - second, second)
+    }
+}
+
+impl<P, Q> ParallelIterator for Interleave<P, Q>
+where
+    P: IndexedParallelIterator,
+    Q: IndexedParallelIterator<Item = P::Item>,
+{
+    type Item = P::Item;
+    type Local = (P::Local, Q::Local);
+
+    fn shape(&self) -> Shape {
+        Shape { len: total(self.lens.0, self.lens.1), ..self.base.shape().and(self.other.shape()) }
+    }
+
+    unsafe fn open(&mut self, len: u64) {
+        let lens = self.before(len);
+        // SAFETY: the caller's promise.
+        unsafe { open_both((&mut self.base, lens.0), (&mut self.other, lens.1)) }
+    }
+
+    #[inline]
+    unsafe fn items(&self, local: &mut Self::Local, span: Span) -> impl Iterator<Item = P::Item> {
+        let (paired, is_first_longer) = (self.lens.0.min(self.lens.1), self.lens.0 > self.lens.1);
+        let item = move |position: u64| {
+            let (is_first, index) = match position / 2 < paired {
+                true => (position.is_multiple_of(2), position / 2),
+                false => (is_first_longer, position - paired),
+            };
+            // SAFETY: `one_by_one` gives up the position, which is this one of that side.
+            unsafe {
+                match is_first {
+                    true => item_at(&self.base, &mut local.0, index),
+                    false => item_at(&self.other, &mut local.1, index),
+                }
+            }
+        };
+        // SAFETY: the caller's promise.
+        unsafe { one_by_one(self, span, item) }
+    }
+
+    unsafe fn discard(&self, span: Span) {
+        let (start, end) = (self.before(span.start), self.before(span.end));
+        let _first = Unvisited { source: &self.base, span: start.0..end.0 };
+        let _second = Unvisited { source: &self.other, span: start.1..end.1 };
+    }
+}
+
+impl<P, Q> IndexedParallelIterator for Interleave<P, Q>
+where
+    P: IndexedParallelIterator,
+    Q: IndexedParallelIterator<Item = P::Item>,
+{
+}
+
+/// See [`ParallelIterator::intersperse`].
+#[must_use = "a parallel iterator does nothing until it is consumed"]
+pub struct Intersperse<P: ParallelIterator> {
+    pub(in crate::iter) base: P,
+    pub(in crate::iter) separator: Seed<P::Item>,
+}
+
+impl<P: ParallelIterator<Item: Clone>> ParallelIterator for Intersperse<P> {
+    type Item = P::Item;
+    /// With a clone to make the separators from, without a lock.
+    type Local = (P::Local, Option<P::Item>);
+    const IS_FLAT: bool = P::IS_FLAT && P::YIELD.is_one();
+
+    fn shape(&self) -> Shape {
+        let base = self.base.shape();
+        let (min_len, max_len) = (base.min_len.saturating_mul(2), base.max_len.saturating_mul(2));
+        Shape { len: total(base.len, base.len.saturating_sub(1)), min_len, max_len, ..base }
+    }
+
+    unsafe fn open(&mut self, len: u64) {
+        // SAFETY: the caller's promise.
+        unsafe { self.base.open(len.div_ceil(2)) }
+    }
+
+    #[inline]
+    unsafe fn items(&self, local: &mut Self::Local, span: Span) -> impl Iterator<Item = P::Item> {
+        let item = move |position: u64| match position % 2 {
+            // SAFETY: `one_by_one` gives up the position, which is this one of the base.
+            0 => unsafe { item_at(&self.base, &mut local.0, position / 2) },
+            _ => local.1.get_or_insert_with(|| self.separator.get()).clone(),
+        };
+        // SAFETY: the caller's promise.
+        unsafe { one_by_one(self, span, item) }
+    }
+
+    unsafe fn discard(&self, span: Span) {
+        // SAFETY: the caller's promise.
+        unsafe { self.base.discard(span.start.div_ceil(2)..span.end.div_ceil(2)) }
+    }
+
+    fn drive<S: Sink<P::Item>>(self, sink: &S, run: &mut Run<'_, S::Part>) {
+        if const { Self::IS_FLAT } {
+            return sink.run(self, run);
+        }
+        // Which item is the first is known only once all before it have been looked for.
+        let base = self.base.into_vec().into_par_iter();
+        sink.run(Intersperse { base, separator: self.separator }, run);
+    }
+}
+
+impl<P: IndexedParallelIterator<Item: Clone>> IndexedParallelIterator for Intersperse<P> {}
+
+impl<P: ParallelIterator<Item: Clone> + Clone> Clone for Intersperse<P> {
+    fn clone(&self) -> Self {
+        Intersperse { base: self.base.clone(), separator: self.separator.clone() }
+    }
+}
+
+impl<P: ParallelIterator + fmt::Debug> fmt::Debug for Intersperse<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Intersperse").field("base", &self.base).finish_non_exhaustive()
+    }
+}
