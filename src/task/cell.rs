@@ -148,7 +148,6 @@ unsafe impl Sync for TaskRef {}
 pub(super) struct Claim<'a> {
     pub(super) task: &'a TaskRef,
     pub(super) service: &'a Service,
-    is_watched: bool,
 }
 
 /// The reference that stands for a task in its pool's queue. It exists only while the pool does.
@@ -237,7 +236,7 @@ impl TaskRef {
         // SAFETY: a pinned claim holds the queue's entry in place.
         let hold = || unsafe { self.service() };
         let Some(service) = self.header().state.claim_pinned(hold) else { return false };
-        resolve(Claim { task: self, service: &service, is_watched: true });
+        resolve(Claim { task: self, service: &service });
         true
     }
 
@@ -294,10 +293,9 @@ impl Queued {
     pub(super) fn claim(&mut self, resolve: impl FnOnce(Claim<'_>)) {
         let Some(task) = self.0.take() else { return };
         let header = task.header();
-        let is_watched = !header.state.is_untouched_and_sole();
-        if !is_watched || header.state.claim() {
+        if header.state.claim() {
             // SAFETY: the type's invariant.
-            resolve(Claim { task: &task, service: unsafe { &*header.service }, is_watched });
+            resolve(Claim { task: &task, service: unsafe { &*header.service } });
         }
     }
 }
@@ -309,7 +307,7 @@ impl<'a> Claim<'a> {
         let conclude = self.task.header().vtable.conclude;
         // SAFETY: the claim gives this thread the stage, and is used up.
         let fate = unsafe { conclude(self.task.0, &self.service.registry, error) };
-        Concluded { fate, handle: self.is_watched.then(|| self.task.header()) }
+        Concluded { fate, header: self.task.header() }
     }
 }
 
@@ -317,15 +315,14 @@ impl<'a> Claim<'a> {
 #[must_use]
 pub(super) struct Concluded<'a> {
     pub(super) fate: Fate,
-    handle: Option<&'a Header>,
+    header: &'a Header,
 }
 
 impl Concluded<'_> {
     #[inline]
     pub(super) fn publish(self) {
-        if let Some(header) = self.handle
-            && header.state.resolve()
-        {
+        let header = self.header;
+        if header.state.resolve() {
             // SAFETY: `resolve` has given this thread the slot.
             event::wake(unsafe { header.replace_waker(None) });
         }

@@ -189,7 +189,9 @@ impl<'a> Claim<'a> {
         }
         let concluded = self.conclude(None);
         if let Some((sample, started_at)) = timing {
-            service.run_time.record(clock::now() - started_at, sample.weight);
+            let run_time = clock::now() - started_at;
+            service.run_time.record(run_time, sample.weight);
+            service.note_task_time(run_time);
         }
         hooks.after_task.iter().for_each(|hook| registry.guard(|| hook(info, concluded.fate)));
         service.tell_breaker(extras, Some(concluded.fate));

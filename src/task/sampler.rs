@@ -22,8 +22,6 @@ pub(super) struct Sampler {
     skip_mask: Hint,
     /// When the last task was timed, if they are sparse, or else when the last burst began.
     mark: Hint,
-    /// The recent time from one task to the next.
-    pace: Hint,
 }
 
 impl Sampler {
@@ -39,11 +37,6 @@ impl Sampler {
         self.skip_mask.get() != 0
     }
 
-    /// The time from one task to the next, once there have been enough to tell.
-    pub(super) fn pace(&self) -> Option<Nanos> {
-        Some(self.pace.get()).filter(|&pace| pace > 0)
-    }
-
     #[inline(never)]
     fn take(&self, number: u64, weight: u64, now: Nanos) -> Sample {
         let span = if weight == 1 { BURST_TASKS } else { SPARSE };
@@ -51,7 +44,6 @@ impl Sampler {
             let elapsed = now.saturating_sub(self.mark.get());
             let is_fast = number > 0 && elapsed < BURST_TIME / BURST_TASKS * span;
             self.mark.set(now);
-            self.pace.set(if number > 0 { elapsed / span } else { 0 });
             if is_fast != (weight > 1) {
                 self.skip_mask.set(if is_fast { SPARSE - 1 } else { 0 });
             }

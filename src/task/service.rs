@@ -42,6 +42,8 @@ pub(crate) struct Service {
     pub(super) sampler: CachePadded<Sampler>,
     pub(crate) queue_wait: CachePadded<Recorder>,
     pub(crate) run_time: CachePadded<Recorder>,
+    /// How long the shorter of the recent tasks ran.
+    pub(super) task_time: CachePadded<Hint>,
     /// Nanoseconds that submitters have spent blocked.
     pub(crate) blocked_time: CachePadded<Hint>,
     /// Tasks resolved behind the queue's back since it was last cleared of them.
@@ -70,6 +72,7 @@ impl Service {
             sampler: CachePadded::default(),
             queue_wait: CachePadded::default(),
             run_time: CachePadded::default(),
+            task_time: CachePadded::default(),
             blocked_time: CachePadded::default(),
             spent: CachePadded::default(),
         }

@@ -112,10 +112,9 @@ impl Carver {
     #[cold]
     fn start_slab(&self) {
         self.leave_slab();
-        // SAFETY: the layout is not empty, and is aligned for the count. Zeroing claims all of
-        // the slab's cache lines at once, and not one for each task.
+        // SAFETY: the layout is not empty, and is aligned for the count.
         unsafe {
-            let Some(slab) = NonNull::new(alloc::alloc_zeroed(LAYOUT).cast::<Count>()) else {
+            let Some(slab) = NonNull::new(alloc::alloc(LAYOUT).cast::<Count>()) else {
                 alloc::handle_alloc_error(LAYOUT)
             };
             slab.write(Count(AtomicUsize::new(CARVER), MaybeUninit::uninit()));

@@ -25,14 +25,6 @@ impl TaskState {
         TaskState(AtomicUsize::new(2 * REFERENCE))
     }
 
-    /// Whether the task is unclaimed and the caller has the only reference, so that it can skip
-    /// the rest of the protocol.
-    #[inline]
-    pub(crate) fn is_untouched_and_sole(&self) -> bool {
-        // Acquire: pairs with the Release in `release`, so the others' accesses are over.
-        self.0.load(Ordering::Acquire) == REFERENCE
-    }
-
     /// The queue's claim. It returns once no other thread needs the pool.
     #[inline]
     pub(crate) fn claim(&self) -> bool {

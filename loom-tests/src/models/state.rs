@@ -38,19 +38,6 @@ fn last_reference_frees() {
     });
 }
 
-#[test]
-fn sole_reference_sees_what_the_handle_did() {
-    Model::unbounded().check(|| {
-        let (state, task) = (TaskState::new(), Task::new());
-        let queue = || _ = state.is_untouched_and_sole().then(|| task.assert_done());
-        let handle = || {
-            task.run();
-            assert!(!unsafe { TaskState::release(&state) });
-        };
-        race(&[&queue, &handle]);
-    });
-}
-
 /// The queue's entry keeps the pool alive, and the pool may go as soon as `claim` returns.
 #[test]
 fn one_claim_wins_and_the_pool_outlives_the_pin() {
