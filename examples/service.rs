@@ -1,4 +1,5 @@
 //! A web service that hands CPU-heavy jobs to a bounded pool, and sheds what it cannot take.
+//! A batch of low priority shares the pool, and gives way to every request.
 //!
 //! ```text
 //! cargo run --release --all-features --example service -- 127.0.0.1:9464
@@ -7,14 +8,18 @@
 //! | path | answer |
 //! |---|---|
 //! | `/`, `/primes/{below}` | a count of primes; 503 if the queue is full; 504 after the deadline |
+//! | `POST /batch/{below}` | the temporary file to which a new batch writes a table of counts |
 //! | `/metrics` | the page for Prometheus |
 //! | `/stats` | the same as a table |
 //!
 //! It makes a little load of its own until the first real job comes. Ctrl-C drains it.
 
+use std::fs::File;
+use std::io::{self, Write};
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Context;
@@ -22,12 +27,14 @@ use axum::Router;
 use axum::extract::{Path, State};
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
-use axum::routing::get;
+use axum::routing::{get, post};
 use leafcutter::observe::Metrics;
 use leafcutter::observe::prometheus_client::encoding::prometheus_text;
 use leafcutter::observe::prometheus_client::registry::Registry;
 use leafcutter::prelude::*;
-use leafcutter::{CancelToken, Cancelled, Pinning, Pool, Stats, TaskError, checkpoint};
+use leafcutter::{CancelToken, Cancelled, Pinning, Pool, Priority, Stats, Task, TaskError};
+use leafcutter::{blocking, checkpoint};
+use tempfile::{NamedTempFile, TempPath};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
@@ -45,6 +52,8 @@ struct Service {
     registry: Registry,
     /// Cancelled by the first real job, so that from then on the counts are the clients' alone.
     own_load: CancelToken,
+    /// The latest batch. Dropping it cancels the task and deletes the file.
+    batch: Mutex<Option<(Task<()>, TempPath)>>,
 }
 
 type Answer = (StatusCode, String);
@@ -56,13 +65,13 @@ impl Service {
         pool.set_queue_capacity(QUEUE_PER_THREAD * pool.current_num_threads())?;
         let mut registry = Registry::default();
         Metrics::register(&mut registry).add(pool.observer())?;
-        Ok(Service { pool, registry, own_load: CancelToken::new() })
+        Ok(Service { pool, registry, own_load: CancelToken::new(), batch: Mutex::default() })
     }
 
     /// Neither the submission nor the wait blocks the runtime's thread.
     async fn answer(&self, below: u32) -> Answer {
-        let task = match self.pool.task().timeout(DEADLINE).try_submit(move || count_primes(below))
-        {
+        let count = move || count_primes(0..below);
+        let task = match self.pool.task().timeout(DEADLINE).try_submit(count) {
             Ok(task) => task,
             Err(refusal) => return (StatusCode::SERVICE_UNAVAILABLE, format!("{refusal}\n")),
         };
@@ -76,17 +85,50 @@ impl Service {
     }
 }
 
-/// Spreads over idle workers, and stops at the deadline.
-fn count_primes(below: u32) -> Result<usize, Cancelled> {
+/// Spreads over idle workers, pauses for more urgent work, and stops when it is cancelled.
+fn count_primes(numbers: Range<u32>) -> Result<usize, Cancelled> {
     const BLOCK: u32 = 1024;
     let is_prime = |n: &u32| *n >= 2 && (2..=n.isqrt()).all(|factor| !n.is_multiple_of(factor));
     let primes = AtomicUsize::new(0);
-    (0..below.div_ceil(BLOCK)).into_par_iter().try_for_each(|block| {
-        let numbers = (block * BLOCK..below).take(BLOCK as usize);
-        primes.fetch_add(numbers.filter(is_prime).count(), Ordering::Relaxed);
+    (0..(numbers.end - numbers.start).div_ceil(BLOCK)).into_par_iter().try_for_each(|block| {
+        let block = (numbers.start + block * BLOCK..numbers.end).take(BLOCK as usize);
+        primes.fetch_add(block.filter(is_prime).count(), Ordering::Relaxed);
         checkpoint()
     })?;
     Ok(primes.into_inner())
+}
+
+/// Writes the count of primes below each multiple of `USUAL_JOB`.
+fn write_table(mut file: File, below: u32) -> io::Result<()> {
+    let mut primes = 0;
+    for start in (0..below).step_by(USUAL_JOB as usize) {
+        let end = below.min(start.saturating_add(USUAL_JOB));
+        primes += count_primes(start..end)?;
+        // Another thread works in this one's place while the disk is busy.
+        blocking(|| writeln!(file, "{end} {primes}").and_then(|()| file.sync_data()))?;
+    }
+    Ok(())
+}
+
+/// Starts a batch in the place of the last one.
+async fn batch(State(service): State<Arc<Service>>, Path(below): Path<u32>) -> Answer {
+    service.own_load.cancel();
+    let (file, path) = match NamedTempFile::new() {
+        Ok(file) => file.into_parts(),
+        Err(error) => return (StatusCode::INTERNAL_SERVER_ERROR, format!("{error}\n")),
+    };
+    let work = move || match write_table(file, below) {
+        Ok(()) => println!("the batch is done"),
+        Err(error) => eprintln!("the batch stopped: {error}"),
+    };
+    match service.pool.task().priority(Priority::Low).try_submit(work) {
+        Ok(task) => {
+            let answer = (StatusCode::ACCEPTED, format!("{}\n", path.display()));
+            *service.batch.lock().unwrap() = Some((task.cancel_on_drop(), path));
+            answer
+        }
+        Err(refusal) => (StatusCode::SERVICE_UNAVAILABLE, format!("{refusal}\n")),
+    }
 }
 
 async fn job(State(service): State<Arc<Service>>, below: Option<Path<u32>>) -> Answer {
@@ -121,7 +163,7 @@ async fn make_own_load(service: Arc<Service>) {
 }
 
 /// Listens from the call on, and not only from the first poll.
-fn ctrl_c() -> std::io::Result<impl Future<Output = ()>> {
+fn ctrl_c() -> io::Result<impl Future<Output = ()>> {
     #[cfg(unix)]
     let mut signals = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::interrupt())?;
     #[cfg(windows)]
@@ -145,24 +187,25 @@ pub async fn serve(listener: TcpListener) -> anyhow::Result<Stats> {
     let routes = Router::new()
         .route("/", get(job))
         .route("/primes/{below}", get(job))
+        .route("/batch/{below}", post(batch))
         .route("/metrics", get(metrics))
         .route("/stats", get(stats))
         .with_state(Arc::clone(&service));
-    let (drain, draining) = tokio::sync::oneshot::channel::<()>();
-    let server = axum::serve(listener, routes).with_graceful_shutdown(async { _ = draining.await });
+    let draining = CancelToken::new();
+    let server = axum::serve(listener, routes).with_graceful_shutdown(draining.cancelled());
     let server = tokio::spawn(server.into_future());
     let own_load = tokio::spawn(make_own_load(Arc::clone(&service)));
 
     interrupted.await;
     println!("draining");
     own_load.abort();
-    drop(drain);
-    // First the requests under way get their answers, and then the pool ends what is left.
+    draining.cancel();
+    // First the requests under way get their answers, and then the pool cancels what is left.
     match tokio::time::timeout(GRACE, server).await {
         Ok(served) => served??,
         Err(_) => eprintln!("closing the connections that are still open after {GRACE:?}"),
     }
-    service.pool.shutdown_async().await;
+    service.pool.shutdown_now_async().await;
     Ok(service.pool.stats())
 }
 

@@ -19,8 +19,12 @@ struct Client(SocketAddr);
 
 impl Client {
     fn send(&self, path: &str) -> TcpStream {
+        self.request("GET", path)
+    }
+
+    fn request(&self, method: &str, path: &str) -> TcpStream {
         let mut stream = TcpStream::connect(self.0).unwrap();
-        stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).unwrap();
+        stream.write_all(format!("{method} {path} HTTP/1.0\r\n\r\n").as_bytes()).unwrap();
         stream
     }
 
@@ -39,7 +43,7 @@ fn answer(mut stream: TcpStream) -> (u16, String) {
 }
 
 #[test]
-fn it_answers_sheds_times_out_and_drains() {
+fn it_answers_beside_a_batch_sheds_times_out_and_drains() {
     watchdog(|| {
         let runtime = Runtime::new().unwrap();
         let listener = runtime.block_on(service::listen("127.0.0.1:0")).unwrap();
@@ -65,7 +69,19 @@ fn it_answers_sheds_times_out_and_drains() {
         let after = counts();
         assert_eq!([after[0] - before[0], after[1] - before[1]], seen);
 
-        let under_way = client.send(ENDLESS_JOB);
+        let batch = |path| {
+            let (status, file) = answer(client.request("POST", path));
+            assert_eq!(status, 202);
+            move || std::fs::read_to_string(file.trim_end())
+        };
+        let short = batch("/batch/150000");
+        until(|| short().unwrap() == "100000 9592\n150000 13848\n");
+        let endless = batch("/batch/4294967295");
+        assert!(short().is_err());
+        until(|| endless().unwrap().starts_with("100000 9592\n"));
+        assert_eq!(answer(client.send("/primes/10000")), (200, "1229\n".into()));
+
+        let (after, under_way) = (counts(), client.send(ENDLESS_JOB));
         until(|| counts()[0] > after[0]);
         // SAFETY: the call touches no memory, and the service handles the signal.
         assert_eq!(unsafe { libc::raise(libc::SIGINT) }, 0);
