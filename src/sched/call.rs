@@ -6,7 +6,8 @@ use super::fork::deque::{End, Fork};
 use super::fork::frame::Join;
 use super::fork::latch::Latch;
 use super::idle::counts::Work;
-use super::tuning::{PATIENCE, SPIN_FOR_RESULT};
+use super::result_spin::spin_for_result;
+use super::tuning::PATIENCE;
 use super::wait::Waiter;
 use super::{Local, Registry, current, enter, pause};
 use crate::sys::clock;
@@ -61,8 +62,9 @@ fn await_call(registry: &Registry, call: Fork, latch: &Latch, mut is_suspect: bo
     }
     pause::request(registry, current::context().priority);
     let mut waiter = Waiter::new(registry, latch);
-    if current::locals().next().is_none() {
-        registry.spin(SPIN_FOR_RESULT, |_| latch.is_open().then_some(()));
+    spin_for_result(|budget| registry.spin(budget, |_| latch.is_open().then_some(())).is_some());
+    if !latch.is_open() {
+        registry.release_cpu();
     }
     while !latch.is_open() {
         waiter.deadline = is_suspect.then(|| clock::now() + PATIENCE);

@@ -18,6 +18,7 @@ mod producer;
 mod queues;
 mod registry;
 mod remote;
+pub(crate) mod result_spin;
 pub(crate) mod root;
 pub(crate) mod steal;
 pub(crate) mod tuning;

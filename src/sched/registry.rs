@@ -302,6 +302,11 @@ impl Registry {
         self.producer_cpu.update(cpu::tag(cpu::current()));
     }
 
+    /// Undoes `reserve_cpu`, for a thread that is about to sleep until its work is done.
+    pub(crate) fn release_cpu(&self) {
+        self.producer_cpu.update(0);
+    }
+
     /// Follows the publishing of forks that were made in or above `context`.
     #[inline]
     pub(crate) fn notify_forks(&self, context: &Context) {

@@ -11,7 +11,7 @@ use super::{TaskError, block_on};
 use crate::sched::awaited::{demand_drain, demand_task};
 use crate::sched::idle::suspend::Lend;
 use crate::sched::job::Job;
-use crate::sched::tuning::SPIN_FOR_RESULT;
+use crate::sched::result_spin::spin_for_result;
 use crate::sched::{Local, current};
 use crate::sys::clock::{self, Nanos};
 
@@ -31,8 +31,6 @@ pub struct Task<T> {
     /// Whether a waker was left with the task, and not withdrawn.
     has_left_waker: bool,
     cancels_on_drop: bool,
-    /// Whether the pool left a CPU free at the submit call. If not, polling would hold up a worker.
-    may_poll: bool,
     /// The value was `Send` when it was submitted, and no reference to it is ever given out.
     value: PhantomData<fn() -> T>,
 }
@@ -41,8 +39,8 @@ impl<T> Task<T> {
     /// # Safety
     /// The task returns a `T`, and has no other handle.
     #[inline]
-    pub(super) unsafe fn new(task: TaskRef, may_poll: bool) -> Task<T> {
-        Task { task, has_left_waker: false, cancels_on_drop: false, may_poll, value: PhantomData }
+    pub(super) unsafe fn new(task: TaskRef) -> Task<T> {
+        Task { task, has_left_waker: false, cancels_on_drop: false, value: PhantomData }
     }
 
     /// Waits for the task's value.
@@ -63,11 +61,14 @@ impl<T> Task<T> {
     }
 
     fn wait(&mut self, deadline: Option<Nanos>) -> Option<Result<T, TaskError>> {
-        if self.may_poll && current::locals().next().is_none() && !self.is_finished() {
-            let until = deadline.unwrap_or(Nanos::MAX).min(clock::now() + SPIN_FOR_RESULT);
-            while !self.is_finished() && clock::now() < until {
-                std::hint::spin_loop();
-            }
+        if !self.is_finished() {
+            spin_for_result(|budget| {
+                let until = deadline.unwrap_or(Nanos::MAX).min(clock::now() + budget);
+                while !self.is_finished() && clock::now() < until {
+                    std::hint::spin_loop();
+                }
+                self.is_finished()
+            });
         }
         self.take().or_else(|| self.sleep(deadline))
     }
@@ -78,6 +79,7 @@ impl<T> Task<T> {
         let (service, task) = (unsafe { self.task.service_if_queued() }, self.task.clone());
         let _listed = service.as_ref().map(|service| {
             let task = task.clone();
+            service.registry.release_cpu();
             demand_task(&service.registry, task.key(), Job::new(move || task.start_ahead()))
         });
         // The rest of a loop whose items wait for another pool must not start, but jobs may.

@@ -10,7 +10,7 @@ use super::cell::{Extras, TaskRef};
 use super::{CancelToken, Refusal, Service, SubmitError, Task, TaskInfo};
 use crate::sched::job::Job;
 use crate::sched::{Priority, jobs};
-use crate::sys::{self, clock};
+use crate::sys::clock;
 
 /// Says which of a task's values are failures. See [`Submission::fallible`].
 pub trait Judge<T>: sealed::Sealed {
@@ -264,10 +264,8 @@ impl Request<'_> {
         } else {
             entry.claim(|claim| claim.bypass());
         }
-        let registry = &service.registry;
-        let has_free_cpu = sys::SPINS && registry.permits.counts().held() < registry.settings.cpus;
         // SAFETY: this is the task's one handle, and `T` is its closure's.
-        Ok(unsafe { Task::new(handle, has_free_cpu) })
+        Ok(unsafe { Task::new(handle) })
     }
 }
 
