@@ -19,9 +19,12 @@ const LARGEST_KEPT_ITEM: usize = 32;
 /// balance to 0.4% of its length.
 const LEAVES: u64 = 256;
 
-/// Positions in a leaf that hide the cost of closing it, which is that of 50 additions, and of
-/// beginning it with the identity, which lets its blocks stay aligned.
+/// Positions in a leaf that hide the cost of closing it, which is that of 50 additions.
 const LONG_LEAF: u64 = 128;
+
+/// Positions in a leaf that hide one more operation. It begins with the identity, so that a vector
+/// loop has no odd items left over.
+const ALIGNED_LEAF: u64 = 16;
 
 /// The most positions in a leaf that ranges may split, as each item that is kept must move to
 /// another core. Other leaves have at most a quarter of this.
@@ -125,8 +128,9 @@ struct Earlier<T> {
 impl<T> Forest<T> {
     #[inline]
     fn earlier(&mut self) -> &mut Earlier<T> {
+        let subtrees = || Vec::with_capacity(LEAVES.ilog2() as usize);
         self.earlier
-            .get_or_insert_with(|| Box::new(Earlier { kept: Vec::new(), subtrees: Vec::new() }))
+            .get_or_insert_with(|| Box::new(Earlier { kept: Vec::new(), subtrees: subtrees() }))
     }
 }
 
@@ -149,12 +153,13 @@ impl<'a, O> Tree<'a, O> {
         let leaf = if operation.is_cheap() {
             long.max(LONG_LEAF)
         } else {
-            // One thread combines a leaf's items. Half the root of a short loop's length is a
-            // compromise between operations that are cheap and those that need sharing.
-            let short = 1 << len.max(8).ilog2().div_ceil(2).min(LONG_LEAF.ilog2() + 1) >> 1;
+            // One thread combines a leaf's items, and the operation may need sharing. So a short
+            // loop has about as many leaves as a leaf has items, and at least 16.
+            let bits = len.max(2).ilog2();
+            let short = LONG_LEAF.min(1 << bits.div_ceil(2).min(bits.saturating_sub(4)).max(1));
             long.max(short).min(1 << max_len.max(min_len).ilog2())
         };
-        let uses_identity = operation.is_cheap() || (P::YIELD.is_one() && leaf >= LONG_LEAF);
+        let uses_identity = operation.is_cheap() || (P::YIELD.is_one() && leaf >= ALIGNED_LEAF);
         Tree { operation, leaf, min_len, uses_identity }
     }
 

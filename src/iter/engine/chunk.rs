@@ -12,7 +12,7 @@ pub(super) struct Cursor<'a> {
     /// The positions that have not been handed to an iterator.
     pub(super) span: Span,
     /// Positions between two polls.
-    pub(super) block: u64,
+    pub(super) block: u32,
     pub(super) poll: Poll<'a>,
 }
 
@@ -167,7 +167,7 @@ impl<P: ParallelIterator> Chunk<'_, '_, P> {
             }
         }
         loop {
-            acc = visit(source, local, start.advance(block.min(end - start.at)), acc)?;
+            acc = visit(source, local, start.advance(u64::from(block).min(end - start.at)), acc)?;
             if start.at >= end || poll.interrupts(start.at) {
                 return Continue(acc);
             }

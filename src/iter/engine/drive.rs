@@ -3,7 +3,8 @@
 use std::cell::RefCell;
 
 use super::chunk::{Chunk, Cursor, Poll};
-use super::shared::{self, Pipeline};
+use super::lead::{Needs, lead};
+use super::shared::Pipeline;
 use super::stop::{Outer, Stop};
 use super::{Consumer, Run, Span, resident};
 use crate::iter::ParallelIterator;
@@ -37,14 +38,13 @@ impl<Part: Send> Run<'_, Part> {
         // SAFETY: the only call.
         unsafe { flat.open(shape.len) };
         let typed = Typed { source: &flat, consumer };
+        let front = C::STAYS_IN_FRONT && shape.min_len == 1;
+        let needs = Needs { state: Typed::<P, C>::HAS_STATE, front };
         // SAFETY: the positions are those of `open`.
         unsafe {
             match self.outer {
                 Some(outer) if shape.len == 1 => typed.feed_only_position(&mut self.part, outer),
-                _ if C::STAYS_IN_FRONT && shape.min_len == 1 => {
-                    shared::lead_in_front(&typed, shape, Typed::<P, C>::HAS_STATE, self);
-                }
-                _ => shared::lead(&typed, shape, Typed::<P, C>::HAS_STATE, None, self),
+                _ => lead(&typed, &shape, needs, self),
             }
         }
     }

@@ -12,6 +12,7 @@ mod chunk;
 mod claim;
 mod drive;
 mod front;
+mod lead;
 mod nest;
 mod pace;
 mod resident;
@@ -19,6 +20,7 @@ mod runner;
 mod shared;
 mod stop;
 mod team;
+mod untimed;
 
 use std::ops::Range;
 

@@ -1,9 +1,6 @@
 //! How long a thread's next chunk is, and how often it polls, by what the last items cost.
 
-use std::cell::Cell;
-
 use crate::sys::clock::{self, Nanos};
-use crate::{sys, unwind};
 
 /// How long a chunk should take. Offering the rest and timing it then cost under 1%.
 const CHUNK_TIME: Nanos = 25_000;
@@ -19,7 +16,7 @@ pub(super) const SHORT_TIME: Nanos = 750;
 const BLOCKS: u64 = 256;
 
 /// Positions in the shortest block: what a vector loop with a long body takes in one turn.
-const SHORTEST_BLOCK: u64 = 16;
+pub(super) const SHORTEST_BLOCK: u64 = 16;
 
 /// Nanoseconds for an item under which polling costs a tenth or more. Slower items run in blocks
 /// only where that proves a quarter faster.
@@ -28,23 +25,12 @@ const TINY_ITEM: f32 = 5.0;
 /// The most that a chunk grows over the one before it, whose items may not have been typical.
 const GROWTH: u64 = 16;
 
-/// Positions in a loop so short that, if it is cheap, timing it would double its cost.
-pub(super) const SHORT_LOOP: u64 = 256;
-
-sys::local! {
-    /// The `inner_cost` of the chunk that the thread is running, and the positions in the loops
-    /// that its items have begun.
-    static ENCLOSING: Cell<(f32, u64)> = Cell::new((f32::INFINITY, 0));
-}
-
 /// What a thread knows about the cost of its next items.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Basis {
     /// Too few have run to tell.
     Probing,
     Measured,
-    /// The loop is taken to be cheap, and is not timed unless another thread interrupts it.
-    Assumed,
 }
 
 #[derive(Clone, Copy)]
@@ -58,39 +44,15 @@ pub(super) struct Pace {
     cost: f32,
     /// The latest cost of the way that is not in use, polled or in blocks, or 0 if it is untried.
     other_cost: f32,
-    /// The most that a position of the loops inside the items has cost, on average.
-    inner_cost: f32,
     pub(super) basis: Basis,
 }
 
 impl Pace {
-    pub(super) const UNKNOWN: Pace = Pace {
-        size: 1,
-        block: 1,
-        cost: f32::INFINITY,
-        other_cost: 0.0,
-        inner_cost: f32::INFINITY,
-        basis: Basis::Probing,
-    };
-
-    /// The pace at which a loop begins. A thread `is_quiet` if its forks have lately come too fast
-    /// to publish, and nobody is asking for one.
-    #[inline]
-    pub(super) fn first(len: u64, is_quiet: bool) -> Pace {
-        let assumed = Pace { size: len, basis: Basis::Assumed, ..Pace::UNKNOWN };
-        let (cost, positions) = ENCLOSING.with(Cell::get);
-        ENCLOSING.with(|enclosing| enclosing.set((cost, positions.saturating_add(len))));
-        if cost * (len as f32) < SPLIT_TIME as f32 {
-            Pace { block: if cost < TINY_ITEM { block_for(len, cost) } else { 1 }, ..assumed }
-        } else if is_quiet && len <= SHORT_LOOP {
-            assumed
-        } else {
-            Pace::UNKNOWN
-        }
-    }
+    pub(super) const UNKNOWN: Pace =
+        Pace { size: 1, block: 1, cost: f32::INFINITY, other_cost: 0.0, basis: Basis::Probing };
 
     /// The pace that follows a lap in a loop of `len` positions.
-    pub(super) fn after(self, Lap { done, inner, took }: Lap, len: u64) -> Pace {
+    pub(super) fn after(self, Lap { done, took }: Lap, len: u64) -> Pace {
         let cost = took.max(1) as f32 / done as f32;
         if done < self.size / 2 && took < SHORT_TIME {
             // The chunk was cut short, and that may have taken most of its time.
@@ -111,7 +73,7 @@ impl Pace {
         let pays = cost < TINY_ITEM || (basis == Basis::Measured && blocked < 0.75 * polled);
         let block = if pays && done > 1 { block_for(len, cost) } else { 1 };
         let other_cost = if block > 1 { polled } else { blocked };
-        Pace { size, block, cost, other_cost, inner_cost: took.max(1) as f32 / inner as f32, basis }
+        Pace { size, block, cost, other_cost, basis }
     }
 
     #[inline]
@@ -124,20 +86,10 @@ impl Pace {
         ((positions as f32 * self.cost / SHORT_TIME as f32) as u64).min(positions)
     }
 
-    /// That a thief found the time to come speaks against an assumption.
+    /// That a thief found the time to come speaks against a short probe.
     #[inline]
     pub(super) fn for_thief(self) -> Pace {
         if self.basis == Basis::Measured { self } else { Pace::UNKNOWN }
-    }
-
-    /// Runs a chunk, shows the loops inside it what they are likely to cost, and counts their
-    /// positions.
-    #[inline(always)]
-    pub(super) fn enclose(self, chunk: impl FnOnce()) -> u64 {
-        let before = ENCLOSING.with(|enclosing| enclosing.replace((self.inner_cost, 0)));
-        let restore = || ENCLOSING.with(|enclosing| enclosing.replace(before));
-        unwind::or_on_panic(chunk, || _ = restore());
-        restore().1
     }
 }
 
@@ -159,8 +111,6 @@ fn block_for(len: u64, cost: f32) -> u32 {
 #[derive(Default)]
 pub(super) struct Lap {
     done: u64,
-    /// The positions of the loops inside its items.
-    inner: u64,
     took: Nanos,
 }
 
@@ -185,9 +135,8 @@ impl Timer {
 
     /// Counts a chunk, and ends the lap once that has `enough` positions.
     #[inline]
-    pub(super) fn stop(&mut self, done: u64, inner: u64, enough: u64) -> Option<Lap> {
+    pub(super) fn stop(&mut self, done: u64, enough: u64) -> Option<Lap> {
         self.lap.done += done;
-        self.lap.inner = self.lap.inner.saturating_add(inner);
         let now = (self.lap.done >= enough).then(clock::now)?;
         Some(Lap { took: now - self.began.replace(now)?, ..std::mem::take(&mut self.lap) })
     }

@@ -4,15 +4,13 @@
 //! leaves that only for `feed` or `discard`. A function that is passed a span takes it over.
 
 use super::Span;
-use super::chunk::{Cursor, Poll};
 use super::claim::Claim;
 use super::front::Front;
 use super::pace::{Basis, Pace, SHORT_TIME, SPLIT_TIME, Timer};
-use super::shared::Loop;
+use super::shared::{Loop, answer_signal};
 use super::team::{Halves, Team};
 use crate::sched::fork::{deal, offer};
 use crate::sched::{Local, current};
-use crate::unwind;
 
 /// What the thread that takes a range does with it.
 #[derive(Clone, Copy)]
@@ -60,6 +58,18 @@ impl<'a, Part: Send> Runner<'a, Part> {
             false => work(&mut runner),
         }
         runner.part
+    }
+
+    /// Goes on with the rest of an untimed loop's span.
+    #[inline(never)]
+    pub(super) fn take_over(
+        shared: &'a Loop<'a, Part>,
+        part: Option<Part>,
+        span: Span,
+    ) -> Option<Part> {
+        let local = current::local().expect("loops run on a thread of the pool");
+        let work = |runner: &mut Self| runner.run(span.clone(), None, false);
+        Runner::with(shared, local, (span.end, Pace::UNKNOWN, None), part, work)
     }
 
     /// What the thread that takes a fork does.
@@ -120,6 +130,7 @@ impl<'a, Part: Send> Runner<'a, Part> {
     }
 
     /// Deals half of the span to the half of the team that this thread is not in, and so on.
+    #[inline(never)]
     fn spread(&mut self, span: Span, team: Team) {
         let (shape, pace) = (&self.shared.shape, self.pace);
         let halves = team.halve(shape, &span).filter(|_| self.spares(span.start));
@@ -137,24 +148,23 @@ impl<'a, Part: Send> Runner<'a, Part> {
                 Ok(rest) => self.spread(rest, front),
                 Err(part) => self.part = part,
             }
-            return self.append(later);
+            return self.shared.append(&mut self.part, later);
         }
         let rest = (cut..span.end, Plan::Spread(pace, back), Some(back.first_permit()));
         match self.share(rest, |runner, _| runner.spread(span.start..cut, front)) {
             Ok(rest) => self.spread(rest, back),
-            Err(part) => self.append(part),
+            Err(part) => self.shared.append(&mut self.part, part),
         }
     }
 
     /// Runs the span in chunks, with all beyond the running one on offer. It is halved at once if
     /// it `is_contended`, and dealt to the `team` as soon as that is known to pay.
     pub(super) fn run(&mut self, mut span: Span, team: Option<Team>, mut is_contended: bool) {
-        let (Loop { pipeline, shape, .. }, local) = (self.shared, self.local);
+        let (shape, local) = (&self.shared.shape, self.local);
         while !span.is_empty() {
             if !self.spares(span.start) {
                 let span = self.front.map_or(span.clone(), |front| front.redeem(span));
-                // SAFETY: the module's invariant.
-                return self.shared.or_stop(|| unsafe { pipeline.discard(span) });
+                return self.shared.discard(span);
             }
             let (len, seen) = (span.end - span.start, local.signal.peek());
             if seen.is_overdue() {
@@ -167,13 +177,12 @@ impl<'a, Part: Send> Runner<'a, Part> {
                 return self.spread(span, team.at_most(pace.shares(shape.len)));
             }
             let must_halve = is_contended || (seen.is_wanted() && pace.repays_sharing(len));
-            let outcome = if !must_halve && let Some(cut) = self.end_of_probe(&span) {
+            let rest = if !must_halve && let Some(cut) = self.end_of_probe(&span) {
                 self.probe(span, cut, team)
             } else if (must_halve || is_long)
                 && let Some(cut) = shape.cut(&span, span.start + len / 2, len / 4)
             {
-                let rest = (cut..span.end, Plan::Halve(pace.for_thief()), None);
-                self.share(rest, |runner, _| runner.run(span.start..cut, None, false))
+                self.halve(span, cut)
             } else if let Some(front) = self.front.take() {
                 self.run(front.redeem(span), None, false);
                 return self.front = Some(front);
@@ -182,11 +191,24 @@ impl<'a, Part: Send> Runner<'a, Part> {
                 is_contended = is_interrupted && self.pace.repays_sharing(span.end - span.start);
                 continue;
             };
-            match outcome {
-                Ok(rest) => (span, is_contended) = (rest, false),
-                Err(part) => return self.append(part),
-            }
+            (span, is_contended) = (rest, false);
         }
+    }
+
+    /// Runs the span up to `cut` with the rest on offer, and returns what is left.
+    #[inline(never)]
+    fn halve(&mut self, span: Span, cut: u64) -> Span {
+        let rest = (cut..span.end, Plan::Halve(self.pace.for_thief()), None);
+        let outcome = self.share(rest, |runner, _| runner.run(span.start..cut, None, false));
+        self.rest_or_append(outcome)
+    }
+
+    #[inline(always)]
+    fn rest_or_append(&mut self, outcome: Result<Span, Option<Part>>) -> Span {
+        outcome.unwrap_or_else(|part| {
+            self.shared.append(&mut self.part, part);
+            0..0
+        })
     }
 
     /// Whether a span that starts here is still to be run. Any stop lies before all tickets.
@@ -208,68 +230,38 @@ impl<'a, Part: Send> Runner<'a, Part> {
     }
 
     /// Runs growing chunks, the first up to `cut`, under one offer of all the rest.
-    fn probe(&mut self, span: Span, cut: u64, team: Option<Team>) -> Result<Span, Option<Part>> {
+    #[inline(never)]
+    fn probe(&mut self, span: Span, cut: u64, team: Option<Team>) -> Span {
         if team.is_some() && self.local.signal.peek().publishes() {
             // Long enough for a probe of cheap items, which a thief would only hold up.
             self.local.ripen(SPLIT_TIME / 2);
         }
-        self.share((cut..span.end, Plan::Probe(team), None), |runner, claim| {
+        let outcome = self.share((cut..span.end, Plan::Probe(team), None), |runner, claim| {
             let mut chunk = Some(span.start..cut);
             while let Some(Span { start, end }) = chunk {
                 runner.run(start..end, None, false);
                 let next = runner.end_of_probe(&(end..span.end)).map(|cut| end..cut);
                 chunk = next.filter(|next| runner.spares(end) && claim.take(next));
             }
-        })
+        });
+        self.rest_or_append(outcome)
     }
 
     /// Runs the front of the span, and says whether that was cut short.
-    #[inline(always)]
+    #[inline(never)]
     fn run_chunk(&mut self, span: &mut Span) -> bool {
-        let (Loop { pipeline, shape, stop, .. }, local, pace) =
-            (self.shared, self.local, self.pace);
-        let end = span.end.min(span.start.saturating_add(pace.size));
-        let seen = local.signal.peek();
-        if seen.is_preempted() || (seen.is_wanted() && !local.top().is_null()) {
-            local.attend_now();
-        } else if seen.is_armed() && end - span.start > 1 {
-            // Thieves leave an armed thread alone, but must be able to interrupt this chunk.
-            offer(local, || (), || ());
-        }
-        let poll = Poll { signal: &local.signal, seen: local.signal.peek(), stop };
-        let mut cursor = Cursor { span: span.start..end, block: pace.block.into(), poll };
-        let is_timed = pace.basis != Basis::Assumed;
-        if is_timed {
-            self.timer.start();
-        }
-        // The loop stops before the panic reaches an offer, which would run its fork.
-        let abandon = |cursor: &mut Cursor<'_>| {
-            stop.for_panic();
-            // SAFETY: the module's invariant. The panic ends the function that owns the span.
-            unwind::contain(|| unsafe { pipeline.discard(cursor.span.start..span.end) });
-        };
-        // SAFETY: the module's invariant. Positions are skipped only from a stop on.
-        let feed = |cursor: &mut Cursor<'_>| unsafe { pipeline.feed(&mut self.part, cursor) };
-        // SAFETY: it is dropped below, or by a panic.
-        let running = unsafe { stop.enter(span.start) };
-        let inner = pace.enclose(|| unwind::with_cleanup(&mut cursor, feed, abandon));
-        drop(running);
-        let done = cursor.span.start - std::mem::replace(&mut span.start, cursor.span.start);
-        let is_interrupted = span.start < end;
+        let (start, size) = (span.start, self.pace.size);
+        let end = span.end.min(start.saturating_add(size));
+        answer_signal(self.local, end - start);
+        self.timer.start();
+        self.shared.run_chunk(self.local, &mut self.part, span, (end, self.pace.block));
+        let (done, is_interrupted) = (span.start - start, span.start < end);
         self.ran += done;
-        if !is_timed && is_interrupted {
-            self.pace = Pace::UNKNOWN;
-        } else if is_timed
-            && span.start < self.end
-            && let Some(lap) =
-                self.timer.stop(done, inner, if is_interrupted { 0 } else { pace.size / 2 })
+        if span.start < self.end
+            && let Some(lap) = self.timer.stop(done, if is_interrupted { 0 } else { size / 2 })
         {
-            self.pace = pace.after(lap, shape.len);
+            self.pace = self.pace.after(lap, self.shared.shape.len);
         }
         is_interrupted
-    }
-
-    fn append(&mut self, later: Option<Part>) {
-        self.part = self.shared.merge(self.part.take(), later);
     }
 }

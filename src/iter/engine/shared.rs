@@ -1,22 +1,13 @@
-//! What the threads of one loop share, and how the loop begins.
+//! What the threads of one loop share.
 
-use super::chunk::Cursor;
-use super::front::Front;
-use super::pace::{Basis, Pace, SHORT_LOOP};
-use super::runner::Runner;
+use super::chunk::{Cursor, Poll};
 use super::stop::Stop;
-use super::team::Team;
-use super::{Run, Shape, Span};
-use crate::pool::with_working_local;
+use super::{Shape, Span};
 use crate::sched::Local;
+use crate::sched::fork::offer;
 use crate::sched::root::Root;
-use crate::sys::CachePadded;
 use crate::sys::atomic::{AtomicU64, Ordering};
 use crate::unwind;
-
-/// The fewest chunks in a short or untimed loop, if the pool has as many threads. Little is known
-/// about its items, and a long one so holds up only a small part of it.
-const FEWEST_CHUNKS: usize = 8;
 
 /// A pipeline and its consumer, without their types.
 pub(super) trait Pipeline<Part>: Sync {
@@ -39,79 +30,65 @@ pub(super) trait Pipeline<Part>: Sync {
     fn merge(&self, left: Part, right: Part) -> Part;
 }
 
-/// Runs a loop to its end. It `has_state` if its chunks need `with_state`.
-///
-/// # Safety
-/// The caller owns the shape's positions, and gives them up.
-pub(super) unsafe fn lead<Part: Send>(
-    pipeline: &dyn Pipeline<Part>,
-    shape: Shape,
-    has_state: bool,
-    front: Option<&Front>,
-    Run { part, outer }: &mut Run<'_, Part>,
-) {
-    with_working_local(|local| {
-        let (len, threads) = (shape.len, local.registry().size());
-        let pace = Pace::first(len, !local.signal.peek().publishes());
-        let longest = if len <= shape.min_len.saturating_mul(threads as u64) {
-            // With an item for each thread, all must be able to run at once.
-            1
-        } else if len <= SHORT_LOOP || pace.basis == Basis::Assumed {
-            ((len - 1) >> threads.min(FEWEST_CHUNKS).next_power_of_two().ilog2()) + 1
-        } else {
-            len
-        };
-        let shape = Shape { max_len: shape.max_len.min(longest), ..shape };
-        let mut run = |root: Option<&Root>, team, front| {
-            let (stop, left) = (Stop::new(*outer), AtomicU64::new(len).into());
-            let shared = Loop { pipeline, shape, stop, root, has_state, left };
-            let work = |runner: &mut Runner<'_, Part>| runner.run(0..len, team, false);
-            *part = Runner::with(&shared, local, (len, pace, front), part.take(), work);
-        };
-        if pace.basis == Basis::Assumed && !has_state {
-            return run(None, None, None);
-        }
-        let team = Team::led_by(local);
-        Root::above(local, |root| run(Some(root), team, front))
-    })
-}
-
-/// Like `lead`, with all threads near the front. Out of line, for the size of its frame.
-///
-/// # Safety
-/// As for `lead`.
-#[inline(never)]
-pub(super) unsafe fn lead_in_front<Part: Send>(
-    pipeline: &dyn Pipeline<Part>,
-    shape: Shape,
-    has_state: bool,
-    run: &mut Run<'_, Part>,
-) {
-    // SAFETY: the caller's promise.
-    unsafe { lead(pipeline, shape, has_state, Some(&Front::new()), run) }
-}
-
-/// It has its own cache lines, which nobody writes to until the loop stops.
+/// Nobody writes to it until the loop stops.
 pub(super) struct Loop<'a, Part> {
     pub(super) pipeline: &'a dyn Pipeline<Part>,
     /// Its `max_len` is that of a chunk.
     pub(super) shape: Shape,
     pub(super) stop: Stop<'a>,
     /// `None` if the loop is unlikely to be shared.
-    root: Option<&'a Root>,
+    pub(super) root: Option<&'a Root>,
     pub(super) has_state: bool,
-    /// If it `has_state`, the positions that no thread has reported to `help`.
-    left: CachePadded<AtomicU64>,
+    /// If it has that and a root, the positions that no thread has reported to `help`.
+    pub(super) left: Option<&'a AtomicU64>,
 }
 
 impl<Part> Loop<'_, Part> {
+    /// Runs the front of the span, up to `end` unless that is cut short, and polls after each
+    /// `block`. The calling function owns the span, as in `runner`.
+    #[inline(always)]
+    pub(super) fn run_chunk(
+        &self,
+        local: &Local,
+        part: &mut Option<Part>,
+        span: &mut Span,
+        (end, block): (u64, u32),
+    ) {
+        let Loop { pipeline, stop, .. } = self;
+        let poll = Poll { signal: &local.signal, seen: local.signal.peek(), stop };
+        let mut cursor = Cursor { span: span.start..end, block, poll };
+        // The loop stops before the panic reaches an offer, which would run its fork.
+        let abandon = |cursor: &mut Cursor<'_>| self.abandon(cursor.span.start..span.end);
+        // SAFETY: the caller owns the positions. They are skipped only from a stop on.
+        let feed = |cursor: &mut Cursor<'_>| unsafe { pipeline.feed(part, cursor) };
+        // SAFETY: it is dropped at the end of this function.
+        let _running = unsafe { stop.enter(span.start) };
+        unwind::with_cleanup(&mut cursor, feed, abandon);
+        span.start = cursor.span.start;
+    }
+
+    /// Drops the items of a span that the calling function owns.
+    #[inline(never)]
+    pub(super) fn discard(&self, span: Span) {
+        // SAFETY: nothing else has the positions.
+        self.or_stop(|| unsafe { self.pipeline.discard(span) });
+    }
+
+    /// For the rest of a span whose owner a panic is ending.
+    #[cold]
+    #[inline(never)]
+    fn abandon(&self, span: Span) {
+        self.stop.for_panic();
+        unwind::contain(|| self.discard(span));
+    }
+
     /// For a thread that `ran` so many positions and is out of work. Between items it holds no lock
     /// of theirs, so it may run any fork of the loop, and not only those that it waits for.
     #[inline(never)]
     pub(super) fn help(&self, local: &Local, ran: u64, is_over: &dyn Fn() -> bool) {
         let last = self.shape.len - 1;
         // Relaxed: the stop only sends the helpers away. Results travel with the forks.
-        if self.has_state && ran > 0 && self.left.fetch_sub(ran, Ordering::Relaxed) == ran {
+        if ran > 0 && self.left.is_some_and(|left| left.fetch_sub(ran, Ordering::Relaxed) == ran) {
             self.stop.begin_none_from(last);
         }
         if let Some(root) = self.root {
@@ -126,7 +103,13 @@ impl<Part> Loop<'_, Part> {
         }
     }
 
-    pub(super) fn merge(&self, left: Option<Part>, right: Option<Part>) -> Option<Part> {
+    /// Adds what another thread has made of the next range.
+    #[inline(never)]
+    pub(super) fn append(&self, part: &mut Option<Part>, later: Option<Part>) {
+        *part = self.merge(part.take(), later);
+    }
+
+    fn merge(&self, left: Option<Part>, right: Option<Part>) -> Option<Part> {
         match (left, right) {
             // They may not be adjacent.
             _ if self.stop.has_panicked() => None,
@@ -139,5 +122,24 @@ impl<Part> Loop<'_, Part> {
     #[inline(always)]
     pub(super) fn or_stop<R>(&self, f: impl FnOnce() -> R) -> R {
         unwind::or_on_panic(f, || self.stop.for_panic())
+    }
+}
+
+/// Precedes a chunk of so many positions.
+#[inline(always)]
+pub(super) fn answer_signal(local: &Local, positions: u64) {
+    #[inline(never)]
+    fn answer(local: &Local, positions: u64) {
+        let seen = local.signal.peek();
+        if seen.is_preempted() || (seen.is_wanted() && !local.top().is_null()) {
+            local.attend_now();
+        } else if seen.is_armed() && positions > 1 {
+            // Thieves leave an armed thread alone, but must be able to interrupt this chunk.
+            offer(local, || (), || ());
+        }
+    }
+    let seen = local.signal.peek();
+    if seen.is_wanted() || seen.is_preempted() {
+        answer(local, positions);
     }
 }

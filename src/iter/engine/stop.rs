@@ -57,6 +57,12 @@ impl Outer<'_> {
     }
 }
 
+/// Whether the running code is, or was called by, an item of a loop on this thread.
+#[inline]
+pub(super) fn is_in_chunk() -> bool {
+    !RUNNING.with(Cell::get).0.is_null()
+}
+
 /// Whether no result depends on the chunk that the thread is running. An item that may go on for
 /// long asks now and then.
 #[inline]
