@@ -1,7 +1,7 @@
 //! Owned tasks from outside the pool.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::mpsc;
+use std::sync::{Arc, Barrier, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -121,6 +121,84 @@ fn latencies(pool: &impl Submit, pause: Duration, load: bool) -> [f64; 2] {
     [50, 99].map(|percent| times[times.len() * percent / 100 - 1])
 }
 
+/// Has so many threads inside a call at once, and lets them go.
+fn pass_crowd(pool: &leafcutter::Pool, callers: usize) {
+    let all = Barrier::new(callers);
+    thread::scope(|threads| {
+        (0..callers).for_each(|_| _ = threads.spawn(|| pool.join(|| all.wait(), || ())));
+    });
+}
+
+/// Threads that compete for the CPUs until this is dropped.
+struct Busy(Arc<AtomicBool>, Vec<thread::JoinHandle<()>>);
+
+impl Busy {
+    fn start(threads: usize) -> Box<Busy> {
+        let stop = Arc::new(AtomicBool::new(false));
+        let start = |stop: Arc<AtomicBool>| {
+            thread::spawn(move || {
+                while !stop.load(Relaxed) {
+                    std::hint::black_box(burn(1, 500));
+                }
+            })
+        };
+        Box::new(Busy(Arc::clone(&stop), vec![stop; threads].into_iter().map(start).collect()))
+    }
+}
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        self.0.store(true, Relaxed);
+        self.1.drain(..).for_each(|thread| thread.join().expect("a busy thread ends"));
+    }
+}
+
+/// A loop of about 120 µs.
+macro_rules! short_loop {
+    ($library:ident) => {
+        || {
+            use $library::prelude::*;
+            (0..64u64).into_par_iter().map(|seed| burn(seed, 1000) % 1000).sum::<u64>()
+        }
+    };
+}
+
+/// Long enough to span several of the OS's time slices.
+fn hundred(call: impl Fn() -> u64) -> u64 {
+    (0..100).map(|_| call()).sum()
+}
+
+fn in_a_crowd(bench: &mut Bench, threads: usize) {
+    let ((ours, rayon), channel) = (super::pools(threads), ChannelPool::new(threads));
+    bench.group("submit in a crowd");
+    bench.run(
+        Case::new("100,000 tasks of 1 µs from 400 submitters")
+            .with("leafcutter", || flood(&ours, 400, 100_000, 500))
+            .with("channel", || flood(&channel, 400, 100_000, 500))
+            .floor("channel", 0.9),
+    );
+    let beside_busy_threads = |name| {
+        Case::new(name)
+            .with("rayon", || hundred(|| rayon.install(short_loop!(rayon))))
+            .surrounded_by(move |_| Busy::start(threads))
+            .floor("rayon", 0.9)
+    };
+    bench.run(
+        beside_busy_threads("100 loops of 120 µs by run, on a busy machine")
+            .with("leafcutter", || hundred(|| ours.run(short_loop!(leafcutter)))),
+    );
+    bench.run(
+        beside_busy_threads("100 loops of 120 µs by submit, on a busy machine")
+            .with("leafcutter", || hundred(|| ours.round_trip(short_loop!(leafcutter)))),
+    );
+    let name = "a round trip after 2,000 callers have left";
+    if bench.wants(name) {
+        pass_crowd(&ours, 2000);
+        let case = Case::new(name).with("leafcutter", || ours.round_trip(|| 7));
+        bench.run(case.with("rayon", || rayon.round_trip(|| 7)).floor("rayon", 0.9));
+    }
+}
+
 pub fn run(bench: &mut Bench) {
     let threads = leafcutter::current_num_threads();
     let (ours, rayon) = super::pools(threads);
@@ -143,6 +221,8 @@ pub fn run(bench: &mut Bench) {
             .with("channel", || flood(&channel, submitters, tasks, steps));
         bench.run(floor.into_iter().fold(case, |case, floor| case.floor("rayon", floor)));
     }
+
+    in_a_crowd(bench, threads);
 
     bench.group("submit latency");
     for (name, pause, load) in [("sleeping pool", 400, false), ("busy pool", 50, true)] {
