@@ -81,7 +81,7 @@ impl Admission {
     /// Follows each count of a departure.
     #[inline]
     pub(crate) fn announce_departure(&self) {
-        // SeqCst: pairs with the fences in `Listener::listen` and `Pacing::drop`.
+        // SeqCst: pairs with the fences in `Listener::listen`, `Pacing::drop` and `close`.
         fence(Ordering::SeqCst);
         // Relaxed: ordered by the fences.
         if self.room.has_listeners() && !self.is_paced.load(Ordering::Relaxed) {
@@ -135,6 +135,9 @@ impl Admission {
     pub(crate) fn close(&self) {
         // Relaxed: a blocked submitter is ordered after this by `room`.
         self.entrance.entered.fetch_or(CLOSED, Ordering::Relaxed);
+        // SeqCst: pairs with the fence in `announce_departure`. Either a task that is revoked sees
+        // the pool closed, or the closer sees that the task has left.
+        fence(Ordering::SeqCst);
     }
 
     pub(crate) fn reopen(&self) {

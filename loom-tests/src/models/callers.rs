@@ -89,3 +89,27 @@ fn leaving_caller_makes_room_for_a_worker() {
         pool.finish();
     });
 }
+
+/// Either the sleeper's search reaches the newcomer, or the newcomer sees the sleeper.
+#[test]
+fn a_guest_is_found_while_another_leaves() {
+    use crate::sched::presence::Presence;
+    use crate::sys::atomic::{AtomicBool, Ordering, fence};
+    Model::bounded(3).check(|| {
+        let (presence, is_asleep) = (Presence::new(0), AtomicBool::new(false));
+        let is_seen = std::cell::Cell::new(false);
+        presence.set(0, true);
+        let arrive = || {
+            presence.set(1, true);
+            fence(Ordering::SeqCst);
+            is_asleep.load(Ordering::Relaxed).then(|| is_seen.set(true));
+        };
+        let sleep = || {
+            is_asleep.store(true, Ordering::Relaxed);
+            fence(Ordering::SeqCst);
+            presence.among(0..presence.bound(2)).any(|id| id == 1).then(|| is_seen.set(true));
+        };
+        race(&[&arrive, &sleep, &|| presence.set(0, false)]);
+        assert!(is_seen.get());
+    });
+}
