@@ -3,9 +3,9 @@
 //! There are two kinds of work, on the same threads.
 //!
 //! **Borrowed work** ends before its call returns, so it may borrow from the caller: [`join`],
-//! [`scope`], [parallel iterators](iter), [`stream`] and [`Group`]. The calling thread starts on it
-//! at once, and idle workers steal what they can. A fork that nobody steals costs a few
-//! nanoseconds. A thread that waits runs only the tasks that it waits for, so a task may hold a
+//! [`scope`], [parallel iterators](iter), [`stream`], [`Group`] and [`Graph`]. The calling thread
+//! starts on it at once, and idle workers steal what they can. A fork that nobody steals costs a
+//! few nanoseconds. A thread that waits runs only the tasks that it waits for, so a task may hold a
 //! lock across a parallel call.
 //!
 //! **Owned work** is `'static`, and runs on a worker while the caller goes on: [`spawn`] is
@@ -29,17 +29,20 @@ pub mod compat;
 #[cfg(doctest)]
 mod compile_fail;
 mod flow;
+mod graph;
 pub mod iter;
 pub mod observe;
 mod pool;
 pub mod prelude;
 mod sched;
+mod scope_task;
 mod sys;
 mod task;
 mod trace;
 mod unwind;
 
 pub use flow::{Group, Spawner, Stream, stream};
+pub use graph::{Graph, Node, Outcome, Outputs};
 pub use iter::modules::*;
 pub use pool::{
     Autoscale, BuildError, Builder, Observer, Pinning, Pool, ShutdownReport, State, Stats,
@@ -48,6 +51,7 @@ pub use pool::{
 };
 pub use sched::Priority;
 pub use sched::fork::Scope;
+pub use scope_task::ScopeTask;
 pub use sys::cpu::unpinned;
 pub use task::{
     CancelToken, Cancelled, CircuitBreaker, Fallible, Fate, Histogram, Infallible, Judge, Panic,
@@ -60,5 +64,6 @@ pub use task::{
 #[doc = include_str!("../docs/fork-join.md")]
 #[doc = include_str!("../docs/iterators.md")]
 #[doc = include_str!("../docs/streams.md")]
+#[doc = include_str!("../docs/graphs.md")]
 #[doc = include_str!("../docs/pools.md")]
 struct Manual;

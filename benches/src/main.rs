@@ -42,6 +42,7 @@ fn run_suites(filters: Vec<String>) {
     suites::loops::run(&mut bench);
     suites::idioms::run(&mut bench);
     suites::streams::run(&mut bench);
+    suites::graphs::run(&mut bench);
     suites::submit::run(&mut bench);
     suites::permits::run(&mut bench);
     suites::whole_programs::run(&mut bench);

@@ -10,11 +10,17 @@ compile_error!("run cargo inside loom-tests, with RUSTFLAGS unset: see .cargo/co
 #[path = "../../src/flow/mod.rs"]
 mod flow;
 #[allow(dead_code, unused_imports)]
+#[path = "../../src/graph/mod.rs"]
+mod graph;
+#[allow(dead_code, unused_imports)]
 #[path = "../../src/iter/mod.rs"]
 mod iter;
 #[allow(dead_code, unused_imports)]
 #[path = "../../src/sched/mod.rs"]
 mod sched;
+#[allow(dead_code, unused_imports)]
+#[path = "../../src/scope_task/mod.rs"]
+mod scope_task;
 #[allow(dead_code, unused_imports)]
 mod sys;
 #[allow(dead_code, unused_imports)]

@@ -9,6 +9,7 @@ pub(crate) mod idle;
 pub(crate) mod injector;
 pub(crate) mod job;
 pub(crate) mod jobs;
+pub(crate) mod joiner;
 mod local;
 pub(crate) mod pause;
 mod pin;

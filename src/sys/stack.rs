@@ -15,17 +15,28 @@ thread_local! {
 /// On a coroutine's stack it is not. If the OS does not tell, only the usual size is taken on trust.
 #[inline]
 pub(crate) fn has_left(size: Option<usize>) -> bool {
-    #[cold]
-    fn look_up() -> Option<(usize, usize)> {
-        BOUNDS.set(bounds().map(|bounds| (bounds.start, bounds.len()))?);
-        Some(BOUNDS.get())
-    }
-    let Some((start, len)) = Some(BOUNDS.get()).filter(|it| it.1 > 0).or_else(look_up) else {
+    let Some((start, len)) = known_bounds() else {
         return size.is_none();
     };
     // A thread has used some before it makes its first call.
     let needed = size.unwrap_or(USUAL_SIZE) / 16 * 15;
     (needed..len).contains(&position().wrapping_sub(start))
+}
+
+/// Whether the thread is known to have used three quarters of its stack.
+#[inline(always)]
+pub(crate) fn is_low() -> bool {
+    known_bounds().is_some_and(|(start, len)| position().wrapping_sub(start) < len / 4)
+}
+
+#[inline(always)]
+fn known_bounds() -> Option<(usize, usize)> {
+    #[cold]
+    fn look_up() -> Option<(usize, usize)> {
+        BOUNDS.set(bounds().map(|bounds| (bounds.start, bounds.len()))?);
+        Some(BOUNDS.get())
+    }
+    Some(BOUNDS.get()).filter(|it| it.1 > 0).or_else(look_up)
 }
 
 /// An address near the top of the stack.

@@ -50,6 +50,7 @@ macro_rules! sum_case {
 }
 
 pub mod fork_join;
+pub mod graphs;
 pub mod idioms;
 pub mod loops;
 pub mod permits;

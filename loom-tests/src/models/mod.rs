@@ -7,6 +7,8 @@ mod closing;
 mod deque;
 mod flow;
 mod front;
+mod graph;
+mod handles;
 mod idle;
 mod injector;
 mod latch;

@@ -57,8 +57,12 @@ pub(crate) mod cpu {
 }
 
 pub(crate) mod stack {
-    pub(crate) fn bounds() -> Option<std::ops::Range<usize>> {
-        None
+    pub(crate) fn has_left(_: Option<usize>) -> bool {
+        true
+    }
+
+    pub(crate) fn is_low() -> bool {
+        false
     }
 }
 

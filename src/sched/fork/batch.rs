@@ -7,9 +7,9 @@ use std::mem::MaybeUninit;
 use std::ptr;
 
 use super::latch::Latch;
+use super::panics::Panics;
 use super::scope_frame::ScopeFrame;
-use crate::sys::atomic::{AtomicPtr, Ordering};
-use crate::unwind::{self, Payload};
+use crate::unwind::Payload;
 
 pub(crate) type Word = MaybeUninit<*const ()>;
 
@@ -40,34 +40,28 @@ impl Kind {
 pub(crate) struct ScopeLatch {
     /// Counts the scope's batches, queued or being run.
     pub(crate) latch: Latch,
-    first_panic: AtomicPtr<Payload>,
+    pub(crate) panics: Panics,
+    /// Whether the scope began in the body of another.
+    pub(crate) is_nested: bool,
 }
 
 impl ScopeLatch {
     #[inline(always)]
     pub(crate) fn new(latch: Latch) -> ScopeLatch {
-        ScopeLatch { latch, first_panic: AtomicPtr::new(ptr::null_mut()) }
+        ScopeLatch { latch, panics: Panics::default(), is_nested: false }
     }
 
     #[cold]
     pub(crate) fn record_panic(&self, payload: Payload) {
-        let boxed = Box::into_raw(Box::new(payload));
-        // Relaxed: only the waiter follows the pointer, after the latch has opened.
-        let (null, relaxed) = (ptr::null_mut(), Ordering::Relaxed);
-        if self.first_panic.compare_exchange(null, boxed, relaxed, relaxed).is_err() {
-            // SAFETY: the box was not published.
-            unwind::discard(unsafe { Box::from_raw(boxed) });
-        }
+        self.panics.record(payload);
     }
 
     /// # Safety
     /// The latch is open for good, and this is the first call.
     #[inline(always)]
     pub(crate) unsafe fn take_panic(&self) -> Option<Payload> {
-        // Relaxed: ordered by the latch.
-        let boxed = self.first_panic.load(Ordering::Relaxed);
-        // SAFETY: `record_panic` leaked the box, and nobody else takes it.
-        (!boxed.is_null()).then(|| *unsafe { Box::from_raw(boxed) })
+        // SAFETY: the caller's promise.
+        unsafe { self.panics.take() }
     }
 }
 
@@ -135,6 +129,26 @@ impl Batch {
             }
         }
         (at, passed)
+    }
+
+    /// Forgets each record whose end `keep` refuses, and returns the number that are left. If that
+    /// is zero, the caller gives up the batch's count.
+    pub(crate) fn retain(&mut self, mut keep: impl FnMut(*const Word) -> bool) -> usize {
+        let (mut at, mut kept_from) = (self.words.len(), self.words.len());
+        self.tasks = 0;
+        while at > self.start {
+            let end = self.words.as_ptr().wrapping_add(at);
+            // SAFETY: `at` stays on the boundaries of records.
+            let words = unsafe { Kind::ending_at(end) }.words;
+            at -= words;
+            if keep(end) {
+                kept_from -= words;
+                self.words.copy_within(at..at + words, kept_from);
+                self.tasks += 1;
+            }
+        }
+        (self.words, self.start) = (self.words[kept_from..].to_vec(), 0);
+        self.tasks
     }
 
     /// Splits off the older or the newer half, rounded up, and returns it with the rest, if any.

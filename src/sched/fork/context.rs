@@ -68,7 +68,17 @@ impl Context {
     /// The caller holds one of the latch's counts for as long as it uses the result.
     pub(crate) unsafe fn for_task(latch: &Latch) -> Context {
         // SAFETY: the count keeps the forking call, and so its context, alive.
-        let context = unsafe { Context::under(latch.context) };
+        unsafe { Context::marked(latch.context, latch) }
+    }
+
+    /// A context under `parent`, whose forks a thread may run while it waits for `latch`.
+    ///
+    /// # Safety
+    /// As for `under`, and the latch outlives the result too.
+    #[inline]
+    pub(crate) unsafe fn marked(parent: *const Context, latch: &Latch) -> Context {
+        // SAFETY: the caller's promise.
+        let context = unsafe { Context::under(parent) };
         Context {
             latch,
             is_forked: true,

@@ -7,6 +7,7 @@ pub(crate) mod frame;
 mod join;
 pub(crate) mod latch;
 pub(crate) mod mailbox;
+pub(crate) mod panics;
 pub(crate) mod private;
 mod scope;
 pub(crate) mod scope_frame;
@@ -14,4 +15,4 @@ pub(crate) mod signal;
 
 pub(crate) use self::join::{deal, join_on, offer};
 pub use self::scope::Scope;
-pub(crate) use self::scope::scope_on;
+pub(crate) use self::scope::{scope_on, take_newest};

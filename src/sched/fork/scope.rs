@@ -81,7 +81,15 @@ impl<'scope> Scope<'scope> {
 
     #[inline(always)]
     pub(crate) fn spawn_without_span<F: FnOnce(&Scope<'scope>) + Send + 'scope>(&self, task: F) {
-        let (frame, kind) = (&self.frame, Self::kind::<F>());
+        // SAFETY: the kind is that of `F`, which has the bounds of a task.
+        unsafe { self.spawn_record(task, Self::kind::<F>()) }
+    }
+
+    /// # Safety
+    /// `kind` runs an `F`, which any thread may do until the scope ends.
+    #[inline(always)]
+    pub(crate) unsafe fn spawn_record<F>(&self, task: F, kind: &'static Kind) {
+        let frame = &self.frame;
         if let Some(local) = self.as_owner()
             && let Some(at) = frame.room_for(kind.words)
         {
@@ -171,18 +179,32 @@ impl<'scope> Scope<'scope> {
 
     /// `Kind::run` for closures of type `F`.
     unsafe fn run_newest<F: FnOnce(&Scope<'scope>)>(frame: &ScopeFrame, end: *mut Word) -> bool {
-        // SAFETY: the owner calls this with its newest task, which holds an `F`. Only the owner
-        // writes tasks, so the early read is no race. The copy is used only if the pop holds.
-        unsafe {
-            let start = end.sub(Kind::words_for::<F>());
-            let task = start.cast::<MaybeUninit<F>>().read_unaligned();
-            frame.pop(start);
-            let is_kept = (*frame.owner.cast::<Local>()).check_signal(Step::PoppedTask(frame));
-            if is_kept {
-                task.assume_init()(Scope::of(frame));
-            }
-            is_kept
+        // SAFETY: the owner calls this with its newest task, which holds an `F`.
+        unsafe { take_newest(frame, end, |task: F| task(Scope::of(frame))) }
+    }
+}
+
+/// Pops the frame's newest task, and passes it to `run`. False if a rescuer had it first.
+///
+/// # Safety
+/// The caller is the frame's owner. That task ends at `end`, and holds an `F`.
+#[inline(always)]
+pub(crate) unsafe fn take_newest<F>(
+    frame: &ScopeFrame,
+    end: *mut Word,
+    run: impl FnOnce(F),
+) -> bool {
+    // SAFETY: the caller's promise. Only the owner writes tasks, so the early read is no race. The
+    // copy is used only if the pop holds.
+    unsafe {
+        let start = end.sub(Kind::words_for::<F>());
+        let task = start.cast::<MaybeUninit<F>>().read_unaligned();
+        frame.pop(start);
+        let is_kept = (*frame.owner.cast::<Local>()).check_signal(Step::PoppedTask(frame));
+        if is_kept {
+            run(task.assume_init());
         }
+        is_kept
     }
 }
 
@@ -197,7 +219,8 @@ pub(crate) fn scope_on<'scope, W: Rule, R>(
     local: &Local,
     body: impl FnOnce(&Scope<'scope>) -> R,
 ) -> R {
-    let scope = ScopeLatch::new(Latch::new(current::context_ptr()));
+    let mut scope = ScopeLatch::new(Latch::new(current::context_ptr()));
+    scope.is_nested = local.is_in_body();
     let frame = local.scope_frame(&scope);
     // SAFETY: nothing here unwinds, so the frame is drained and the latch is open before they go.
     let (outcome, task_panic) = unsafe {
