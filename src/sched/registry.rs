@@ -10,6 +10,7 @@ use super::fork::latch::Latch;
 use super::fork::mailbox::Mailbox;
 use super::fork::signal::Signal;
 use super::idle::counts::{Counts, Work};
+use super::idle::demand::Demand;
 use super::idle::holder::Role;
 use super::idle::permits::{Permits, Woke};
 use super::idle::waiters::Waiters;
@@ -92,6 +93,7 @@ pub(crate) struct Registry {
     pub(crate) jobs: Jobs,
     pub(crate) awaited: Awaited,
     pub(crate) waiters: Waiters,
+    pub(super) demand: Demand,
     /// By permit.
     mailboxes: Box<[CachePadded<Mailbox>]>,
     /// Held to halt threads, so that each has one rescuer.
@@ -121,6 +123,7 @@ impl Registry {
             jobs: Jobs::new(),
             awaited: Awaited::new(),
             waiters: Waiters::default(),
+            demand: Demand::default(),
             mailboxes: (0..settings.size).map(|_| Default::default()).collect(),
             rescuing: CachePadded::default(),
             waker: CachePadded::default(),
@@ -412,6 +415,11 @@ impl Registry {
         self.permits.wake(work, is_needed, busy_cpu, &|role, number| {
             self.host().ok_or(())?.start_thread(role, number).map_err(drop)
         })
+    }
+
+    /// Precedes the forking of so much work.
+    pub(crate) fn expect_work(&self, work: Nanos) {
+        self.demand.raise(&self.permits, work);
     }
 
     pub(crate) fn has_published_forks(&self) -> bool {

@@ -25,13 +25,19 @@ pub(super) const PROBE_GAP: Nanos = 200;
 /// every running thread for a few microseconds, so it must not happen for shorter leaves.
 pub(crate) const RESCUE_DELAY: Nanos = 8_000;
 
-/// How long a thread that has just worked polls before it sleeps. It bridges the serial gap
+/// The longest that a thread which has just worked polls before it sleeps. It bridges the serial gap
 /// between two parallel phases, at about the cost of two wake-ups.
 pub(crate) const SPIN_AFTER_WORK: Nanos = 100_000;
 
-/// How long a woken thread that finds nothing polls. With sparse calls this is all wasted, so it is
-/// just enough to notice that calls are dense.
+/// How long a woken thread that finds nothing polls, for each thread that is up. With sparse calls
+/// this is all wasted, so it is just enough to notice that calls are dense.
 pub(crate) const SPIN_AFTER_WAKE: Nanos = 3_000;
+
+/// The work in a loop for each sleeper that it wakes: about what waking one costs the waker.
+pub(crate) const WORK_PER_WAKE: Nanos = 2_000;
+
+/// Sleepers to wake under one lock. By the time that the last is unparked, the first is about up.
+pub(super) const WAKE_BATCH: u64 = 4;
 
 /// How long a thread polls for a result that it cannot help with: about what being woken takes.
 pub(crate) const SPIN_FOR_RESULT: Nanos = 30_000;

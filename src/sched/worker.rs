@@ -30,8 +30,8 @@ pub(crate) struct Worker<'a> {
     turns: Turns<'a>,
     /// Whether publishers count on this thread to look everywhere.
     is_searching: Cell<bool>,
-    /// Whether, since it last worked, it has slept for longer than it would poll.
-    has_slept: Cell<bool>,
+    /// When it last woke from a sleep that was longer than it would poll.
+    up_since: Cell<Nanos>,
     /// The id of the thread that its work last came from, or `None` if that was a job.
     last_victim: Cell<Option<usize>>,
     /// A fork that this thread has got up for, whatever the counts say.
@@ -47,9 +47,9 @@ impl<'a> Worker<'a> {
         registry.permits.arrive(&local.holder);
         registry.notify_pending(false);
         local.pin.follow_permit(local);
-        let (is_searching, has_slept, last_victim, stalled) = Default::default();
+        let (is_searching, up_since, last_victim, stalled) = Default::default();
         let turns = Turns::new(local);
-        Worker { registry, local, turns, is_searching, has_slept, last_victim, stalled, _tenancy }
+        Worker { registry, local, turns, is_searching, up_since, last_victim, stalled, _tenancy }
     }
 
     /// The context of a job, which inherits nothing.
@@ -85,9 +85,10 @@ impl<'a> Worker<'a> {
                 }
                 let now = clock::now();
                 local.usage.end_work(now);
-                // One call after a long sleep is no sign that another will follow.
-                deadline =
-                    now + if self.has_slept.take() { DENSE_CALL_GAP } else { SPIN_AFTER_WORK };
+                // One short call after a long sleep is no sign that another will follow.
+                let earned = (now - self.up_since.get()) / 2;
+                let least = self.short_spin().max(DENSE_CALL_GAP);
+                deadline = now + earned.clamp(least, SPIN_AFTER_WORK);
             }
         });
     }
@@ -160,7 +161,10 @@ impl<'a> Worker<'a> {
             }
             let rest = match self.is_wanted().then(|| self.poll(&mut deadline)) {
                 Some(Polled::Work(found)) => return Some(found),
-                Some(Polled::Interrupted) => continue,
+                Some(Polled::Interrupted) => {
+                    self.registry.demand.meet(permits);
+                    continue;
+                }
                 Some(Polled::Nothing(rest)) => rest,
                 None => Rest::InAnyCase,
             };
@@ -168,13 +172,19 @@ impl<'a> Worker<'a> {
                 self.is_searching.set(true);
                 let slept_at = clock::now();
                 self.sleep().then_some(())?;
-                self.has_slept.set(clock::now() - slept_at > SPIN_AFTER_WORK);
-                // The more threads are at work, the sooner one of them will fork.
-                let counts = permits.counts();
-                let working = counts.held().saturating_sub(counts.searching()) as u64;
-                deadline = clock::now() + SPIN_AFTER_WORK.min(SPIN_AFTER_WAKE * (1 + working));
+                let now = clock::now();
+                if now - slept_at > SPIN_AFTER_WORK {
+                    self.up_since.set(now);
+                }
+                self.registry.demand.meet(permits);
+                deadline = clock::now() + self.short_spin();
             }
         }
+    }
+
+    /// How long to poll after a sleep. The more threads are up, the sooner one of them will fork.
+    fn short_spin(&self) -> Nanos {
+        SPIN_AFTER_WORK.min(SPIN_AFTER_WAKE * self.registry.permits.counts().held() as Nanos)
     }
 
     /// Work that has waited for so long that it may run beyond the pool's size.
@@ -208,6 +218,9 @@ impl<'a> Worker<'a> {
                 counts = permits.counts();
                 if self.is_in_the_way(counts) {
                     return Some(Polled::Nothing(Rest::InAnyCase));
+                }
+                if counts.has_room(Work::Fork) && registry.demand.is_raised() {
+                    return Some(Polled::Interrupted);
                 }
                 if !counts.allows(Work::Fork) || !self.is_wanted() {
                     return Some(

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use crate::harness::{Gate, Model, PerPermit, Plan, Task, blocking, join, race, scope, spawn};
+use crate::sched::idle::demand::Demand;
 use crate::sched::idle::holder::{Holder, Role, Status};
-use crate::sched::idle::permits::Permits;
+use crate::sched::idle::permits::{Permits, Rest};
 use crate::sched::idle::suspend::{Lend, Sleeper};
+use crate::sched::tuning::WORK_PER_WAKE;
 use crate::sys::clock;
 
 /// A pool's permits, with `N` threads that are all blocked.
@@ -80,6 +82,27 @@ fn growing_serves_a_ready_thread() {
         pool.work(0, || ());
         pool.assert_all_free();
     });
+}
+
+/// Of four idle workers, at least as many get up as the work repays, if the caller leaves room.
+#[test]
+fn demand_wakes_within_the_size() {
+    for (repays, woken) in [(1, 1..=2), (9, 3..=3)] {
+        Model::bounded(3).check(move || {
+            let (pool, demand) = (Blocked::<4>::new(4), Demand::default());
+            for (thread, holder) in pool.holders.iter().enumerate() {
+                pool.resume(thread);
+                pool.permits.lie_down(holder, false, Rest::InAnyCase);
+            }
+            pool.permits.add_caller();
+            demand.raise(&pool.permits, repays * WORK_PER_WAKE);
+            race(&[&|| demand.meet(&pool.permits), &|| demand.meet(&pool.permits)]);
+            demand.meet(&pool.permits);
+            let counts = pool.permits.counts();
+            assert!(woken.contains(&counts.held()) && counts.searching() == counts.held());
+            assert!(!demand.is_raised());
+        });
+    }
 }
 
 /// The holder is blocked on something that the ready thread has.

@@ -174,6 +174,7 @@ impl<'a, Part: Send> Runner<'a, Part> {
             }
             let (pace, is_long) = (self.pace, len > self.pace.size.min(shape.max_len));
             if let Some(team) = team.filter(|_| pace.repays_sharing(len)) {
+                local.registry().expect_work(pace.shares(shape.len) * SHORT_TIME);
                 return self.spread(span, team.at_most(pace.shares(shape.len)));
             }
             let must_halve = is_contended || (seen.is_wanted() && pace.repays_sharing(len));

@@ -1,6 +1,7 @@
 //! Threads that do not run: the permits that they lack, how they sleep, and who wakes them.
 
 pub(crate) mod counts;
+pub(crate) mod demand;
 pub(crate) mod holder;
 pub(crate) mod monitor;
 pub(crate) mod notify;

@@ -415,6 +415,21 @@ impl Permits {
         self.locked_if(is_needed, wake).unwrap_or(Woke::Someone)
     }
 
+    /// Makes up to `most` idle workers searchers, as far as there is room for forks. False if there
+    /// is none for more.
+    pub(crate) fn wake_several(&self, most: u64) -> bool {
+        let wake_one = |state: &mut State| {
+            let has_room = self.counts().has_room(Work::Fork);
+            let at = state.roster.best_idle(0, &state.taken).filter(|_| has_room)?;
+            let holder = self.rouse(state, at);
+            state.woken.push(holder);
+            self.wakes.bump(1);
+            Some(())
+        };
+        let wake = |state: &mut State| (0..most).try_for_each(|_| wake_one(state));
+        self.locked_if(|counts| counts.has_room(Work::Fork), wake).flatten().is_some()
+    }
+
     /// Gives a new thread a permit for its start hooks. A look for work must follow.
     pub(crate) fn arrive(&self, holder: &Holder) {
         self.locked(|state| {
