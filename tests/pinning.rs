@@ -5,12 +5,13 @@ mod common;
 
 use std::collections::BTreeSet;
 use std::process::Command;
+use std::time::Duration;
 use std::{fs, thread};
 
+use common::SIZES;
 use common::child::{Child, in_child};
-use common::linux::{mask_of, own_mask, workers};
+use common::linux::{in_fork, own_mask, set_mask, until_workers_are_home};
 use common::work::{caught, check_everything, on_each_current_worker, on_each_worker, throw};
-use common::{SIZES, until};
 use leafcutter::{Pinning, Pool, unpinned};
 
 fn pool(threads: usize, pinning: Pinning) -> Pool {
@@ -37,7 +38,7 @@ fn siblings(cpu: &usize) -> String {
 #[test]
 fn the_workers_of_one_core_are_neighbours() {
     in_child(|| {
-        let pins = on_each_worker(&common::pool(own_mask().len()), own_mask).concat();
+        let pins = on_each_worker(&pool(own_mask().len(), Pinning::Auto), own_mask).concat();
         let mut cores: Vec<String> = pins.iter().map(siblings).collect();
         cores.dedup();
         assert_eq!(cores.len(), cores.iter().collect::<BTreeSet<_>>().len(), "{pins:?}");
@@ -49,7 +50,7 @@ fn auto_pins_only_with_one_worker_for_each_cpu() {
     in_child(|| {
         let cpus = own_mask();
         for threads in SIZES.into_iter().chain([cpus.len(), cpus.len() + 1]) {
-            let pool = common::pool(threads);
+            let pool = pool(threads, Pinning::Auto);
             let pins = threads == cpus.len();
             let expected = if pins { one_each(&cpus) } else { vec![cpus.clone(); threads] };
             assert_eq!(sorted_masks(&pool), expected);
@@ -78,20 +79,73 @@ fn the_variable_sets_the_pinning() {
         assert_eq!(on_each_worker(&Pool::builder().build().unwrap(), own_mask), [[last]]);
         assert_eq!(on_each_current_worker(own_mask), [[last]]);
     });
-    Child::new().env("LEAFCUTTER_PINNING", "Off").run_warning_of(&[], || {
-        let masks = on_each_worker(&common::pool(own_mask().len()), own_mask);
-        assert!(masks.iter().all(|mask| *mask == own_mask()));
+    Child::new().env("LEAFCUTTER_PINNING", "Auto").run_warning_of(&[], || {
+        assert_eq!(sorted_masks(&common::pool(own_mask().len())), one_each(&own_mask()));
     });
 }
 
+/// Checks, for a current pool with a worker for each of `cpus`, that they are pinned only while
+/// they sleep.
+fn check_home(cpus: &[usize]) {
+    for _ in 0..3 {
+        assert_eq!(on_each_current_worker(own_mask), vec![cpus; cpus.len()]);
+        until_workers_are_home(cpus);
+    }
+}
+
 #[test]
-fn global_workers_are_pinned_only_while_they_sleep() {
-    Child::new().env("LEAFCUTTER_THREADS", own_mask().len()).run_warning_of(&[], || {
+fn by_default_workers_are_pinned_only_while_they_sleep() {
+    let child = Child::new().env("LEAFCUTTER_THREADS", own_mask().len());
+    child.run_warning_of(&[], || check_home(&own_mask()));
+    in_child(|| common::pool(own_mask().len()).install(|| check_home(&own_mask())));
+}
+
+#[test]
+fn pinning_the_main_thread_leaves_no_worker_pinned() {
+    in_child(|| {
+        let (cpus, pool) = (own_mask(), common::pool(own_mask().len()));
+        for pin in [&cpus[..1], &cpus[cpus.len() - 1..], &cpus] {
+            until_workers_are_home(&cpus);
+            set_mask(Some(rustix::process::getpid()), pin);
+            pool.install(|| check_home(&cpus));
+        }
+    });
+}
+
+/// Pins the calling thread, and only then starts pools and threads of each kind.
+fn start_from_a_pinned_thread() {
+    let (cpus, available) = (own_mask(), thread::available_parallelism().unwrap().get());
+    set_mask(None, &cpus[..1]);
+    let elastic = Pool::builder().min_threads(0).build().unwrap();
+    assert_eq!(on_each_worker(&elastic, own_mask), vec![cpus.clone(); available]);
+    assert_eq!(on_each_current_worker(own_mask), vec![cpus.clone(); available]);
+    assert_eq!(sorted_masks(&pool(cpus.len(), Pinning::Auto)), one_each(&cpus));
+    let grown = common::pool(1);
+    grown.resize(3).unwrap();
+    assert_eq!(on_each_worker(&grown, own_mask), vec![cpus.clone(); 3]);
+    assert_eq!(own_mask(), cpus[..1]);
+}
+
+#[test]
+fn a_pinned_thread_starts_pools_that_have_every_cpu() {
+    in_child(start_from_a_pinned_thread);
+}
+
+#[test]
+fn a_pinned_main_thread_starts_pools_that_have_every_cpu_after_a_fork() {
+    in_child(|| in_fork(start_from_a_pinned_thread));
+}
+
+#[test]
+fn a_mask_that_a_start_hook_sets_outlasts_sleep() {
+    in_child(|| {
         let cpus = own_mask();
-        for _ in 0..3 {
-            assert_eq!(on_each_current_worker(own_mask), vec![cpus.clone(); cpus.len()]);
-            let masks = || workers().into_iter().map(Some).map(mask_of).collect::<BTreeSet<_>>();
-            until(|| masks().into_iter().eq(one_each(&cpus)));
+        let only = cpus[0];
+        let builder = Pool::builder().threads(cpus.len());
+        let pool = builder.on_thread_start(move |_| set_mask(None, &[only])).build().unwrap();
+        for _ in 0..2 {
+            thread::sleep(Duration::from_millis(30));
+            assert_eq!(on_each_worker(&pool, own_mask), vec![[only]; cpus.len()]);
         }
     });
 }
@@ -162,7 +216,12 @@ fn physical_cores_get_one_worker_each() {
         let sized = Pool::builder().physical_cores().build().unwrap();
         assert_eq!(sized.current_num_threads(), cores.len().min(available));
 
-        let pool = Pool::builder().physical_cores().threads(cores.len()).build().unwrap();
+        let pool = Pool::builder()
+            .physical_cores()
+            .pinning(Pinning::Auto)
+            .threads(cores.len())
+            .build()
+            .unwrap();
         let pins = on_each_worker(&pool, own_mask).concat();
         assert_eq!(pins.len(), cores.len());
         assert_eq!(pins.iter().map(siblings).collect::<BTreeSet<_>>(), cores);

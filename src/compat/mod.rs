@@ -18,4 +18,5 @@ mod worker;
 pub use self::fifo::ScopeFifo;
 pub use self::pool::{Handle, MAX_THREADS, Pool, Settings};
 pub use self::scope::Scope;
-pub use self::worker::{Active, Unstarted, Worker, register_barrier};
+pub use self::worker::{Active, Unstarted, Worker};
+pub use crate::sys::fork::{PerProcess, spawn};

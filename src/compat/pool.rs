@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::{iter, ptr};
 
 use super::sleepers::Sleepers;
-use super::worker::{Unstarted, Worker};
+use super::worker::{self, Unstarted, Worker};
 use crate::sched::fork::batch::ScopeLatch;
 use crate::sched::fork::context::Context;
 use crate::sched::fork::latch::Latch;
@@ -18,6 +18,7 @@ use crate::sched::job::{Job, Packed};
 use crate::sched::{self, Hook, Registry, Remote};
 use crate::sys::atomic::{AtomicBool, AtomicUsize, Ordering, fence};
 use crate::sys::deque::Injector;
+use crate::sys::fork::Origin;
 use crate::sys::{CachePadded, Mutex};
 
 /// The most threads that a pool can have.
@@ -67,12 +68,14 @@ unsafe impl Send for Pool {}
 // SAFETY: as above.
 unsafe impl Sync for Pool {}
 
-/// Keeps a pool's threads, which end once it is dropped and no detached task is left.
-pub struct Handle(Arc<Pool>);
+/// Keeps a pool's threads, which end once it is dropped and no detached task is left. In the child
+/// of a `fork()`, which has none of them, it panics rather than give the pool out.
+pub struct Handle(Arc<Pool>, Origin);
 
 impl Handle {
     /// A pool, and its workers by index.
     pub fn new(settings: Settings) -> (Handle, impl Iterator<Item = Unstarted>) {
+        worker::prepare_process();
         let Settings { size, is_breadth_first, on_panic } = settings;
         // Callers come on top of the pool's threads, so none of those counts on a CPU of its own.
         let (cpus, max_spares) = (0, 0);
@@ -99,8 +102,20 @@ impl Handle {
             }
         });
         (0..size).for_each(|index| pool.registry.prepare(Role::Worker(index)));
-        let handle = Handle(Arc::clone(&pool));
+        let handle = Handle(Arc::clone(&pool), Origin::here());
         (handle, (0..size).map(move |index| Unstarted { pool: Arc::clone(&pool), index }))
+    }
+
+    /// The number of threads, in any process.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.0.size()
+    }
+
+    /// Like [`Pool::with_worker`], in any process.
+    #[inline]
+    pub fn with_worker<R>(&self, f: impl FnOnce(Option<&Worker<'_>>) -> R) -> R {
+        self.0.with_worker(f)
     }
 }
 
@@ -109,12 +124,17 @@ impl Deref for Handle {
 
     #[inline]
     fn deref(&self) -> &Pool {
+        self.1.check();
         &self.0
     }
 }
 
 impl Drop for Handle {
     fn drop(&mut self) {
+        if self.1.is_inherited() {
+            // A `fork()` left the workers behind, and with them any lock that they held.
+            return mem::forget(Arc::clone(&self.0));
+        }
         self.release();
     }
 }

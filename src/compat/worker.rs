@@ -12,7 +12,8 @@ use crate::sched::fork::scope_frame::ScopeFrame;
 use crate::sched::idle::holder::{Role, Status};
 use crate::sched::idle::suspend::{self, Lend};
 use crate::sched::{Local, current, enter};
-use crate::sys::{self, barrier};
+use crate::sys;
+use crate::sys::fork::Handlers;
 
 sys::local! {
     /// The calling thread as a worker, or null.
@@ -23,12 +24,14 @@ sys::local! {
     static LOCAL: Cell<*const Local> = Cell::new(ptr::null());
 }
 
-/// Registers the heavy fence, if the process has one thread. That takes microseconds. Later it
-/// takes a worker away for milliseconds, and keeps the process from exiting meanwhile.
-pub extern "C" fn register_barrier() {
-    if sys::process::is_single_threaded() {
-        barrier::register();
+/// Has the child of any later `fork()` start as no pool's worker.
+pub(super) fn prepare_process() {
+    extern "C" fn leave_pool() {
+        Worker::forget();
     }
+    static LEAVE_POOL: Handlers = Handlers::in_child(leave_pool);
+    LEAVE_POOL.register();
+    crate::pool::prepare_process();
 }
 
 /// A worker that has no thread yet.
@@ -75,17 +78,12 @@ impl Unstarted {
             // Nothing here unwinds.
             current::holding(worker.local, &pool.root, || {
                 registry.guard(on_start);
-                // Only where `register_barrier` could not. The last, as the first may be adopted.
-                if self.index + 1 == pool.size() {
-                    barrier::register();
-                }
                 worker.work_for(Goal::PoolEnd);
                 registry.guard(on_stop);
                 worker.local.publish_if_any();
             });
             worker.local.signal.arm();
-            WORKER.with(|current| current.set(ptr::null()));
-            LOCAL.with(|local| local.set(ptr::null()));
+            Worker::forget();
         });
     }
 
@@ -120,6 +118,11 @@ impl<'a> Worker<'a> {
     fn become_current(&self) {
         WORKER.with(|current| current.set(ptr::from_ref(self).cast()));
         LOCAL.with(|local| local.set(self.local));
+    }
+
+    fn forget() {
+        WORKER.with(|current| current.set(ptr::null()));
+        LOCAL.with(|local| local.set(ptr::null()));
     }
 
     /// Calls `f` with the calling thread, if it is a worker of any pool.

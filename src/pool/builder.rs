@@ -5,13 +5,14 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::handle::Owned;
 use super::observer::Identity;
 use super::pinning::Placement;
 use super::threads::{Hook, Namer, ThreadSettings, Threads};
 use super::{Autoscale, BuildError, Pinning, Pool, env, global};
 use crate::sched::idle::counts::MAX_THREADS;
 use crate::sched::{PanicHandler, Settings};
-use crate::sys::{Mutex, clock, cpu, stack};
+use crate::sys::{Mutex, clock, stack};
 use crate::task::{CircuitBreaker, Fate, Policy, Refusal, Service, TaskInfo, WhenFull};
 
 /// Bytes of stack for a worker. A task may run on the main thread or on a worker, so the two
@@ -84,7 +85,7 @@ impl Builder {
     }
 
     /// How workers are tied to CPUs. The default is `LEAFCUTTER_PINNING`, or else
-    /// [`Pinning::Auto`].
+    /// [`Pinning::Home`].
     pub fn pinning(mut self, pinning: Pinning) -> Self {
         self.pinning = Some(pinning);
         self
@@ -234,12 +235,13 @@ impl Builder {
     /// Starts the pool as the global one, which the free functions use outside any other.
     pub fn build_global(mut self) -> Result<(), BuildError> {
         self.name.get_or_insert_with(|| global::NAME.into());
-        global::set(|| self.build())
+        let stack_size = self.stack_size;
+        global::set(|| self.build(), stack_size)
     }
 
     /// Checks the settings, and makes a pool whose workers have yet to start.
     pub(super) fn prepare(self) -> Result<Pool, BuildError> {
-        global::prepare_for_fork();
+        global::prepare_process();
         let faults = [
             self.name.as_ref().map(|name| name.is_empty().then_some("name must not be empty")),
             self.autoscale.as_ref().map(Autoscale::fault),
@@ -253,22 +255,20 @@ impl Builder {
             None => env::pinning()?.unwrap_or_default(),
         };
         let placement = Placement::new(pinning, self.physical_cores)?;
-        let (parallelism, keep) = (cpu::parallelism(), self.min_threads.unwrap_or(0));
+        let keep = self.min_threads.unwrap_or(0);
         let mut size = check_size(match self.threads {
             Some(threads) if threads < keep && threads > 0 => {
                 return Err(BuildError::Setting("min_threads must not exceed threads"));
             }
             Some(threads) => threads,
-            None => {
-                env::threads()?.unwrap_or_else(|| placement.natural_size(parallelism)).max(keep)
-            }
+            None => env::threads()?.unwrap_or_else(|| placement.natural_size()).max(keep),
         })?;
         if let Some(autoscale) = &self.autoscale {
             size = size.clamp(autoscale.min_threads, autoscale.max_threads);
         }
 
         let max_spares = self.max_blocking_threads.unwrap_or(DEFAULT_MAX_BLOCKING).min(MAX_THREADS);
-        let mut settings = Settings::new(size, parallelism, max_spares);
+        let mut settings = Settings::new(size, placement.parallelism(), max_spares);
         let capacity = check_capacity(self.queue_capacity.unwrap_or(QUEUE_PER_THREAD * size))?;
         settings.on_panic = self.on_panic;
         settings.stack_size = self.stack_size.or_else(stack::requested_size);
@@ -288,7 +288,7 @@ impl Builder {
         let service = Service::new(settings, capacity, self.policy);
         let threads = Threads::new(Identity::new(self.name), service, thread_settings);
         threads.name_workers(size)?;
-        Ok(Pool { threads, autoscale: self.autoscale, generation: global::generation() })
+        Ok(Pool { threads: Owned::new(threads), autoscale: self.autoscale })
     }
 }
 

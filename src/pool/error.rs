@@ -58,7 +58,7 @@ impl fmt::Display for BuildError {
                 write!(f, "CPU {cpu} is outside the process's CPU mask: choose from {allowed:?}")
             }
             Self::PinRefused(cpu) => {
-                write!(f, "the OS refused to pin a worker to CPU {cpu}: use Pinning::Auto or Off")
+                write!(f, "the OS refused to pin a worker to CPU {cpu}: use Pinning::Home or Off")
             }
             Self::Variable { name, value, expected } => {
                 write!(f, "{name} is {value:?}: set it to {expected}")

@@ -1,60 +1,33 @@
 //! The global pool.
 
-use std::io::Write;
-use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
-use std::sync::{Once, OnceLock};
-use std::{io, ptr};
+use std::io::{self, Write};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::pinning::Placement;
 use super::{BuildError, Pinning, Pool, env};
 use crate::sched::current;
-use crate::sys::{cpu, process};
+use crate::sys::fork::{Handlers, PerProcess};
+use crate::sys::process;
 
 /// What the global pool is called, unless its builder says otherwise.
 pub(super) const NAME: &str = "global";
 
-/// Null, or a leaked cell. Behind a pointer, so that the child of a `fork()` can start afresh
-/// whatever the parent's threads were doing.
-static CELL: AtomicPtr<OnceLock<Pool>> = AtomicPtr::new(ptr::null_mut());
+static GLOBAL: PerProcess<OnceLock<Pool>> = PerProcess::new();
 
-#[inline]
-fn cell() -> &'static OnceLock<Pool> {
-    // Acquire: pairs with the Release in `new_cell`.
-    // SAFETY: cells are never freed.
-    unsafe { CELL.load(Ordering::Acquire).as_ref() }.unwrap_or_else(new_cell)
-}
+/// What `build_global` chose, or 0, for the global pool of a forked child. Relaxed: a fork that
+/// races with that call may go either way.
+static CHOSEN_THREADS: AtomicUsize = AtomicUsize::new(0);
+static CHOSEN_STACK_SIZE: AtomicUsize = AtomicUsize::new(0);
 
-static GENERATION: AtomicUsize = AtomicUsize::new(0);
-
-/// A number that differs between a process and the child of its `fork()`.
-pub(super) fn generation() -> usize {
-    // Relaxed: it changes only while the process has one thread.
-    GENERATION.load(Ordering::Relaxed)
-}
-
-/// Makes the child of any later `fork()` start without the parent's pools.
-pub(super) fn prepare_for_fork() {
-    extern "C" fn forget_pools() {
-        // Relaxed: the child has one thread.
-        CELL.store(ptr::null_mut(), Ordering::Relaxed);
-        GENERATION.fetch_add(1, Ordering::Relaxed);
+/// Must come before a pool is made. It has the child of any later `fork()` start outside all pools.
+pub(crate) fn prepare_process() {
+    extern "C" fn leave_pools() {
         current::forget();
     }
-    static HANDLER: Once = Once::new();
-    HANDLER.call_once(|| process::after_fork(forget_pools));
-}
-
-#[cold]
-fn new_cell() -> &'static OnceLock<Pool> {
-    prepare_for_fork();
-    let fresh = Box::into_raw(Box::default());
-    // Release: pairs with the Acquire in `cell`.
-    if CELL.compare_exchange(ptr::null_mut(), fresh, Ordering::Release, Ordering::Relaxed).is_err()
-    {
-        // SAFETY: the box was not published.
-        drop(unsafe { Box::from_raw(fresh) });
-    }
-    cell()
+    static LEAVE_POOLS: Handlers = Handlers::in_child(leave_pools);
+    LEAVE_POOLS.register();
+    process::prepare();
 }
 
 /// The pool that the free functions use outside any other. It starts on first use, unless
@@ -66,14 +39,32 @@ fn new_cell() -> &'static OnceLock<Pool> {
 /// ```
 #[inline]
 pub fn global() -> &'static Pool {
-    cell().get_or_init(build_implicit)
+    GLOBAL.get().get_or_init(build_implicit)
 }
 
-pub(super) fn set(build: impl FnOnce() -> Result<Pool, BuildError>) -> Result<(), BuildError> {
-    if cell().get().is_some() {
+pub(super) fn set(
+    build: impl FnOnce() -> Result<Pool, BuildError>,
+    stack_size: Option<usize>,
+) -> Result<(), BuildError> {
+    if GLOBAL.get().get().is_some() {
         return Err(BuildError::GlobalExists);
     }
-    cell().set(build()?).map_err(|_| BuildError::GlobalExists)
+    GLOBAL.get().set(build()?).map_err(|_| BuildError::GlobalExists)?;
+    CHOSEN_THREADS.store(global().current_num_threads(), Relaxed);
+    CHOSEN_STACK_SIZE.store(stack_size.unwrap_or(0), Relaxed);
+    Ok(())
+}
+
+/// A pool whose callers run everything. It stands in for those that a `fork()` left behind.
+#[cold]
+pub(super) fn threadless() -> &'static Pool {
+    static THREADLESS: PerProcess<OnceLock<Pool>> = PerProcess::new();
+    THREADLESS.get().get_or_init(|| {
+        let builder = Pool::builder().name("inherited").threads(1).pinning(Pinning::Off);
+        let pool = builder.prepare().expect("the settings are valid");
+        pool.shutdown();
+        pool
+    })
 }
 
 /// Nobody can receive an error here, so each is printed and worked around.
@@ -85,16 +76,20 @@ fn build_implicit() -> Pool {
             let _ = writeln!(io::stderr(), "leafcutter: {error}; the global pool {instead}");
         }
     };
-    let placed = |pinning: Option<Pinning>| Placement::new(pinning.unwrap_or(Pinning::Home), false);
+    let placed = |pinning: Option<Pinning>| Placement::new(pinning.unwrap_or_default(), false);
     let placement = env::pinning().and_then(placed).or_else(|error| {
         warn(&error, "uses its default pinning");
         placed(None)
     });
     let placement = placement.expect("`Home` names no CPU");
     let threads = env::threads().inspect_err(|error| warn(error, "uses its default size"));
-    let natural = || placement.natural_size(cpu::parallelism());
-    let builder =
-        Pool::builder().name(NAME).threads(threads.ok().flatten().unwrap_or_else(natural));
+    let chosen = |setting: &AtomicUsize| Some(setting.load(Relaxed)).filter(|&value| value > 0);
+    let threads = chosen(&CHOSEN_THREADS).or(threads.ok().flatten());
+    let mut builder =
+        Pool::builder().name(NAME).threads(threads.unwrap_or_else(|| placement.natural_size()));
+    if let Some(bytes) = chosen(&CHOSEN_STACK_SIZE) {
+        builder = builder.stack_size(bytes);
+    }
     let names_cpus = matches!(placement.pinning, Pinning::Cpus(_));
     let pool = builder.pinning(placement.pinning).prepare().expect("the settings were checked");
     match pool.threads.staff() {

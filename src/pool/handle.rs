@@ -1,17 +1,22 @@
 //! The public face of a pool.
 
 use std::fmt;
+use std::ops::Deref;
 use std::sync::Arc;
 
 use super::threads::{Reports, Threads};
 use super::{Autoscale, BuildError, Builder, Observer, Stats, ambient, autoscale, global};
 use crate::sched::fork::Scope;
 use crate::sched::{Registry, call, enter, jobs};
+use crate::sys::fork::Origin;
 
 /// A set of worker threads.
 ///
 /// Dropping it finishes all accepted work and joins the threads. Dropped from one of its own
 /// tasks, it returns at once, and the threads leave when the work is done.
+///
+/// The threads do not follow into the child of a `fork()`. There [`install`](Self::install),
+/// `join` and `scope` run on the caller alone, and the calls that need a worker panic.
 ///
 /// ```
 /// let pool = leafcutter::Pool::builder().threads(2).build()?;
@@ -20,10 +25,30 @@ use crate::sched::{Registry, call, enter, jobs};
 /// # Ok::<(), leafcutter::BuildError>(())
 /// ```
 pub struct Pool {
-    pub(super) threads: Arc<Threads>,
+    pub(super) threads: Owned,
     pub(super) autoscale: Option<Autoscale>,
-    /// Of the process that has the threads.
-    pub(super) generation: usize,
+}
+
+/// A pool's threads. In the child of a `fork()`, which has none of them, any use panics.
+pub(super) struct Owned {
+    unchecked: Arc<Threads>,
+    origin: Origin,
+}
+
+impl Owned {
+    pub(super) fn new(threads: Arc<Threads>) -> Owned {
+        Owned { unchecked: threads, origin: Origin::here() }
+    }
+}
+
+impl Deref for Owned {
+    type Target = Arc<Threads>;
+
+    #[inline]
+    fn deref(&self) -> &Arc<Threads> {
+        self.origin.check();
+        &self.unchecked
+    }
 }
 
 impl Pool {
@@ -52,7 +77,8 @@ impl Pool {
     /// Runs `f` on the calling thread. Joins, scopes, loops and spawns inside use this pool.
     #[inline]
     pub fn install<R>(&self, f: impl FnOnce() -> R) -> R {
-        enter::install(self.registry(), f)
+        let pool = if self.threads.origin.is_inherited() { global::threadless() } else { self };
+        enter::install(pool.threads.unchecked.registry(), f)
     }
 
     /// Like [`install`](Self::install), but `f` and all that it forks run only on workers, while
@@ -92,7 +118,7 @@ impl Pool {
 
     /// The number of threads.
     pub fn current_num_threads(&self) -> usize {
-        self.registry().size()
+        self.threads.unchecked.registry().size()
     }
 
     /// What the pool has done so far.
@@ -102,7 +128,7 @@ impl Pool {
 
     /// See [`Builder::name`].
     pub fn name(&self) -> &str {
-        &self.threads.identity.name
+        &self.threads.unchecked.identity.name
     }
 
     /// A handle for metrics and timelines, which does not keep the pool alive.
@@ -113,9 +139,9 @@ impl Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        if self.generation != global::generation() {
+        if self.threads.origin.is_inherited() {
             // A `fork()` left the workers behind, and with them any lock that they held.
-            return std::mem::forget(Arc::clone(&self.threads));
+            return std::mem::forget(Arc::clone(&self.threads.unchecked));
         }
         self.threads.close_and_join(false, None);
     }

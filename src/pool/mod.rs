@@ -22,6 +22,8 @@ pub use self::blocking::{Yield, blocking, yield_local, yield_now};
 pub use self::builder::Builder;
 pub use self::error::BuildError;
 pub use self::global::global;
+#[cfg(feature = "adapter")]
+pub(crate) use self::global::prepare_process;
 pub use self::handle::Pool;
 pub use self::lifecycle::{ShutdownReport, State};
 pub use self::observer::Observer;

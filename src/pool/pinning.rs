@@ -4,23 +4,25 @@ use std::cell::{Cell, RefCell};
 use std::sync::{Arc, OnceLock};
 
 use super::BuildError;
-use crate::sched::Spot;
 use crate::sched::idle::counts::MAX_THREADS;
-use crate::sys::cpu::{self, Mask, Pin};
+use crate::sched::{Placer, Spot};
+use crate::sys::cpu::{self, Affinity, Mask};
 
 /// Whether workers are tied to CPUs. The calling thread never is.
+///
+/// `Home` and `Auto` apply if the pool has exactly one worker for each allowed CPU. Otherwise the
+/// OS places them, so that small pools of several processes do not pile on the same cores. Workers
+/// with neighbouring indices share a core, an L3 cache or a NUMA node.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Pinning {
-    /// Pins if the pool has exactly one worker for each allowed CPU. Otherwise the OS places
-    /// them, so that small pools of several processes do not pile on the same cores. Workers with
-    /// neighbouring indices share a core, an L3 cache or a NUMA node.
+    /// Pins each worker to its own core for good.
     ///
     /// Threads and processes that a task starts inherit its pin: see [`unpinned`](crate::unpinned).
-    #[default]
     Auto,
-    /// Like `Auto`, but a worker is pinned only while it sleeps. It wakes on its own core, and
-    /// its tasks see the full mask. The implicit global pool uses this.
+    /// Each worker has its own core, where it spends a long sleep and wakes from it. Tasks see the
+    /// process's full mask. An elastic pool leaves placement to the OS.
+    #[default]
     Home,
     /// Leaves placement to the OS.
     Off,
@@ -68,8 +70,14 @@ impl Placement {
         Ok(Placement { pinning, allowed, targets, by_nearness: OnceLock::new() })
     }
 
-    /// The thread count that fits, on a machine that runs `parallelism` threads at once.
-    pub(super) fn natural_size(&self, parallelism: usize) -> usize {
+    /// About how many threads the machine runs at once.
+    pub(super) fn parallelism(&self) -> usize {
+        cpu::recent_parallelism(&self.allowed)
+    }
+
+    /// The thread count that fits.
+    pub(super) fn natural_size(&self) -> usize {
+        let parallelism = cpu::parallelism(&self.allowed);
         let size = match (&self.pinning, self.targets.len()) {
             (Pinning::Cpus(_), listed) => listed,
             (_, 0) => parallelism,
@@ -94,27 +102,39 @@ impl Placement {
 /// Keeps one worker's thread in its place.
 pub(crate) struct Pinner {
     placement: Arc<Placement>,
-    pin: RefCell<Option<Pin>>,
+    /// Whether workers come and go. One on its own could not tell, on waking at home, a pinned main
+    /// thread from a confined process.
+    is_elastic: bool,
+    affinity: RefCell<Affinity>,
     refused: Cell<Option<usize>>,
 }
 
-impl Pinner {
-    pub(crate) fn new(placement: Arc<Placement>) -> Pinner {
-        cpu::release(&placement.allowed);
-        Pinner { placement, pin: RefCell::new(None), refused: Cell::new(None) }
+impl Placer for Pinner {
+    fn settle(&self, permit: usize, size: usize) -> Spot {
+        if self.placement.pinning == Pinning::Home {
+            let has_own_core = size == self.placement.targets.len() && size > 1;
+            let has_home = has_own_core && Affinity::CAN_UNPIN && !self.is_elastic;
+            return if has_home { Spot::Home } else { Spot::Anywhere };
+        }
+        let mut affinity = self.affinity.borrow_mut();
+        affinity.unpin();
+        let Some(cpu) = self.placement.cpu_of(permit, size) else { return Spot::Anywhere };
+        self.refused.set((!affinity.pin(cpu)).then_some(cpu));
+        if self.refused.get().is_some() { Spot::Anywhere } else { Spot::Pinned(cpu) }
     }
 
-    /// Moves the thread to the spot of `permit` in a pool of `size`.
-    pub(crate) fn settle(&self, permit: usize, size: usize) -> Spot {
-        self.pin.take();
-        let Some(cpu) = self.placement.cpu_of(permit, size) else { return Spot::Anywhere };
-        if self.placement.pinning == Pinning::Home {
-            return Spot::Home(cpu);
-        }
-        let pin = Pin::new(cpu);
-        self.refused.set(pin.is_none().then_some(cpu));
-        self.pin.replace(pin);
-        if self.refused.get().is_some() { Spot::Anywhere } else { Spot::Pinned(cpu) }
+    fn go_home(&self, permit: usize, size: usize) -> Option<usize> {
+        self.placement.cpu_of(permit, size).filter(|&cpu| self.affinity.borrow_mut().pin(cpu))
+    }
+
+    fn leave_home(&self) {
+        self.affinity.borrow_mut().unpin();
+    }
+}
+
+impl Pinner {
+    pub(super) fn new(placement: Arc<Placement>, is_elastic: bool) -> Pinner {
+        Pinner { placement, is_elastic, affinity: Affinity::new().into(), refused: Cell::new(None) }
     }
 
     /// An error if the user named the CPU, and the OS refused it.

@@ -11,7 +11,7 @@ use crate::sched::idle::holder::Role;
 use crate::sched::idle::suspend::{self, Lend};
 use crate::sched::{Host, Priority, Registry, Worker, enter};
 use crate::sys::thread::{self, JoinHandle};
-use crate::sys::{Mutex, barrier, process};
+use crate::sys::{Mutex, cpu, fork};
 use crate::task::Service;
 
 pub(super) type Hook = Box<dyn Fn(usize) + Send + Sync>;
@@ -100,10 +100,6 @@ impl Threads {
         let wanted = registry.settings.expiry.map_or(usize::MAX, |(keep, _)| keep);
         let (report, reports) = mpsc::channel();
         self.roster.lock().reports = Some(report);
-        // It takes microseconds now, and milliseconds once there is a second thread.
-        if !barrier::is_ready() && process::is_single_threaded() {
-            barrier::register();
-        }
         let start = |role, index| {
             Arc::clone(self)
                 .start_thread(role, index)
@@ -118,21 +114,16 @@ impl Threads {
     /// A worker's or a spare's whole life.
     fn work(&self, role: Role, index: usize, report: Option<mpsc::Sender<Start>>) {
         let registry = self.registry();
-        let pinner = Rc::new(Pinner::new(Arc::clone(&self.settings.placement)));
-        let settler = Rc::clone(&pinner);
-        let settle = Box::new(move |permit, size| settler.settle(permit, size));
+        let is_elastic = registry.settings.expiry.is_some();
+        let pinner = Rc::new(Pinner::new(Arc::clone(&self.settings.placement), is_elastic));
         let run_hooks =
             |hooks: &[Hook]| hooks.iter().for_each(|hook| registry.guard(|| hook(index)));
-        let worker = Worker::new(registry, role, Some(settle));
+        let worker = Worker::new(registry, role, Some(Rc::<Pinner>::clone(&pinner)));
         worker.run(|| {
             run_hooks(&self.settings.on_start);
             if let Some(report) = report {
                 // Nobody listens after the first error.
                 let _ = report.send(pinner.check());
-            }
-            // This can take milliseconds once, so it falls to one worker and never to a caller.
-            if role == Role::Worker(0) {
-                barrier::register();
             }
         });
         // A stop hook may wait for work that this thread's successor must run.
@@ -182,9 +173,11 @@ impl Host for Threads {
         let name = roster.names[index].clone();
         let builder = thread::Builder::new().name(name).stack_size(self.settings.stack_size);
         let (threads, report) = (Arc::clone(&self), roster.reports.clone());
-        let handle = builder.spawn(move || {
-            threads.work(role, index, report);
-            threads.wind_down(|roster| roster.running -= 1);
+        let handle = cpu::unpinned(|| {
+            fork::spawn(builder, move || {
+                threads.work(role, index, report);
+                threads.wind_down(|roster| roster.running -= 1);
+            })
         })?;
         if roster.handles.len() > roster.running {
             roster.handles.retain(|handle| !handle.is_finished());

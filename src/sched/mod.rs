@@ -29,7 +29,7 @@ pub(crate) mod wait;
 mod worker;
 
 pub(crate) use self::local::Local;
-pub(crate) use self::pin::{Settle, Spot};
+pub(crate) use self::pin::{Placer, Settle, Spot};
 pub use self::priority::Priority;
 pub(crate) use self::producer::{Condition, Producer};
 #[cfg(feature = "adapter")]

@@ -12,7 +12,7 @@ use super::idle::permits::Rest;
 use super::steal::{Taken, Thief};
 use super::tuning::{DENSE_CALL_GAP, SPARE_TIMEOUT, SPIN_AFTER_WAKE, SPIN_AFTER_WORK};
 use super::turns::{Found, Turns};
-use super::{Local, Registry, Settle, Spot, current, pause};
+use super::{Local, Registry, Settle, current, pause};
 use crate::sys::atomic::Ordering;
 use crate::sys::clock::{self, Nanos};
 use crate::sys::{self, MutexGuard, cpu};
@@ -267,7 +267,7 @@ impl<'a> Worker<'a> {
         /// The most outgrown buffers that the last worker to sleep tries to free: about a
         /// millisecond's worth. In a pool that has long been busy, most are gone already.
         const MOST_RETIRED: u64 = 1 << 16;
-        let (registry, holder) = (self.registry, &self.local.holder);
+        let registry = self.registry;
         let retired = &registry.jobs.retired;
         self.local.queues.shrink(retired);
         registry.notify_pending(true);
@@ -279,12 +279,7 @@ impl<'a> Worker<'a> {
             }
             registry.close_if_done();
         }
-        match self.local.pin.follow_permit(self.local) {
-            Spot::Home(cpu) if holder.status() != Status::Running => {
-                cpu::pinned_during(cpu, || self.park())
-            }
-            _ => self.park(),
-        }
+        self.park()
     }
 
     fn park(&self) -> bool {
@@ -296,6 +291,7 @@ impl<'a> Worker<'a> {
         };
         let mut expiry = expiry.map(|(keep, after)| (keep, clock::now().saturating_add(after)));
         let mut monitor = None;
+        let mut sleep = self.local.pin.sleep(self.local);
         loop {
             let due = match holder.status() {
                 Status::Running => return true,
@@ -320,7 +316,7 @@ impl<'a> Worker<'a> {
             };
             self.local.usage.parks.bump(1);
             let _parked = self.local.track.doing(Activity::Park);
-            holder.parker.park(due);
+            sleep.park(due);
         }
     }
 

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 /// Nanoseconds: a span, or a moment counted from the first reading.
 pub(crate) type Nanos = u64;
 
-/// Bare wasm has none, and no second thread to wait for.
-const HAS_CLOCK: bool = !cfg!(all(target_family = "wasm", target_os = "unknown"));
+/// Bare wasm has none, so time stands still there.
+pub(super) const HAS_CLOCK: bool = !cfg!(all(target_family = "wasm", target_os = "unknown"));
 
 pub(crate) fn nanos(span: Duration) -> Nanos {
     span.as_nanos().try_into().unwrap_or(Nanos::MAX)

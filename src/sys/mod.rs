@@ -4,6 +4,8 @@
 pub(crate) mod barrier;
 pub(crate) mod clock;
 pub(crate) mod cpu;
+pub(crate) mod deque;
+pub(crate) mod fork;
 mod hint;
 mod list;
 mod parker;
@@ -12,19 +14,19 @@ pub(crate) mod process;
 pub(crate) mod stack;
 mod sync;
 
-pub(crate) use crossbeam_deque as deque;
 pub(crate) use crossbeam_utils::{Backoff, CachePadded};
 pub(crate) use std::sync::atomic;
 pub(crate) use std::thread;
 
+pub(crate) use self::deque::free_retired_buffers;
 pub(crate) use self::hint::Hint;
 pub(crate) use self::list::List;
 pub(crate) use self::parker::Parker;
 pub(crate) use self::sync::{Condvar, Mutex, MutexGuard, SharedCell};
 
 /// Whether threads look for work repeatedly before they sleep. Spinning only saves time,
-/// and a model checker cannot bound it.
-pub(crate) const SPINS: bool = true;
+/// and neither a model checker nor a target without a clock can bound it.
+pub(crate) const SPINS: bool = clock::HAS_CLOCK;
 
 /// Declares a thread-local without a destructor, which stays usable while others are destroyed.
 macro_rules! local {
@@ -45,12 +47,4 @@ pub(crate) fn load_after_seq_cst(word: &atomic::AtomicU64) -> u64 {
 #[inline]
 pub(crate) fn hash_address(address: usize) -> u64 {
     (address as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15)
-}
-
-/// Frees about so many buffers that deques have outgrown, unless another thread is in a steal.
-pub(crate) fn free_retired_buffers(buffers: u64) {
-    // Each flush advances one epoch and frees at most 8 buffers that are two epochs old.
-    for _ in 0..4 + buffers / 8 {
-        crossbeam_epoch::pin().flush();
-    }
 }

@@ -1,10 +1,11 @@
 //! What Linux tells about this process, and ways for a child process to restrict itself.
 
-use std::{env, fs};
+use std::panic::{self, AssertUnwindSafe};
+use std::{env, fs, io};
 
 use rustix::process::{Pid, Resource, Rlimit, getrlimit, setrlimit};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
-use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
+use seccompiler::{BpfProgram, SeccompAction, SeccompFilter, SeccompRule};
 
 pub fn threads() -> Vec<Pid> {
     let entries = fs::read_dir("/proc/self/task").unwrap();
@@ -45,16 +46,41 @@ pub fn own_mask() -> Vec<usize> {
     mask_of(None)
 }
 
-/// Does what `taskset --all-tasks` does.
-pub fn set_process_mask(cpus: &[usize]) {
+/// Sets the mask of a thread, or else of the calling one.
+pub fn set_mask(thread: Option<Pid>, cpus: &[usize]) {
     let mut set = CpuSet::new();
     cpus.iter().for_each(|&cpu| set.set(cpu));
-    threads().into_iter().for_each(|thread| sched_setaffinity(Some(thread), &set).unwrap());
+    match sched_setaffinity(thread, &set) {
+        // The thread has ended.
+        Err(rustix::io::Errno::SRCH) => {}
+        outcome => outcome.unwrap(),
+    }
+}
+
+/// Does what `taskset --all-tasks` does.
+pub fn set_process_mask(cpus: &[usize]) {
+    threads().into_iter().for_each(|thread| set_mask(Some(thread), cpus));
+}
+
+/// Waits until the workers of a pool with one for each CPU sleep, each on its own.
+pub fn until_workers_are_home(cpus: &[usize]) {
+    super::until(|| {
+        let sleeps = |&worker: &Pid| thread_file(worker, "status").contains("(sleeping)");
+        let mut masks: Vec<_> =
+            workers().into_iter().filter(sleeps).map(Some).map(mask_of).collect();
+        masks.sort();
+        masks.into_iter().eq(cpus.iter().map(|&cpu| vec![cpu]))
+    });
 }
 
 /// Makes `syscalls` fail with `errno` on every thread, for the rest of the process's life.
 pub fn deny(syscalls: &[i64], errno: i32) {
-    let rules = syscalls.iter().map(|&syscall| (syscall, Vec::new())).collect();
+    deny_if(syscalls.iter().map(|&syscall| (syscall, Vec::new())), errno);
+}
+
+/// Like `deny`, for the calls that match a rule.
+pub fn deny_if(rules: impl IntoIterator<Item = (i64, Vec<SeccompRule>)>, errno: i32) {
+    let rules = rules.into_iter().collect();
     let refusal = SeccompAction::Errno(errno as u32);
     let arch = env::consts::ARCH.try_into().unwrap();
     let filter = SeccompFilter::new(rules, SeccompAction::Allow, refusal, arch).unwrap();
@@ -66,4 +92,22 @@ pub fn limit_growth_to(bytes: u64) {
     let used = status(rustix::process::getpid(), "VmSize:") << 10;
     let limit = Rlimit { current: Some(used + bytes), ..getrlimit(Resource::As) };
     setrlimit(Resource::As, limit).unwrap();
+}
+
+/// Runs `body` in the child of a `fork()`, and fails if it does.
+pub fn in_fork(body: impl FnOnce()) {
+    // SAFETY: the child uses only the allocator, new threads and leafcutter, which all allow it.
+    // It never returns into the frames that it inherited.
+    unsafe {
+        let child = libc::fork();
+        assert!(child >= 0, "{}", io::Error::last_os_error());
+        if child == 0 {
+            // A child that hangs goes when the watchdog ends its parent.
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            libc::_exit(panic::catch_unwind(AssertUnwindSafe(body)).is_err().into());
+        }
+        let mut status = 0;
+        assert_eq!(libc::waitpid(child, &mut status, 0), child);
+        assert_eq!(status, 0, "the forked child failed");
+    }
 }

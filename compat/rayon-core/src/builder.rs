@@ -68,7 +68,9 @@ impl<S: ThreadSpawn> ThreadPoolBuilder<S> {
     /// does from its first use.
     pub fn build_global(self) -> Result<(), ThreadPoolBuildError> {
         let (starting, started) = mpsc::channel();
+        let (threads, stack_size) = (self.settings.threads, self.settings.stack_size);
         global::set(|| self.start(Some(starting)))?;
+        global::note_choice(threads, stack_size);
         started.into_iter().for_each(drop);
         Ok(())
     }

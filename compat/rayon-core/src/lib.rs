@@ -33,9 +33,3 @@ pub use join::{FnContext, join, join_context};
 pub use pool::ThreadPool;
 pub use scope::{Scope, ScopeFifo, in_place_scope, in_place_scope_fifo, scope, scope_fifo};
 pub use spawner::ThreadBuilder;
-
-/// Runs while the program loads.
-#[cfg(all(target_os = "linux", not(miri)))]
-#[used]
-#[unsafe(link_section = ".init_array")]
-static ON_LOAD: extern "C" fn() = leafcutter::compat::register_barrier;

@@ -3,7 +3,7 @@
 use std::sync::{Arc, mpsc};
 use std::{env, fmt, io, thread};
 
-use leafcutter::compat::Unstarted;
+use leafcutter::compat::{self, Unstarted};
 
 pub(crate) type Hook = Box<dyn Fn(usize) + Send + Sync>;
 
@@ -99,7 +99,7 @@ pub struct DefaultSpawn;
 
 impl ThreadSpawn for DefaultSpawn {
     fn spawn(&mut self, worker: ThreadBuilder) -> io::Result<()> {
-        worker.std_builder().spawn(|| worker.run()).map(drop)
+        compat::spawn(worker.std_builder(), || worker.run()).map(drop)
     }
 }
 

@@ -75,3 +75,5 @@ pub(crate) fn is_ready() -> bool {
 pub(crate) fn register() {
     barrier().registered.store(true, Ordering::Relaxed);
 }
+
+pub(crate) fn note_fence() {}

@@ -50,9 +50,29 @@ pub(crate) mod cpu {
     pub(crate) fn unpinned<R>(f: impl FnOnce() -> R) -> R {
         f()
     }
+}
 
-    pub(crate) fn pinned_during<R>(_: usize, sleep: impl FnOnce() -> R) -> R {
-        sleep()
+pub(crate) mod fork {
+    #[derive(Clone, Copy)]
+    pub(crate) struct Origin;
+
+    impl Origin {
+        pub(crate) fn here() -> Origin {
+            Origin
+        }
+
+        pub(crate) fn is_inherited(self) -> bool {
+            false
+        }
+
+        pub(crate) fn check(self) {}
+    }
+
+    pub(crate) fn spawn(
+        builder: super::thread::Builder,
+        f: impl FnOnce() + Send + 'static,
+    ) -> std::io::Result<super::thread::JoinHandle<()>> {
+        builder.spawn(f)
     }
 }
 

@@ -104,6 +104,8 @@ impl Signal {
         if barrier::is_ready() {
             // Relaxed: a `halt` either comes first and is seen below, or sees the bit gone.
             self.0.fetch_and(!FENCED, Ordering::Relaxed);
+        } else {
+            barrier::note_fence();
         }
         // SeqCst: pairs with the fence in `fence_halted`.
         fence(Ordering::SeqCst);

@@ -3,68 +3,59 @@
 #[cfg_attr(all(target_os = "linux", not(miri)), path = "linux.rs")]
 #[cfg_attr(not(all(target_os = "linux", not(miri))), path = "other.rs")]
 mod os;
+#[cfg(all(target_os = "linux", not(miri)))]
+mod set;
 mod topology;
 
-use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use topology::Topology;
+pub(crate) use self::os::{Affinity, note_first_mask};
+use self::topology::Topology;
 
 /// The CPUs that a thread may run on, in ascending order. Empty where the OS does not tell.
 pub(crate) type Mask = Vec<usize>;
 
-/// CPU numbers that a mask can hold.
-const MAX_CPUS: usize = 1024;
-
-/// How many workers are pinned to each CPU. Threads inherit a pin, and this is how one that did
-/// can tell.
-static PINS: [AtomicU16; MAX_CPUS] = [const { AtomicU16::new(0) }; MAX_CPUS];
-
-fn own_mask() -> Mask {
-    let cores = if cfg!(miri) { None } else { core_affinity::get_core_ids() };
-    cores.unwrap_or_default().iter().map(|core| core.id).collect()
-}
-
-/// The process's mask, if `own` looks like a pin that leafcutter made.
-fn mask_before_pin(own: &[usize]) -> Option<Mask> {
-    let &[cpu] = own else { return None };
-    (PINS.get(cpu)?.load(Relaxed) > 0).then(os::process_mask)
-}
-
-/// The CPUs that the calling thread may use, leafcutter's own pins aside.
+/// The CPUs that the process may use, even if the calling thread is pinned.
 pub(crate) fn allowed() -> Mask {
-    let own = own_mask();
-    mask_before_pin(&own).unwrap_or(own)
+    unpinned(os::own_mask)
 }
 
-/// Runs `f` with the process's full CPU mask, even on a pinned worker.
+/// Runs `f` with the process's full CPU mask, even on a pinned thread.
 ///
-/// Threads and child processes inherit the mask of the thread that starts them, so start them,
-/// and first use libraries that count CPUs, inside this call. The global pool's tasks always
-/// have the full mask. Only Linux can undo a pin; elsewhere this just calls `f`.
+/// Threads and child processes inherit the mask of the thread that starts them. So under
+/// [`Pinning::Auto`](crate::Pinning::Auto) or `Cpus`, start them, and first use libraries that
+/// count CPUs, inside this call. By default, tasks on workers have the full mask anyway. Only Linux
+/// can undo a pin; elsewhere this just calls `f`.
 ///
 /// ```
 /// let cpus = leafcutter::unpinned(std::thread::available_parallelism);
 /// # let _ = cpus;
 /// ```
 pub fn unpinned<R>(f: impl FnOnce() -> R) -> R {
-    struct Repin(Mask);
-    impl Drop for Repin {
-        fn drop(&mut self) {
-            os::set_own_mask(&self.0);
-        }
-    }
-
-    let own = own_mask();
-    let _repin = mask_before_pin(&own).map(|original| {
-        os::set_own_mask(&original);
-        Repin(own)
-    });
+    let _widened = os::widen();
     f()
 }
 
-/// How many threads can run at once, within the CPU mask and the cgroup quota.
-pub(crate) fn parallelism() -> usize {
-    unpinned(std::thread::available_parallelism).map_or(1, usize::from)
+/// The last result of `parallelism` in the low half, and the length of its mask in the high half.
+/// Relaxed: it stands alone.
+static LAST_PARALLELISM: AtomicU64 = AtomicU64::new(0);
+
+/// How many threads can run at once, within the `allowed` mask and the cgroup quota.
+pub(crate) fn parallelism(allowed: &[usize]) -> usize {
+    let available = unpinned(std::thread::available_parallelism).map_or(1, usize::from);
+    // std counts every CPU of a machine that has over 1,024.
+    let threads = if allowed.is_empty() { available } else { available.min(allowed.len()) };
+    LAST_PARALLELISM.store((allowed.len() as u64) << 32 | threads as u64, Relaxed);
+    threads
+}
+
+/// Like `parallelism`, but with the quota as last read. Reading it takes as long as starting
+/// several threads.
+pub(crate) fn recent_parallelism(allowed: &[usize]) -> usize {
+    match LAST_PARALLELISM.load(Relaxed) {
+        last @ 1.. if last >> 32 == allowed.len() as u64 => last as u32 as usize,
+        _ => parallelism(allowed),
+    }
 }
 
 /// One CPU of `mask` for each physical core in it.
@@ -105,46 +96,3 @@ pub(crate) fn current() -> Option<usize> {
 pub(crate) fn tag(cpu: Option<usize>) -> u64 {
     cpu.map_or(0, |cpu| cpu as u64 + 1)
 }
-
-/// Gives a new worker its pool's `mask`, and so drops a pin that it inherited. It keeps the
-/// process's own mask, which may have shrunk since.
-pub(crate) fn release(mask: &[usize]) {
-    if own_mask() != os::process_mask() {
-        os::set_own_mask(mask);
-    }
-}
-
-/// A lasting pin of the thread that made it.
-pub(crate) struct Pin {
-    cpu: usize,
-    before: Mask,
-}
-
-impl Pin {
-    /// Pins the calling thread. `None` if its mask lacks the CPU, or the OS refuses.
-    pub(crate) fn new(cpu: usize) -> Option<Pin> {
-        let before = own_mask();
-        (cpu < MAX_CPUS && before.contains(&cpu) && pin(cpu)).then(|| {
-            PINS[cpu].fetch_add(1, Relaxed);
-            Pin { cpu, before }
-        })
-    }
-}
-
-impl Drop for Pin {
-    fn drop(&mut self) {
-        PINS[self.cpu].fetch_sub(1, Relaxed);
-        // Unless someone else has set the mask since.
-        if own_mask() == [self.cpu] && os::process_mask() != [self.cpu] {
-            os::set_own_mask(&self.before);
-        }
-    }
-}
-
-fn pin(cpu: usize) -> bool {
-    // macOS takes only hints, and a hint must not be reported as a pin.
-    let can_pin = !cfg!(any(miri, target_os = "macos"));
-    can_pin && core_affinity::set_for_current(core_affinity::CoreId { id: cpu })
-}
-
-pub(crate) use os::pinned_during;

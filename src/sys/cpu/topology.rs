@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use super::{Mask, parse_list};
+use crate::sys::fork;
 
 /// For each CPU that the OS tells of, the lowest CPU that shares the part with it.
 type Sharing = HashMap<usize, usize>;
@@ -22,10 +23,10 @@ impl Topology {
     pub(super) fn of_machine() -> &'static Topology {
         static MACHINE: OnceLock<Topology> = OnceLock::new();
         MACHINE.get().unwrap_or_else(|| {
-            // Outside the cell's lock, which a `fork` meanwhile would leave locked in the child.
             let has_sysfs = cfg!(all(target_os = "linux", not(miri)));
             let read = has_sysfs.then(|| Topology::read(Path::new("/sys/devices/system")));
-            MACHINE.get_or_init(|| read.unwrap_or_default())
+            // A `fork()` could leave the cell locked in the child.
+            fork::held_off(|| MACHINE.get_or_init(|| read.unwrap_or_default()))
         })
     }
 
