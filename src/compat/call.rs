@@ -4,7 +4,6 @@
 //! the caller *watches* the call: the worker that runs it wakes nobody, and if the call outlasts
 //! the watch, the caller looks for work to wake a thread for.
 
-use std::cell::Cell;
 use std::panic;
 use std::sync::Arc;
 
@@ -15,6 +14,7 @@ use super::worker::Worker;
 use crate::sched::fork::latch::Latch;
 use crate::sched::idle::suspend::{Lend, Sleeper};
 use crate::sched::job::Job;
+use crate::sched::result_spin::Skips;
 use crate::sched::tuning::SPIN_FOR_RESULT;
 use crate::sys;
 use crate::sys::atomic::{AtomicBool, Ordering};
@@ -25,28 +25,9 @@ use crate::unwind;
 /// that one and then the caller.
 const WATCH: Nanos = 12_000;
 
-/// The calls that a caller leaves unwatched after the second in a row that outlasted its watch, and
-/// after many. The most hold the cost of watching in vain to about 1%.
-const LEAST_SKIPS: u8 = 4;
-const MOST_SKIPS: u8 = 32;
-
 sys::local! {
-    /// How many more calls this thread leaves unwatched, and how many it did the last time.
-    static SKIPS: Cell<(u8, u8)> = Cell::new((0, 0));
-}
-
-/// Whether the calling thread is to watch its next call.
-fn is_watch_due() -> bool {
-    let (left, last) = SKIPS.with(Cell::get);
-    SKIPS.with(|skips| skips.set((left.saturating_sub(1), last)));
-    left == 0
-}
-
-/// A watch in vain keeps a CPU from a worker. So the skips double while that happens in a row.
-fn note_watch(saw_end: bool) {
-    let last = SKIPS.with(Cell::get).1;
-    let next = if saw_end { (0, 0) } else { (last, (2 * last).clamp(LEAST_SKIPS, MOST_SKIPS)) };
-    SKIPS.with(|skips| skips.set(next));
+    /// A watch in vain keeps a CPU from a worker.
+    static SKIPS: Skips = Skips::new();
 }
 
 /// Both are Relaxed. The worker reads `is_on` behind a publisher's fence, which pairs with the one
@@ -68,7 +49,7 @@ impl Pool {
 
     #[inline(never)]
     fn call<R: Send>(&self, f: impl FnOnce() -> R + Send) -> R {
-        let is_watched = Worker::with(|worker| worker.is_none()) && is_watch_due();
+        let is_watched = Worker::with(|worker| worker.is_none()) && SKIPS.with(Skips::is_spin_due);
         let watch = Watch { is_on: is_watched.into(), has_started: false.into() };
         let (latch, mut call) = (Latch::new(&self.root), (Some(traced(f)), None));
         let run = || {
@@ -101,7 +82,7 @@ impl Pool {
             };
         let saw_end =
             has_started && spin(WATCH, WATCH, |_| latch.is_open().then_some(())).is_some();
-        note_watch(saw_end);
+        SKIPS.with(|skips| skips.note_spin(saw_end));
         if !saw_end {
             watch.is_on.store(false, Ordering::Relaxed);
             self.notify_pending();
