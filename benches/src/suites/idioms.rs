@@ -73,6 +73,7 @@ fn word_count(words: &[String]) -> Case<'_> {
         .with("serial", || words.iter().map(|word| (&**word, 1)).fold(Counts::new(), add)["w7"])
         .with("leafcutter", || by_fold!(leafcutter))
         .with("rayon", || by_fold!(rayon))
+        .floor("rayon", 1.3)
 }
 
 /// Sleeping tasks stand for those of a machine with that many cores. The rival is rayon's scope.

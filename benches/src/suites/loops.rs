@@ -1,21 +1,17 @@
-//! Parallel iterators and sorts.
+//! Parallel iterators.
 
 use std::cell::RefCell;
 use std::hint::black_box;
-use std::time::Instant;
-
-use cpu_time::ProcessTime;
 
 use crate::harness::{Bench, Case};
 use crate::kernels::{mix, random_keys};
-use crate::libraries::{leafcutter as ours, rayon as theirs, serial};
 
 pub fn run(bench: &mut Bench) {
     cheap(bench);
     nested(bench);
     bunched(bench);
     even(bench);
-    sorts(bench);
+    super::consumers::run(bench);
 }
 
 /// Numbers below 2^31.
@@ -43,6 +39,8 @@ fn nested(bench: &mut Bench) {
         let name = format!("{} sums of {inner}", rows.len());
         bench.run(case!(name, |lib| lib::sums::nested(&rows)));
     }
+    let rows = vec![numbers(256); 2048];
+    bench.run(case!("2048 sums of 256 inside joins", |lib| lib::loops::sums_inside_joins(&rows)));
     let case =
         case!("1000 loops of 100 x 4 steps", |lib| lib::sums::nested_even(1000, black_box(100), 4));
     bench.run(case);
@@ -80,59 +78,4 @@ fn even(bench: &mut Bench) {
     bench.run(case!("map and collect 2M", |lib| lib::loops::map_collect(&keys)));
     bench.run(case!("filter and collect 2M", |lib| lib::loops::filter_collect(&keys)));
     bench.run(case!("collect 2M into Option", |lib| lib::loops::try_collect(&keys)));
-}
-
-fn sorts(bench: &mut Bench) {
-    for (group, is_stable, floor) in [("unstable sorts", false, 1.5), ("merge sorts", true, 2.0)] {
-        bench.group(group);
-        let mut run = |name: &str, floor, keys: &dyn Fn() -> Vec<u64>| {
-            if bench.wants(name) {
-                time_sorts(bench, Case::new(name).floor("rayon", floor), is_stable, &keys());
-            }
-        };
-        run("1M random keys", floor, &|| random_keys(1_000_000));
-        run("10M random keys", floor, &|| random_keys(10_000_000));
-        run("30,000 keys", 0.95, &|| random_keys(30_000));
-        run("1M sorted keys", 0.95, &|| (0..1_000_000).collect());
-        run("1M reversed keys", 0.95, &|| (0..1_000_000).rev().collect());
-        run("1M nearly sorted keys", 0.95, &|| {
-            (0..1_000_000)
-                .map(|at| if mix(at).is_multiple_of(100) { mix(at) % 1_000_000 } else { at })
-                .collect()
-        });
-        run("1M keys of 16 values", 0.95, &|| (0..1_000_000).map(|at| mix(mix(at)) % 16).collect());
-        if bench.wants("200,000 strings") {
-            let strings: Vec<String> = random_keys(200_000).iter().map(u64::to_string).collect();
-            let strings: Vec<&str> = strings.iter().map(String::as_str).collect();
-            time_sorts(
-                bench,
-                Case::new("200,000 strings").floor("rayon", 0.95),
-                is_stable,
-                &strings,
-            );
-        }
-    }
-}
-
-/// Times the sorts alone, without the copying of their input.
-fn time_sorts<T: Ord + Copy + Send>(bench: &mut Bench, case: Case, is_stable: bool, keys: &[T]) {
-    let sorts: [fn(&mut [T]); 3] = if is_stable {
-        [serial::loops::sort, ours::loops::sort, theirs::loops::sort]
-    } else {
-        [serial::loops::sort_unstable, ours::loops::sort_unstable, theirs::loops::sort_unstable]
-    };
-    let mut samples = ["serial", "leafcutter", "rayon"].map(|library| (library, vec![]));
-    let (mut work, mut expected) = (keys.to_vec(), keys.to_vec());
-    expected.sort_unstable();
-    for round in 0..(20_000_000 / keys.len()).clamp(5, 15) {
-        for turn in 0..sorts.len() {
-            let at = (round + turn) % sorts.len();
-            work.copy_from_slice(keys);
-            let (wall, cpu) = (Instant::now(), ProcessTime::now());
-            sorts[at](&mut work);
-            samples[at].1.push([wall.elapsed(), cpu.elapsed()].map(|time| time.as_secs_f64()));
-            assert!(work == expected, "{} sorts wrongly", samples[at].0);
-        }
-    }
-    bench.report(&case, &samples);
 }

@@ -49,6 +49,7 @@ macro_rules! sum_case {
     }};
 }
 
+pub mod consumers;
 pub mod fork_join;
 pub mod graphs;
 pub mod idioms;

@@ -11,12 +11,6 @@ impl<I: IntoIterator> IntoParallelIterator for I {}
 pub trait ParallelSlice<T> {
     fn par_iter(&self) -> std::slice::Iter<'_, T>;
     fn par_iter_mut(&mut self) -> std::slice::IterMut<'_, T>;
-    fn par_sort(&mut self)
-    where
-        T: Ord;
-    fn par_sort_unstable(&mut self)
-    where
-        T: Ord;
 }
 
 impl<T> ParallelSlice<T> for [T] {
@@ -26,19 +20,5 @@ impl<T> ParallelSlice<T> for [T] {
 
     fn par_iter_mut(&mut self) -> std::slice::IterMut<'_, T> {
         self.iter_mut()
-    }
-
-    fn par_sort(&mut self)
-    where
-        T: Ord,
-    {
-        self.sort();
-    }
-
-    fn par_sort_unstable(&mut self)
-    where
-        T: Ord,
-    {
-        self.sort_unstable();
     }
 }

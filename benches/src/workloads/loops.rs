@@ -31,10 +31,11 @@ pub fn try_collect(keys: &[u64]) -> u64 {
     spot_check(&checked.expect("no key is the largest"), |key| *key)
 }
 
-pub fn sort_unstable<T: Ord + Send>(keys: &mut [T]) {
-    keys.par_sort_unstable();
-}
-
-pub fn sort<T: Ord + Send>(keys: &mut [T]) {
-    keys.par_sort();
+pub fn sums_inside_joins(rows: &[Vec<u32>]) -> u64 {
+    if let [row] = rows {
+        return row.par_iter().map(|&value| u64::from(value)).sum();
+    }
+    let (left, right) = rows.split_at(rows.len() / 2);
+    let (a, b) = super::join((), |()| sums_inside_joins(left), |()| sums_inside_joins(right));
+    a + b
 }

@@ -65,6 +65,17 @@ fn later_match_against_the_first() {
     });
 }
 
+/// The inner loops are untimed, and the first match may stop the second at any step.
+#[test]
+fn match_against_a_later_inner_loop() {
+    Model::bounded(1).check(|| {
+        let pool = Pool::asleep(2, 1);
+        let pairs = (0..2).into_par_iter().flat_map(|outer| [(outer, 0), (outer, 1)]);
+        assert_eq!(pool.install(|| pairs.find_first(|pair| pair.1 == 1)), Some((0, 1)));
+        pool.finish();
+    });
+}
+
 #[test]
 fn panic_against_a_steal_drops_each_item_once() {
     struct Item(Task, bool);

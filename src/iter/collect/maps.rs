@@ -9,8 +9,9 @@ use crate::iter::{IntoParallelIterator, ParallelIterator, ParallelSliceMut};
 /// Items in the first batch that tests for repeated keys. Fewer are not worth sharing.
 const FIRST_BATCH: usize = 256;
 
-/// The test ends at this fraction of the items, which bounds what it wastes on distinct keys.
-const SAMPLE: usize = 16;
+/// The test ends once fewer than this many batches are left. Each thread may meet every key, and
+/// the merges would then cost what they save.
+const BATCHES_LEFT: usize = 8;
 
 /// Keys repeat if a batch has at most this fraction of new ones.
 const NEW_KEYS: usize = 4;
@@ -24,12 +25,11 @@ trait Table<T>: Default + Extend<T> + IntoIterator<Item = T> + Send {
 
 /// Only one thread can fill a table. So others help if keys repeat, by weeding those out.
 fn fill<T: Send, C: Table<T>>(items: Vec<T>) -> C {
-    let (mut table, len) = (C::default(), items.len());
+    let (mut table, len, threads) = (C::default(), items.len(), crate::current_num_threads());
+    table.reserve(len);
     let (mut items, mut batch) = (items.into_iter(), FIRST_BATCH);
-    while crate::current_num_threads() > 1 && len - items.len() + batch <= len / SAMPLE {
+    while threads > 1 && items.len() / BATCHES_LEFT > batch {
         let before = table.len();
-        // Room for the whole sample saves growing step by step.
-        table.reserve(if batch > FIRST_BATCH { len / SAMPLE - before } else { 0 });
         table.extend(items.by_ref().take(batch));
         if table.len() - before <= batch / NEW_KEYS {
             let parts = Vec::from_iter(items).into_par_iter().fold(C::default, |mut part, item| {
@@ -41,7 +41,6 @@ fn fill<T: Send, C: Table<T>>(items: Vec<T>) -> C {
         }
         batch = len - items.len();
     }
-    table.reserve(items.len());
     table.extend(items);
     table
 }

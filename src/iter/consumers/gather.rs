@@ -25,7 +25,12 @@ pub(in crate::iter) fn append<P: ParallelIterator>(vec: &mut Vec<P::Item>, sourc
     } else if const {
         P::IS_FLAT && !P::YIELD.is_any() && size_of::<P::Item>() <= LARGEST_SPECULATIVE_ITEM
     } {
-        gather(Optional { base: source }, Present(InPieces(vec)));
+        let (is_new, present) = (vec.capacity() == 0, Present(InPieces(vec)));
+        let whole = consume(Optional { base: source }, &present);
+        present.0.finish(whole);
+        if is_new && vec.len() < vec.capacity() / 4 {
+            vec.shrink_to_fit();
+        }
     } else {
         gather(source, InPieces(vec));
     }
@@ -114,7 +119,7 @@ impl<T, S: Store<T>> Consumer<T> for All<S> {
         self.0.start(position)
     }
 
-    #[inline]
+    #[inline(always)]
     fn feed<P: ParallelIterator<Item = T>>(
         &self,
         part: &mut S::Part,
@@ -139,7 +144,7 @@ impl<T, E: Send, S: Store<T>> Consumer<Result<T, E>> for UntilError<S> {
         Ok(self.0.start(position))
     }
 
-    #[inline]
+    #[inline(always)]
     fn feed<P>(&self, part: &mut Self::Part, chunk: &mut Chunk<'_, '_, P>)
     where
         P: ParallelIterator<Item = Result<T, E>>,

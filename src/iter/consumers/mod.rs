@@ -93,7 +93,7 @@ where
         (self.start)()
     }
 
-    #[inline]
+    #[inline(always)]
     fn feed<P: ParallelIterator<Item = T>>(&self, part: &mut A, chunk: &mut Chunk<'_, '_, P>) {
         // A local, which can stay in registers.
         let mut value = std::mem::replace(part, (self.start)());
@@ -115,7 +115,7 @@ impl<T: Send, F: Fn(T, T) -> T + Sync> Consumer<T> for Select<F> {
         None
     }
 
-    #[inline]
+    #[inline(always)]
     fn feed<P>(&self, part: &mut Option<T>, chunk: &mut Chunk<'_, '_, P>)
     where
         P: ParallelIterator<Item = T>,

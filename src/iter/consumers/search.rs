@@ -92,7 +92,7 @@ impl<T, R: Send, W: Wanted, F: Fn(T) -> Option<R> + Sync> Consumer<T> for Search
         None
     }
 
-    #[inline]
+    #[inline(always)]
     fn feed<P>(&self, part: &mut Self::Part, chunk: &mut Chunk<'_, '_, P>)
     where
         P: ParallelIterator<Item = T>,

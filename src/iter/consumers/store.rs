@@ -6,6 +6,12 @@ use std::ptr;
 
 use either::Either;
 
+use crate::iter::ParallelIterator;
+use crate::iter::engine::{Chunk, Consumer};
+
+/// Free places with which a filter's inner loop begins: enough to hide the cost of beginning it.
+const LEAST_ROOM: u64 = 128;
+
 /// A `Consumer` that takes one item at a time, so that stores can be combined.
 pub(super) trait Store<T>: Sync {
     type Part: Send;
@@ -138,35 +144,58 @@ impl<T: Send> Store<T> for InPieces<'_, T> {
     }
 }
 
-/// Keeps the items that are there, without a branch on each.
+/// Consumes the items that are there, without a branch on each.
 pub(super) struct Present<'a, T>(pub(super) InPieces<'a, T>);
 
-impl<T: Send> Store<Option<T>> for Present<'_, T> {
+impl<T: Send> Consumer<Option<T>> for Present<'_, T> {
     type Part = Pieces<T>;
 
     fn start(&self, position: u64) -> Pieces<T> {
         self.0.start(position)
     }
 
-    #[inline]
-    unsafe fn push(part: &mut Pieces<T>, item: Option<T>) {
-        let vec = &mut part.last;
-        vec.reserve(1);
-        let (len, is_present) = (vec.len(), item.is_some());
-        // SAFETY: there is room, and the length takes in the place only if it holds an item.
-        unsafe {
-            let place = vec.as_mut_ptr().add(len).cast::<MaybeUninit<T>>();
-            place.write(item.map_or(MaybeUninit::uninit(), MaybeUninit::new));
-            vec.set_len(len + usize::from(is_present));
+    #[inline(always)]
+    fn feed<P>(&self, part: &mut Pieces<T>, chunk: &mut Chunk<'_, '_, P>)
+    where
+        P: ParallelIterator<Item = Option<T>>,
+    {
+        assert!(P::YIELD.is_one());
+        loop {
+            let vec = &mut part.last;
+            vec.reserve(chunk.len().min(LEAST_ROOM) as usize);
+            let end = chunk.position().saturating_add((vec.capacity() - vec.len()) as u64);
+            let mut filled = Filled { buffer: vec.as_mut_ptr(), len: vec.len(), vec };
+            chunk.fold_until(end, (), |(), item| {
+                let is_present = item.is_some();
+                let item = item.map_or(MaybeUninit::uninit(), MaybeUninit::new);
+                // SAFETY: there is a place for each position before `end`.
+                unsafe { filled.buffer.add(filled.len).cast::<MaybeUninit<T>>().write(item) };
+                filled.len += usize::from(is_present);
+            });
+            if chunk.is_over() {
+                return;
+            }
         }
     }
 
-    fn merge(left: Pieces<T>, right: Pieces<T>) -> Pieces<T> {
+    fn merge(&self, left: Pieces<T>, right: Pieces<T>) -> Pieces<T> {
         InPieces::merge(left, right)
     }
+}
 
-    fn finish(self, whole: Pieces<T>) {
-        self.0.finish(whole);
+/// Keeps a vector's length in a register, and writes it back even after a panic.
+struct Filled<'a, T> {
+    vec: &'a mut Vec<T>,
+    buffer: *mut T,
+    /// Invariant: the buffer holds so many items.
+    len: usize,
+}
+
+impl<T> Drop for Filled<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the invariant of `len`.
+        unsafe { self.vec.set_len(self.len) }
     }
 }
 

@@ -110,28 +110,14 @@ struct Subtree<T> {
 
 /// A range's share of the tree, from left to right.
 struct Forest<T> {
-    /// Boxed and made on demand, which keeps short loops cheap.
-    earlier: Option<Box<Earlier<T>>>,
+    /// Its items in a leaf that another range began.
+    kept: Vec<T>,
+    subtrees: Vec<Subtree<T>>,
     /// The value so far of its last leaf.
     last: Option<T>,
     last_index: u64,
     /// Whether another range began the last leaf, whose items therefore go to `kept`.
     keeps: bool,
-}
-
-struct Earlier<T> {
-    /// The range's items in a leaf that another range began.
-    kept: Vec<T>,
-    subtrees: Vec<Subtree<T>>,
-}
-
-impl<T> Forest<T> {
-    #[inline]
-    fn earlier(&mut self) -> &mut Earlier<T> {
-        let subtrees = || Vec::with_capacity(LEAVES.ilog2() as usize);
-        self.earlier
-            .get_or_insert_with(|| Box::new(Earlier { kept: Vec::new(), subtrees: subtrees() }))
-    }
 }
 
 const fn splits_leaves<P: ParallelIterator, O: Operation<P::Item>>() -> bool {
@@ -182,6 +168,9 @@ impl<'a, O> Tree<'a, O> {
             let value = self.combine(left.value, right.value);
             right = Subtree { height: left.height + 1, index: left.index / 2, value };
         }
+        if subtrees.capacity() == 0 {
+            *subtrees = Vec::with_capacity(LEAVES.ilog2() as usize);
+        }
         subtrees.push(right);
     }
 
@@ -200,19 +189,18 @@ impl<'a, O> Tree<'a, O> {
     {
         if !std::mem::take(&mut forest.keeps) {
             let leaf = Subtree { height: 0, index: forest.last_index, value: forest.last.take() };
-            self.push(&mut forest.earlier().subtrees, leaf);
+            self.push(&mut forest.subtrees, leaf);
         }
     }
 
     #[inline]
-    fn root<T>(&self, Forest { earlier, last, .. }: Forest<T>) -> Option<T>
+    fn root<T>(&self, Forest { kept, subtrees, last, .. }: Forest<T>) -> Option<T>
     where
         O: Operation<T>,
     {
-        let Some(earlier) = earlier else { return last };
         // Items are still kept only if the loop was spent before its first range began.
-        let kept = earlier.kept.into_iter().map(Some);
-        let values = kept.chain(earlier.subtrees.into_iter().map(|subtree| subtree.value));
+        let kept = kept.into_iter().map(Some);
+        let values = kept.chain(subtrees.into_iter().map(|subtree| subtree.value));
         values.rfold(last, |right, left| self.combine(left, right))
     }
 }
@@ -225,10 +213,10 @@ impl<T: Send, O: Operation<T>> Consumer<T> for Tree<'_, O> {
         let last_index = if position == 0 { 0 } else { position / self.leaf };
         let keeps = last_index * self.leaf != position;
         let last = if keeps { None } else { self.begin_leaf() };
-        Forest { earlier: None, last, last_index, keeps }
+        Forest { kept: Vec::new(), subtrees: Vec::new(), last, last_index, keeps }
     }
 
-    #[inline]
+    #[inline(always)]
     fn feed<P>(&self, forest: &mut Forest<T>, chunk: &mut Chunk<'_, '_, P>)
     where
         P: ParallelIterator<Item = T>,
@@ -258,7 +246,7 @@ impl<T: Send, O: Operation<T>> Consumer<T> for Tree<'_, O> {
                 let add = |value, item| operation.combine(value, item);
                 forest.last = Some(chunk.fold_until(leaf_end, value, add));
             } else if const { splits_leaves::<P, O>() } && forest.keeps {
-                let kept = &mut forest.earlier().kept;
+                let kept = &mut forest.kept;
                 kept.reserve((leaf_end - chunk.position()).min(chunk.len()) as usize);
                 chunk.fold_until(leaf_end, (), |(), item| kept.push(item));
             } else {
@@ -271,16 +259,16 @@ impl<T: Send, O: Operation<T>> Consumer<T> for Tree<'_, O> {
     }
 
     fn merge(&self, mut left: Forest<T>, right: Forest<T>) -> Forest<T> {
-        let (kept, subtrees) = right.earlier.map(|it| (it.kept, it.subtrees)).unwrap_or_default();
+        let Forest { kept, subtrees, .. } = right;
         if left.keeps {
-            left.earlier().kept.extend(kept);
+            left.kept.extend(kept);
         } else {
             left.last = kept.into_iter().map(Some).fold(left.last, |a, b| self.combine(a, b));
         }
         if !right.keeps {
             self.close_leaf(&mut left);
             for subtree in subtrees {
-                self.push(&mut left.earlier().subtrees, subtree);
+                self.push(&mut left.subtrees, subtree);
             }
             (left.last, left.last_index) = (right.last, right.last_index);
         }
@@ -290,7 +278,9 @@ impl<T: Send, O: Operation<T>> Consumer<T> for Tree<'_, O> {
     fn limit(&self, shape: Shape) -> Shape {
         Shape {
             min_len: self.min_len,
-            grain: if self.min_len < self.leaf { self.leaf } else { 1 },
+            grain: if self.min_len < self.leaf { self.leaf as u32 } else { 1 },
+            // Kept items wait for a merge, and those of the levels above wait for them.
+            is_grain_firm: !self.operation.is_cheap(),
             ..shape
         }
     }

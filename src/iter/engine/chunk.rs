@@ -61,13 +61,13 @@ impl<P: ParallelIterator> Chunk<'_, '_, P> {
         self.cursor.poll.stop.at(0);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(in crate::iter) fn fold<A>(&mut self, init: A, f: impl FnMut(A, P::Item) -> A) -> A {
         self.fold_until(u64::MAX, init, f)
     }
 
     /// Folds the items before `end`, which lies after the current position.
-    #[inline]
+    #[inline(always)]
     pub(in crate::iter) fn fold_until<A>(
         &mut self,
         end: u64,
@@ -85,7 +85,7 @@ impl<P: ParallelIterator> Chunk<'_, '_, P> {
     }
 
     /// Like `fold_until` from the first item, but it ends with the first block that has any.
-    #[inline]
+    #[inline(always)]
     pub(in crate::iter) fn reduce_until(
         &mut self,
         end: u64,
@@ -99,7 +99,7 @@ impl<P: ParallelIterator> Chunk<'_, '_, P> {
     }
 
     /// Like `fold_until`, up to the first `Break`. That drops the rest of its block.
-    #[inline]
+    #[inline(always)]
     pub(in crate::iter) fn try_fold_until<A, R>(
         &mut self,
         end: u64,
@@ -121,7 +121,7 @@ impl<P: ParallelIterator> Chunk<'_, '_, P> {
     }
 
     /// Calls `f` until it returns something. The consumer must then stop the later items.
-    #[inline]
+    #[inline(always)]
     pub(in crate::iter) fn find_map<R>(
         &mut self,
         mut f: impl FnMut(P::Item) -> Option<R>,
@@ -131,7 +131,7 @@ impl<P: ParallelIterator> Chunk<'_, '_, P> {
     }
 
     /// Like `find_map`, but gives the last value of the block that has the first.
-    #[inline]
+    #[inline(always)]
     pub(in crate::iter) fn find_map_last_of_block<R>(
         &mut self,
         mut f: impl FnMut(P::Item) -> Option<R>,
@@ -158,7 +158,7 @@ impl<P: ParallelIterator> Chunk<'_, '_, P> {
         let mut start = Start { at: span.start, home: &mut span.start };
         assert!(start.at < end);
         // With its constant length, this loop is as tight as a plain scalar one.
-        if const { P::YIELD.is_any() } || block == 1 {
+        if block == 1 {
             loop {
                 acc = visit(source, local, start.advance(1), acc)?;
                 if start.at >= end || poll.interrupts(start.at) {

@@ -25,7 +25,7 @@ where
 
 impl<Part: Send> Run<'_, Part> {
     /// Adds the items of a flat pipeline. A consumer that heeds positions needs a run of its own.
-    #[inline]
+    #[inline(always)]
     pub(in crate::iter) fn consume<P, C>(&mut self, mut flat: P, consumer: &C)
     where
         P: ParallelIterator,
@@ -109,6 +109,10 @@ impl<P: ParallelIterator, C: Consumer<P::Item>> Pipeline<C::Part> for Typed<'_, 
             return work(false);
         }
         resident::keep(self.id(), &RefCell::new(P::Local::default()), &mut || work(true));
+    }
+
+    fn prepare(&self, position: u64) -> Option<C::Part> {
+        C::STARTS_SLOWLY.then(|| self.consumer.start(position))
     }
 
     unsafe fn feed(&self, part: &mut Option<C::Part>, cursor: &mut Cursor<'_>) {

@@ -28,7 +28,7 @@ pub(super) use self::chunk::Chunk;
 pub(super) use self::drive::drive;
 pub use self::nest::{Run, Sink};
 pub(super) use self::nest::{Wrap, combine_options, nest, without_positions, wrapped};
-pub(super) use self::stop::is_stopped;
+pub(super) use self::stop::{StopTest, is_stopped, with_stop_test};
 use super::ParallelIterator;
 
 /// Consecutive positions. They have 64 bits everywhere, as an integer range can outgrow `usize`.
@@ -45,13 +45,15 @@ pub struct Shape {
     /// At least 1.
     pub(super) max_len: u64,
     /// Cuts cost least at the multiples of this power of two.
-    pub(super) grain: u64,
+    pub(super) grain: u32,
+    /// Whether other cuts may cost so much that they are a last resort.
+    pub(super) is_grain_firm: bool,
 }
 
 impl Shape {
     #[inline]
     pub(super) fn of(len: u64) -> Shape {
-        Shape { len, min_len: 1, max_len: u64::MAX, grain: 1 }
+        Shape { len, min_len: 1, max_len: u64::MAX, grain: 1, is_grain_firm: false }
     }
 
     /// The shape that keeps the limits of both.
@@ -62,17 +64,25 @@ impl Shape {
             min_len: self.min_len.max(other.min_len),
             max_len: self.max_len.min(other.max_len),
             grain: self.grain.max(other.grain),
+            is_grain_firm: self.is_grain_firm || other.is_grain_firm,
         }
     }
 
-    /// The allowed cut inside `span` that is nearest to `wanted`, if there is any. It moves by up
-    /// to `slack` to lie on the grain.
+    /// Like `cut`, but it moves by up to `slack` to lie on the grain, or further if that is firm.
     #[inline]
-    fn cut(&self, span: &Span, mut wanted: u64, slack: u64) -> Option<u64> {
-        let on_grain = wanted.saturating_add(self.grain / 2) & !(self.grain - 1);
-        if on_grain.abs_diff(wanted) <= slack {
-            wanted = on_grain;
-        }
+    fn cut_on_grain(&self, span: &Span, wanted: u64, slack: u64) -> Option<u64> {
+        let grain = u64::from(self.grain);
+        let round_down = |position: u64| position & !(grain - 1);
+        let on_grain = round_down(wanted.saturating_add(grain / 2))
+            .max(round_down(span.start.saturating_add(grain)))
+            .min(round_down(span.end.saturating_sub(1)));
+        let is_near = on_grain.abs_diff(wanted) <= slack || self.is_grain_firm;
+        self.cut(span, if is_near && on_grain > span.start { on_grain } else { wanted })
+    }
+
+    /// The allowed cut inside `span` that is nearest to `wanted`, if there is any.
+    #[inline]
+    fn cut(&self, span: &Span, wanted: u64) -> Option<u64> {
         let last = span.end.saturating_sub(1).min(self.len.saturating_sub(self.min_len));
         let mut cut = wanted.max(span.start.saturating_add(1));
         if self.min_len > 1 {
@@ -114,6 +124,10 @@ pub(super) trait Consumer<T>: Sync {
     /// Whether all threads should work near the front. A range's chunks are then not adjacent, and
     /// parts are merged in any order.
     const STAYS_IN_FRONT: bool = false;
+
+    /// Whether `start` may take long. A thread then offers none of its range meanwhile, as each
+    /// thief would start a part of its own, and be robbed in turn.
+    const STARTS_SLOWLY: bool = false;
 
     /// An empty part for a range that starts at this position.
     fn start(&self, position: u64) -> Self::Part;

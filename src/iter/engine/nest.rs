@@ -5,7 +5,7 @@
 
 use std::marker::PhantomData;
 
-use super::stop::Outer;
+use super::stop::{Outer, StopTest};
 use super::{Chunk, Consumer, Span, Yield, positions_of_base};
 use crate::iter::ParallelIterator;
 
@@ -80,15 +80,14 @@ impl<'a, Part> Run<'a, Part> {
 
     /// Says whether no result depends on this run any more.
     #[inline]
-    pub(in crate::iter) fn stop_test(&self) -> impl Fn() -> bool + Sync + use<'a, Part> {
-        let outer = self.outer;
-        move || outer.is_some_and(|outer| !outer.is_wanted())
+    pub(in crate::iter) fn stop_test(&self) -> StopTest<'a> {
+        StopTest(self.outer)
     }
 
     /// Whether more items would be in vain.
     #[inline]
     pub(in crate::iter) fn is_over<T>(&self, sink: &impl Sink<T, Part = Part>) -> bool {
-        self.stop_test()()
+        self.stop_test().is_stopped()
             || sink.is_spent()
             || self.part.as_ref().is_some_and(|part| sink.is_final(part))
     }

@@ -15,6 +15,10 @@ pub(super) const SHORT_TIME: Nanos = 750;
 /// The fewest blocks in a long loop: enough to share a bunch of 1% of its items.
 const BLOCKS: u64 = 256;
 
+/// The fewest blocks for each thread in a loop that is worth sharing. A bunch of heavy items in one
+/// block runs on one thread, which costs more the more there are.
+const BLOCKS_PER_THREAD: u64 = 32;
+
 /// Positions in the shortest block: what a vector loop with a long body takes in one turn.
 pub(super) const SHORTEST_BLOCK: u64 = 16;
 
@@ -51,8 +55,8 @@ impl Pace {
     pub(super) const UNKNOWN: Pace =
         Pace { size: 1, block: 1, cost: f32::INFINITY, other_cost: 0.0, basis: Basis::Probing };
 
-    /// The pace that follows a lap in a loop of `len` positions.
-    pub(super) fn after(self, Lap { done, took }: Lap, len: u64) -> Pace {
+    /// The pace that follows a lap in a loop of `len` positions, on a pool of so many `threads`.
+    pub(super) fn after(self, Lap { done, took }: Lap, len: u64, threads: u64) -> Pace {
         let cost = took.max(1) as f32 / done as f32;
         if done < self.size / 2 && took < SHORT_TIME {
             // The chunk was cut short, and that may have taken most of its time.
@@ -71,7 +75,7 @@ impl Pace {
         let (polled, blocked) =
             if self.block > 1 { (other_cost, cost) } else { (cost, other_cost) };
         let pays = cost < TINY_ITEM || (basis == Basis::Measured && blocked < 0.75 * polled);
-        let block = if pays && done > 1 { block_for(len, cost) } else { 1 };
+        let block = if pays && done > 1 { block_for(len, cost, threads) } else { 1 };
         let other_cost = if block > 1 { polled } else { blocked };
         Pace { size, block, cost, other_cost, basis }
     }
@@ -94,11 +98,14 @@ impl Pace {
 }
 
 /// The positions in a block, for a loop of `len` at about `cost` nanoseconds each. Starting and
-/// ending one costs about 5 ns, so none is under an eighth of the longest.
+/// ending one costs about 5 ns, so none is under an eighth of the longest, as far as sharing allows.
 #[inline]
-fn block_for(len: u64, cost: f32) -> u32 {
-    let longest = u64::from((SHORT_TIME as f32 / cost) as u32);
+fn block_for(len: u64, cost: f32, threads: u64) -> u32 {
+    let mut longest = u64::from((SHORT_TIME as f32 / cost) as u32);
     let block = if cost < TINY_ITEM { (len / BLOCKS).max(longest / 8) } else { 0 };
+    if len as f32 * cost >= SPLIT_TIME as f32 {
+        longest = longest.min(len / BLOCKS_PER_THREAD / threads);
+    }
     // Unoptimised code never vectorises.
     if longest < SHORTEST_BLOCK || cfg!(debug_assertions) {
         1

@@ -166,6 +166,9 @@ impl<'a, Part: Send> Runner<'a, Part> {
                 let span = self.front.map_or(span.clone(), |front| front.redeem(span));
                 return self.shared.discard(span);
             }
+            if self.part.is_none() {
+                self.shared.prepare(&mut self.part, &span);
+            }
             let (len, seen) = (span.end - span.start, local.signal.peek());
             if seen.is_overdue() {
                 // The items have outlasted a thief's patience, whatever they were thought to cost.
@@ -174,14 +177,14 @@ impl<'a, Part: Send> Runner<'a, Part> {
             }
             let (pace, is_long) = (self.pace, len > self.pace.size.min(shape.max_len));
             if let Some(team) = team.filter(|_| pace.repays_sharing(len)) {
-                local.registry().expect_work(pace.shares(shape.len) * SHORT_TIME);
+                local.registry().expect_work(pace.shares(shape.len).saturating_mul(SHORT_TIME));
                 return self.spread(span, team.at_most(pace.shares(shape.len)));
             }
             let must_halve = is_contended || (seen.is_wanted() && pace.repays_sharing(len));
             let rest = if !must_halve && let Some(cut) = self.end_of_probe(&span) {
                 self.probe(span, cut, team)
             } else if (must_halve || is_long)
-                && let Some(cut) = shape.cut(&span, span.start + len / 2, len / 4)
+                && let Some(cut) = shape.cut_on_grain(&span, span.start + len / 2, len / 4)
             {
                 self.halve(span, cut)
             } else if let Some(front) = self.front.take() {
@@ -227,7 +230,7 @@ impl<'a, Part: Send> Runner<'a, Part> {
     fn end_of_probe(&self, span: &Span) -> Option<u64> {
         let size = self.pace.size.min(self.shared.shape.max_len);
         let is_due = self.pace.basis == Basis::Probing && size < span.end - span.start;
-        is_due.then(|| self.shared.shape.cut(span, span.start + size, 0))?
+        is_due.then(|| self.shared.shape.cut(span, span.start + size))?
     }
 
     /// Runs growing chunks, the first up to `cut`, under one offer of all the rest.
@@ -261,7 +264,8 @@ impl<'a, Part: Send> Runner<'a, Part> {
         if span.start < self.end
             && let Some(lap) = self.timer.stop(done, if is_interrupted { 0 } else { size / 2 })
         {
-            self.pace = self.pace.after(lap, self.shared.shape.len);
+            self.pace =
+                self.pace.after(lap, self.shared.shape.len, self.local.registry().size() as u64);
         }
         is_interrupted
     }

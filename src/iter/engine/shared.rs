@@ -14,6 +14,9 @@ pub(super) trait Pipeline<Part>: Sync {
     /// Calls `work` once while this thread has its `_init` state, and tells it whether that is new.
     fn with_state(&self, work: &mut dyn FnMut(bool));
 
+    /// Starts a part ahead of its items, if that may take long.
+    fn prepare(&self, position: u64) -> Option<Part>;
+
     /// Adds at least the cursor's first position to `part`, and takes those that it ran out of the
     /// cursor.
     ///
@@ -65,6 +68,16 @@ impl<Part> Loop<'_, Part> {
         let _running = unsafe { stop.enter(span.start) };
         unwind::with_cleanup(&mut cursor, feed, abandon);
         span.start = cursor.span.start;
+    }
+
+    /// Precedes any offer of a span that the calling function owns.
+    #[inline(never)]
+    pub(super) fn prepare(&self, part: &mut Option<Part>, span: &Span) {
+        // With single items for chunks, each must be free to run whatever another waits for.
+        if self.shape.max_len > 1 {
+            let prepare = || self.pipeline.prepare(span.start);
+            *part = unwind::or_on_panic(prepare, || self.abandon(span.clone()));
+        }
     }
 
     /// Drops the items of a span that the calling function owns.

@@ -46,12 +46,14 @@ impl Outer<'_> {
     /// Whether the chunk's result still counts.
     #[inline]
     pub(super) fn is_wanted(&self) -> bool {
-        // Acquire: pairs with the Release in `Stop::at`.
-        !self.outermost.has_stopped.load(Ordering::Acquire) || self.is_wanted_by_all()
+        // Relaxed, like `wanted`: a thread that misses a stop only does needless work, and one that
+        // is handed a part which was cut short gets it with a fork.
+        !self.outermost.has_stopped.load(Ordering::Relaxed) || self.is_wanted_by_all()
     }
 
+    #[cold]
     fn is_wanted_by_all(&self) -> bool {
-        // Relaxed: the load of `has_stopped` came first.
+        // Relaxed: see `is_wanted`.
         std::iter::successors(Some(self), |chunk| chunk.stop.outer)
             .all(|chunk| chunk.position < chunk.stop.wanted.load(Ordering::Relaxed))
     }
@@ -67,7 +69,23 @@ pub(super) fn is_in_chunk() -> bool {
 /// long asks now and then.
 #[inline]
 pub(in crate::iter) fn is_stopped() -> bool {
-    Outer::with(|chunk| chunk.is_some_and(|chunk| !chunk.is_wanted()))
+    with_stop_test(|test| test.is_stopped())
+}
+
+/// Gives `f` a form of `is_stopped` that is cheap enough for every item.
+#[inline]
+pub(in crate::iter) fn with_stop_test<R>(f: impl FnOnce(StopTest<'_>) -> R) -> R {
+    Outer::with(|chunk| f(StopTest(chunk)))
+}
+
+#[derive(Clone, Copy)]
+pub(in crate::iter) struct StopTest<'a>(pub(super) Option<&'a Outer<'a>>);
+
+impl StopTest<'_> {
+    #[inline]
+    pub(in crate::iter) fn is_stopped(self) -> bool {
+        self.0.is_some_and(|chunk| !chunk.is_wanted())
+    }
 }
 
 impl<'a> Stop<'a> {
@@ -105,10 +123,9 @@ impl<'a> Stop<'a> {
 
     /// Says that no result depends on the positions from here on.
     pub(super) fn at(&self, position: u64) {
-        // Relaxed: the store below publishes it.
+        // Relaxed: see `Outer::is_wanted`.
         self.wanted.fetch_min(position, Ordering::Relaxed);
-        // Release: pairs with the Acquire in `Outer::is_wanted`.
-        self.outermost().has_stopped.store(true, Ordering::Release);
+        self.outermost().has_stopped.store(true, Ordering::Relaxed);
         self.begin_none_from(position);
     }
 
@@ -120,7 +137,7 @@ impl<'a> Stop<'a> {
 
     /// The panic will reach the outermost loop, so that stops at once.
     pub(super) fn for_panic(&self) {
-        // Relaxed: see `at` and `begin_none_from`.
+        // Relaxed: see `begin_none_from`.
         self.outermost().has_panicked.store(true, Ordering::Relaxed);
         self.outermost().at(0);
         if self.outer.is_some() {

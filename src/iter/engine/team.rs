@@ -44,7 +44,7 @@ impl Team {
         let middle = Some(self.start.midpoint(self.end)).filter(|&middle| middle > self.start)?;
         let (before, size) = (u64::from(middle), u64::from(self.size));
         let wanted = shape.len / size * before + shape.len % size * before / size;
-        let cut = shape.cut(span, wanted, shape.len / size / 8)?;
+        let cut = shape.cut_on_grain(span, wanted, shape.len / size / 8)?;
         Some(Halves {
             cut,
             front: Team { end: middle, ..self },

@@ -79,7 +79,7 @@ impl<Part: Send> Untimed<'_, Part> {
         while let len = span.end - span.start
             && len > shared.shape.max_len
             && !shared.stop.excludes(span.start)
-            && let Some(cut) = shared.shape.cut(&span, span.start + len / 2, 0)
+            && let Some(cut) = shared.shape.cut(&span, span.start + len / 2)
         {
             let Span { start, end } = std::mem::replace(&mut span.start, cut)..span.end;
             let fork = move || Runner::take_over(shared, None, cut..end);

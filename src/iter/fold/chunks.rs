@@ -76,9 +76,10 @@ where
         span: Span,
     ) -> impl Iterator<Item = I::Value> {
         let mut rest = Unvisited { source: &self.base, span: self.positions(&span) };
-        span.map(move |piece| {
+        span.map(move |_| {
             let rest = &mut rest;
-            let positions = self.positions(&(piece..piece + 1));
+            let Span { start, end } = rest.span;
+            let positions = start..start + self.size.min(end - start);
             rest.span.start = positions.end;
             // SAFETY: the caller's promise, and the positions have just left `rest`.
             let items = unsafe { self.base.items(local, positions) };

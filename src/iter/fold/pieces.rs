@@ -3,7 +3,7 @@
 use std::ops::ControlFlow::{Break, Continue};
 
 use super::{Folded, Step, ranges};
-use crate::iter::engine::{Run, Shape, Sink, Span, Wrap, Yield, is_stopped, wrapped};
+use crate::iter::engine::{Run, Shape, Sink, Span, Wrap, Yield, with_stop_test, wrapped};
 use crate::iter::indexed::Unvisited;
 use crate::iter::{IntoParallelIterator, ParallelIterator};
 use crate::sys::atomic::{AtomicBool, Ordering::Relaxed};
@@ -11,6 +11,7 @@ use crate::sys::atomic::{AtomicBool, Ordering::Relaxed};
 /// Bounds on the number of pieces. Each costs an accumulator and a merge, and their number cannot
 /// follow the thread count without changing float results.
 const FEWEST_PIECES: u64 = 64;
+const FEWEST_INNER_PIECES: u64 = 8;
 const MOST_PIECES: u64 = 1024;
 
 /// Positions in a piece between those bounds: enough to outweigh a costly merge.
@@ -26,8 +27,22 @@ pub(super) struct Pieces {
 }
 
 impl Pieces {
-    pub(super) fn of(Shape { len, min_len, max_len, .. }: Shape) -> Pieces {
-        let wanted = (len / PIECE).clamp(FEWEST_PIECES, MOST_PIECES);
+    pub(super) fn of(shape: Shape) -> Pieces {
+        Pieces::at_least(FEWEST_PIECES, shape)
+    }
+
+    /// An inner loop of a `flat_map` is likely to be short, cheap, and one of many.
+    #[inline]
+    fn of_inner_loop(shape: Shape) -> Pieces {
+        Pieces::at_least(
+            shape.len.min(FEWEST_PIECES.pow(2)).isqrt().max(FEWEST_INNER_PIECES),
+            shape,
+        )
+    }
+
+    #[inline]
+    fn at_least(fewest: u64, Shape { len, min_len, max_len, .. }: Shape) -> Pieces {
+        let wanted = (len / PIECE).clamp(fewest, MOST_PIECES);
         let count = wanted.max(len.div_ceil(max_len)).min(len / min_len).max(1);
         Pieces { count, length: len / count, longer: len % count }
     }
@@ -89,15 +104,17 @@ impl<P: ParallelIterator, F: Step<P::Item>> ParallelIterator for Folded<P, F> {
             if const { !F::MAY_FAIL } {
                 return Some(items.fold(self.step.start(), |sum, item| self.step.add(sum, item)));
             }
-            let add = |value, item| match self.step.add(value, item) {
-                value if F::is_failure(&value) => Break(Some(value)),
-                _ if is_stopped() => Break(None),
-                value => Continue(value),
-            };
-            match items.try_fold(self.step.start(), add) {
-                Continue(value) => Some(value),
-                Break(failure) => failure,
-            }
+            with_stop_test(|test| {
+                let add = |value, item| match self.step.add(value, item) {
+                    value if F::is_failure(&value) => Break(Some(value)),
+                    _ if test.is_stopped() => Break(None),
+                    value => Continue(value),
+                };
+                match items.try_fold(self.step.start(), add) {
+                    Continue(value) => Some(value),
+                    Break(failure) => failure,
+                }
+            })
         })
     }
 
@@ -126,6 +143,6 @@ impl<T, F: Step<T>> Wrap<T> for EachLoop<'_, F> {
         if !self.has_run.load(Relaxed) {
             self.has_run.store(true, Relaxed);
         }
-        Folded::new(flat, self.step)
+        Folded { pieces: Pieces::of_inner_loop(flat.shape()), base: flat, step: self.step }
     }
 }

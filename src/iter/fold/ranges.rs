@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::ops::ControlFlow::{Break, Continue};
 
 use super::Step;
-use crate::iter::engine::{Chunk, Consumer, Run, Shape, Sink, combine_options};
+use crate::iter::engine::{Chunk, Consumer, Run, Shape, Sink, StopTest, combine_options};
 use crate::iter::{IntoParallelIterator, ParallelIterator};
 
 /// A steal costs an accumulator and a merge, so it takes at least this fraction of a thread's fair
@@ -17,7 +17,7 @@ where
     F: Step<P::Item>,
     S: Sink<F::Value>,
 {
-    let folding = Folding { step, sink, is_stopped: &run.stop_test(), item: PhantomData };
+    let folding = Folding { step, sink, outer: run.stop_test(), item: PhantomData };
     let mut folded = run.with_part(None);
     base.drive(&folding, &mut folded);
     // Like any fold, one of no items has an accumulator.
@@ -30,7 +30,7 @@ struct Folding<'a, F, S, T> {
     step: &'a F,
     sink: &'a S,
     /// Whether a loop around the fold has stopped, and may have cut its pieces short.
-    is_stopped: &'a (dyn Fn() -> bool + Sync),
+    outer: StopTest<'a>,
     item: PhantomData<fn(T)>,
 }
 
@@ -72,7 +72,7 @@ impl<T, F: Step<T>, S: Sink<F::Value>> Sink<T> for Folding<'_, F, S, T> {
     }
 
     fn close(&self, part: &mut Self::Part) {
-        if let Some(value) = part.open.take().filter(|_| !(self.is_stopped)()) {
+        if let Some(value) = part.open.take().filter(|_| !self.outer.is_stopped()) {
             let mut run = Run::new(part.done.take());
             self.sink.run(vec![value].into_par_iter(), &mut run);
             part.done = run.part;
@@ -98,11 +98,13 @@ struct Ranges<'a, F, S, T> {
 impl<T, F: Step<T>, S: Sink<F::Value>> Consumer<T> for Ranges<'_, F, S, T> {
     type Part = Part<S::Part, F::Value>;
 
+    const STARTS_SLOWLY: bool = true;
+
     fn start(&self, _: u64) -> Self::Part {
-        Part { done: None, open: None }
+        Part { done: None, open: Some(self.folding.step.start()) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn feed<P>(&self, part: &mut Self::Part, chunk: &mut Chunk<'_, '_, P>)
     where
         P: ParallelIterator<Item = T>,
