@@ -268,7 +268,7 @@ impl Builder {
         }
 
         let max_spares = self.max_blocking_threads.unwrap_or(DEFAULT_MAX_BLOCKING).min(MAX_THREADS);
-        let mut settings = Settings::new(size, placement.parallelism(), max_spares);
+        let mut settings = Settings::new(size, placement.cpus(), max_spares);
         let capacity = check_capacity(self.queue_capacity.unwrap_or(QUEUE_PER_THREAD * size))?;
         settings.on_panic = self.on_panic;
         settings.stack_size = self.stack_size.or_else(stack::requested_size);

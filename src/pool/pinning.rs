@@ -70,9 +70,9 @@ impl Placement {
         Ok(Placement { pinning, allowed, targets, by_nearness: OnceLock::new() })
     }
 
-    /// About how many threads the machine runs at once.
-    pub(super) fn parallelism(&self) -> usize {
-        cpu::recent_parallelism(&self.allowed)
+    /// How many threads can run at once. A quota stops them all together, so it does not count.
+    pub(super) fn cpus(&self) -> usize {
+        if self.allowed.is_empty() { cpu::parallelism(&[]) } else { self.allowed.len() }
     }
 
     /// The thread count that fits.

@@ -19,13 +19,16 @@ pub(super) type Namer = Box<dyn FnMut(usize) -> String + Send>;
 
 type Start = Result<(), BuildError>;
 
+/// A new worker drops this once it is up, so that only the last wakes whoever waits.
+type Report = mpsc::Sender<BuildError>;
+
 /// How the start of each new worker goes.
-pub(super) struct Reports(mpsc::Receiver<Start>);
+pub(super) struct Reports(mpsc::Receiver<BuildError>);
 
 impl Reports {
     /// Waits for the workers' start hooks.
     pub(super) fn wait(self) -> Start {
-        suspend::during(Lend::Nowhere, || self.0.into_iter().collect())
+        suspend::during(Lend::Nowhere, || self.0.recv().ok().map_or(Ok(()), Err))
     }
 }
 
@@ -45,7 +48,7 @@ pub(super) struct Roster {
     handles: Vec<JoinHandle<()>>,
     running: usize,
     /// Where new workers say how their start went, while someone waits for that.
-    reports: Option<mpsc::Sender<Start>>,
+    reports: Option<Report>,
     /// The workers are dismissed, and whoever sees the last one leave terminates the pool.
     is_closed: bool,
     pub(super) is_terminated: bool,
@@ -112,7 +115,7 @@ impl Threads {
     }
 
     /// A worker's or a spare's whole life.
-    fn work(&self, role: Role, index: usize, report: Option<mpsc::Sender<Start>>) {
+    fn work(&self, role: Role, index: usize, report: Option<Report>) {
         let registry = self.registry();
         let is_elastic = registry.settings.expiry.is_some();
         let pinner = Rc::new(Pinner::new(Arc::clone(&self.settings.placement), is_elastic));
@@ -121,9 +124,9 @@ impl Threads {
         let worker = Worker::new(registry, role, Some(Rc::<Pinner>::clone(&pinner)));
         worker.run(|| {
             run_hooks(&self.settings.on_start);
-            if let Some(report) = report {
+            if let (Some(report), Err(error)) = (report, pinner.check()) {
                 // Nobody listens after the first error.
-                let _ = report.send(pinner.check());
+                let _ = report.send(error);
             }
         });
         // A stop hook may wait for work that this thread's successor must run.

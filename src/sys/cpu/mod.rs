@@ -7,8 +7,6 @@ mod os;
 mod set;
 mod topology;
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-
 pub(crate) use self::os::{Affinity, note_first_mask};
 use self::topology::Topology;
 
@@ -36,26 +34,12 @@ pub fn unpinned<R>(f: impl FnOnce() -> R) -> R {
     f()
 }
 
-/// The last result of `parallelism` in the low half, and the length of its mask in the high half.
-/// Relaxed: it stands alone.
-static LAST_PARALLELISM: AtomicU64 = AtomicU64::new(0);
-
-/// How many threads can run at once, within the `allowed` mask and the cgroup quota.
+/// How many threads the process can keep running, within its `allowed` mask and its cgroup quota.
+/// Reading that takes as long as starting several threads.
 pub(crate) fn parallelism(allowed: &[usize]) -> usize {
     let available = unpinned(std::thread::available_parallelism).map_or(1, usize::from);
     // std counts every CPU of a machine that has over 1,024.
-    let threads = if allowed.is_empty() { available } else { available.min(allowed.len()) };
-    LAST_PARALLELISM.store((allowed.len() as u64) << 32 | threads as u64, Relaxed);
-    threads
-}
-
-/// Like `parallelism`, but with the quota as last read. Reading it takes as long as starting
-/// several threads.
-pub(crate) fn recent_parallelism(allowed: &[usize]) -> usize {
-    match LAST_PARALLELISM.load(Relaxed) {
-        last @ 1.. if last >> 32 == allowed.len() as u64 => last as u32 as usize,
-        _ => parallelism(allowed),
-    }
+    if allowed.is_empty() { available } else { available.min(allowed.len()) }
 }
 
 /// One CPU of `mask` for each physical core in it.
