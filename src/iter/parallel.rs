@@ -243,7 +243,7 @@ pub trait ParallelIterator: Sized + Send + Sync {
         Chain { base: self, other: other.into_par_iter(), seam: 0 }
     }
 
-    /// Puts a clone of `separator` between each two items. Unless the iterator is indexed, all its
+    /// Puts a clone of `separator` between each two items. After `flat_map` and the like, all
     /// items are gathered first.
     fn intersperse(self, separator: Self::Item) -> Intersperse<Self>
     where

@@ -132,7 +132,7 @@ pub trait ParallelSliceMut<T: Send> {
     where
         F: Fn(&T) -> bool + Send + Sync,
     {
-        separated_mut(self.as_parallel_slice_mut(), Separator(is_separator))
+        separated(self.as_parallel_slice_mut(), Separator(is_separator))
     }
 
     /// Iterates over the pieces, each with the separator that ends it.
@@ -140,7 +140,7 @@ pub trait ParallelSliceMut<T: Send> {
     where
         F: Fn(&T) -> bool + Send + Sync,
     {
-        separated_mut(self.as_parallel_slice_mut(), Separator(is_separator))
+        separated(self.as_parallel_slice_mut(), Separator(is_separator))
     }
 
     /// Iterates over the runs in which `are_alike` holds for each two neighbours.
@@ -148,7 +148,7 @@ pub trait ParallelSliceMut<T: Send> {
     where
         F: Fn(&T, &T) -> bool + Send + Sync,
     {
-        separated_mut(self.as_parallel_slice_mut(), Alike(are_alike))
+        separated(self.as_parallel_slice_mut(), Alike(are_alike))
     }
 
     /// Replaces each element with `op` over it and all before it: an inclusive prefix scan.

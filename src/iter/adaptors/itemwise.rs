@@ -131,6 +131,7 @@ where
         state: &mut Self::Local,
         items: impl Iterator<Item = T>,
     ) -> impl Iterator<Item = R> {
-        items.map(move |item| self.1(state.get_or_insert_with(|| self.0.init()), item))
+        let state = state.get_or_insert_with(|| self.0.init());
+        items.map(move |item| self.1(state, item))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::blocks::Blocks;
 use super::{adaptor, item_at, one_by_one, open_both, total};
 use crate::iter::engine::{Run, Shape, Sink, Span};
 use crate::iter::indexed::Unvisited;
@@ -100,13 +101,14 @@ impl<P: ParallelIterator<Item: Clone>> ParallelIterator for Intersperse<P> {
 
     #[inline]
     unsafe fn items(&self, local: &mut Self::Local, span: Span) -> impl Iterator<Item = P::Item> {
-        let item = move |position: u64| match position % 2 {
-            // SAFETY: `one_by_one` gives up the position, which is this one of the base.
-            0 => unsafe { item_at(&self.base, &mut local.0, position / 2) },
-            _ => local.1.get_or_insert_with(|| self.separator.get()).clone(),
-        };
+        let Span { start, end } = span;
         // SAFETY: the caller's promise.
-        unsafe { one_by_one(self, span, item) }
+        let mut items =
+            unsafe { self.base.items(&mut local.0, start.div_ceil(2)..end.div_ceil(2)) };
+        let separator = &*local.1.get_or_insert_with(|| self.separator.get());
+        let first = if start.is_multiple_of(2) { items.next() } else { None };
+        let last = (start < end && end.is_multiple_of(2)).then(|| separator.clone());
+        first.into_iter().chain(items.flat_map(|item| [separator.clone(), item])).chain(last)
     }
 
     unsafe fn discard(&self, span: Span) {
@@ -118,9 +120,23 @@ impl<P: ParallelIterator<Item: Clone>> ParallelIterator for Intersperse<P> {
         if const { Self::IS_FLAT } {
             return sink.run(self, run);
         }
-        // Which item is the first is known only once all before it have been looked for.
-        let base = self.base.into_vec().into_par_iter();
-        sink.run(Intersperse { base, separator: self.separator }, run);
+        // Only the very first item has no separator before it. So all that might be it is gathered.
+        let Intersperse { mut base, separator } = self;
+        let gathered = |items: Vec<_>| items.into_par_iter().intersperse(separator.get());
+        if const { !P::IS_FLAT } {
+            return sink.run(gathered(base.into_vec()), run);
+        }
+        // SAFETY: this call owns the base.
+        let (mut blocks, mut front) = (unsafe { Blocks::of(&mut base) }, Vec::new());
+        while front.is_empty() && !run.is_over(sink) {
+            let Some(block) = blocks.next_doubled() else { return };
+            front = block.into_vec();
+        }
+        sink.run(gathered(front), run);
+        if let Some(rest) = blocks.next(u64::MAX).filter(|_| !run.is_over(sink)) {
+            let pairs = rest.map_with(separator.get(), |separator, item| [separator.clone(), item]);
+            sink.run(pairs.flatten_iter(), run);
+        }
     }
 }
 

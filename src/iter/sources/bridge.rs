@@ -60,7 +60,7 @@ impl Drop for EndOfAll<'_> {
 impl<I: Iterator> IterBridge<I> {
     #[inline]
     fn next(&self) -> Option<I::Item> {
-        let mut source = self.source.lock();
+        let mut source = self.source.lock_politely();
         if self.is_over.load(Relaxed) || is_stopped() {
             return None;
         }

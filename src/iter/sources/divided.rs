@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use super::indices;
-use super::scan::section_len;
+use super::section::section_len;
 use crate::iter::engine::{Shape, Span};
 use crate::iter::seed::Seed;
 use crate::iter::{IndexedParallelIterator, ParallelIterator};

@@ -7,7 +7,7 @@ mod divided;
 pub(super) mod drain;
 mod range;
 mod repeat;
-mod scan;
+mod section;
 pub(super) mod separated;
 mod slice;
 mod split;

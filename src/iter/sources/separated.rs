@@ -1,13 +1,18 @@
 //! Slices, by the pieces between separators or between unlike neighbours.
+//!
+//! No thread may read beyond its part of a mutable slice. So a first loop finds one end of a piece
+//! in each section, the caller cuts the slice there, and a second loop scans the rest of each part.
+//! The predicate sees each element, or each two neighbours, once.
 
-use std::ops::Range;
-use std::{fmt, mem};
+use std::fmt;
+use std::ops::Deref;
 
-use super::scan::{Scan, Scanned, pieces, section_len};
+use super::section::section_len;
 use crate::iter::engine::{Run, Sink, without_positions};
 use crate::iter::seed::Seed;
 use crate::iter::{
-    IndexedParallelIterator, IntoParallelIterator, ParallelIterator, ParallelSliceMut,
+    IndexedParallelIterator, IntoParallelIterator, ParallelIterator, ParallelSlice,
+    ParallelSliceMut,
 };
 
 /// Where the pieces of a slice end.
@@ -15,8 +20,13 @@ pub trait Rule<T>: Send + Sync {
     /// Whether a piece leaves out its last element. Then there may be empty pieces.
     const DROPS_SEPARATOR: bool = false;
 
-    /// The first end of a piece that comes directly after an element in the range.
-    fn find(&self, slice: &[T], range: Range<usize>) -> Option<usize>;
+    /// The first end of a piece that these elements show.
+    fn find(&self, elements: &[T]) -> Option<usize>;
+
+    /// Whether a piece ends between these neighbours, although neither shows that alone.
+    fn ends_between(&self, _left: &T, _right: &T) -> bool {
+        false
+    }
 }
 
 #[derive(Clone)]
@@ -25,139 +35,148 @@ pub struct Separator<F, const INCLUSIVE: bool>(pub(in crate::iter) F);
 #[derive(Clone)]
 pub struct Alike<F>(pub(in crate::iter) F);
 
-impl<T, F: Fn(&T) -> bool + Send + Sync, const INCLUSIVE: bool> Rule<T>
-    for Separator<F, INCLUSIVE>
+impl<T, F, const INCLUSIVE: bool> Rule<T> for Separator<F, INCLUSIVE>
+where
+    F: Fn(&T) -> bool + Send + Sync,
 {
     const DROPS_SEPARATOR: bool = !INCLUSIVE;
 
     #[inline]
-    fn find(&self, slice: &[T], range: Range<usize>) -> Option<usize> {
-        Some(range.start + slice[range].iter().position(&self.0)? + 1)
+    fn find(&self, elements: &[T]) -> Option<usize> {
+        Some(elements.iter().position(&self.0)? + 1)
     }
 }
 
 impl<T, F: Fn(&T, &T) -> bool + Send + Sync> Rule<T> for Alike<F> {
     #[inline]
-    fn find(&self, slice: &[T], range: Range<usize>) -> Option<usize> {
-        let mut pairs = slice[range.start..slice.len().min(range.end.saturating_add(1))].windows(2);
-        Some(range.start + pairs.position(|pair| !self.0(&pair[0], &pair[1]))? + 1)
+    fn find(&self, elements: &[T]) -> Option<usize> {
+        (1..elements.len()).find(|&end| self.ends_between(&elements[end - 1], &elements[end]))
+    }
+
+    #[inline]
+    fn ends_between(&self, left: &T, right: &T) -> bool {
+        !self.0(left, right)
     }
 }
 
-/// See [`par_split`](crate::slice::ParallelSlice::par_split).
-pub type Split<'a, T, F> = Scanned<Separated<'a, T, Separator<F, false>>>;
-/// See [`par_split_inclusive`](crate::slice::ParallelSlice::par_split_inclusive).
-pub type SplitInclusive<'a, T, F> = Scanned<Separated<'a, T, Separator<F, true>>>;
-/// See [`par_chunk_by`](crate::slice::ParallelSlice::par_chunk_by).
-pub type ChunkBy<'a, T, F> = Scanned<Separated<'a, T, Alike<F>>>;
+/// A shared or a mutable slice.
+pub trait Slice<T>: Deref<Target = [T]> + Send + Sized {
+    fn cut(self, index: usize) -> (Self, Self);
+
+    fn sections(&mut self, len: usize) -> impl IndexedParallelIterator<Item: Deref<Target = [T]>>;
+}
+
+impl<T: Sync> Slice<T> for &[T] {
+    #[inline]
+    fn cut(self, index: usize) -> (Self, Self) {
+        self.split_at(index)
+    }
+
+    fn sections(&mut self, len: usize) -> impl IndexedParallelIterator<Item: Deref<Target = [T]>> {
+        self.par_chunks(len)
+    }
+}
+
+impl<T: Send> Slice<T> for &mut [T] {
+    #[inline]
+    fn cut(self, index: usize) -> (Self, Self) {
+        self.split_at_mut(index)
+    }
+
+    fn sections(&mut self, len: usize) -> impl IndexedParallelIterator<Item: Deref<Target = [T]>> {
+        self.par_chunks_mut(len)
+    }
+}
+
+/// See [`ParallelSlice::par_split`].
+pub type Split<'a, T, F> = Separated<&'a [T], Separator<F, false>>;
+/// See [`ParallelSlice::par_split_inclusive`].
+pub type SplitInclusive<'a, T, F> = Separated<&'a [T], Separator<F, true>>;
+/// See [`ParallelSlice::par_chunk_by`].
+pub type ChunkBy<'a, T, F> = Separated<&'a [T], Alike<F>>;
 /// See [`ParallelSliceMut::par_split_mut`].
-pub type SplitMut<'a, T, F> = SeparatedMut<'a, T, Separator<F, false>>;
+pub type SplitMut<'a, T, F> = Separated<&'a mut [T], Separator<F, false>>;
 /// See [`ParallelSliceMut::par_split_inclusive_mut`].
-pub type SplitInclusiveMut<'a, T, F> = SeparatedMut<'a, T, Separator<F, true>>;
+pub type SplitInclusiveMut<'a, T, F> = Separated<&'a mut [T], Separator<F, true>>;
 /// See [`ParallelSliceMut::par_chunk_by_mut`].
-pub type ChunkByMut<'a, T, F> = SeparatedMut<'a, T, Alike<F>>;
+pub type ChunkByMut<'a, T, F> = Separated<&'a mut [T], Alike<F>>;
 
-pub struct Separated<'a, T, R> {
-    slice: &'a [T],
-    rule: R,
-}
-
-pub(in crate::iter) fn separated<T: Sync, R: Rule<T>>(
-    slice: &[T],
-    rule: R,
-) -> Scanned<Separated<'_, T, R>> {
-    Scanned::new(Separated { slice, rule })
-}
-
-impl<'a, T: Sync, R: Rule<T>> Scan for Separated<'a, T, R> {
-    type Item = &'a [T];
-
-    #[inline]
-    fn len(&self) -> usize {
-        self.slice.len()
-    }
-
-    #[inline]
-    fn items_in(&self, section: Range<usize>) -> impl Iterator<Item = &'a [T]> {
-        let slice = self.slice;
-        let find = move |range| {
-            self.rule.find(slice, range).map(|end| end - usize::from(R::DROPS_SEPARATOR)..end)
-        };
-        let pieces = pieces(section, slice.len(), find).map(|piece| &slice[piece.body]);
-        pieces.filter(|piece| R::DROPS_SEPARATOR || !piece.is_empty())
-    }
-}
-
-/// The pieces of a mutable slice.
+/// The pieces of a slice.
+#[derive(Clone)]
 #[must_use = "a parallel iterator does nothing until it is consumed"]
-pub struct SeparatedMut<'a, T, R> {
-    slice: Seed<&'a mut [T]>,
+pub struct Separated<S, R> {
+    slice: Seed<S>,
     rule: R,
 }
 
-pub(in crate::iter) fn separated_mut<T, R>(slice: &mut [T], rule: R) -> SeparatedMut<'_, T, R> {
-    SeparatedMut { slice: Seed::new(slice), rule }
+pub(in crate::iter) fn separated<S, R>(slice: S, rule: R) -> Separated<S, R> {
+    Separated { slice: Seed::new(slice), rule }
 }
 
-impl<'a, T: Send, R: Rule<T>> ParallelIterator for SeparatedMut<'a, T, R> {
-    type Item = &'a mut [T];
+impl<T, S: Slice<T, Target = [T]>, R: Rule<T>> ParallelIterator for Separated<S, R> {
+    type Item = S;
     without_positions!();
 
-    /// No thread may read beyond its part while others write, so a first loop finds the cuts.
-    fn drive<S: Sink<Self::Item>>(self, sink: &S, run: &mut Run<'_, S::Part>) {
+    fn drive<K: Sink<S>>(self, sink: &K, run: &mut Run<'_, K::Part>) {
         let (mut slice, rule) = (self.slice.into_inner(), &self.rule);
-        let size = section_len(slice.len());
-        let sections = slice.par_chunks_mut(size).skip(1);
-        let ends: Vec<_> = sections.map(|section| rule.find(section, 0..section.len())).collect();
+        let (len, size) = (slice.len(), section_len(slice.len()));
+        let ends = slice.sections(size).skip(1).map(|section| rule.find(&section)).into_vec();
         let mut parts = Vec::with_capacity(ends.len() + 1);
+        let mut cut_off = |slice: S, at, unscanned| {
+            let (front, elements) = slice.cut(at);
+            parts.push(Part { elements, unscanned, is_last: parts.is_empty() });
+            front
+        };
         for (index, end) in ends.into_iter().enumerate().rev() {
             let start = (index + 1) * size;
-            // A section cannot see an end on its own edge.
-            let cut = end.map(|end| start + end).or_else(|| rule.find(slice, start - 1..start));
-            if let Some(cut) = cut {
-                let (front, back) = slice.split_at_mut(cut);
-                parts.push((back, parts.is_empty()));
-                slice = front;
+            let ends_at_start = rule.ends_between(&slice[start - 1], &slice[start]);
+            if let Some(end) = end {
+                slice = cut_off(slice, start + end, size.min(len - start) - end);
+            }
+            if ends_at_start {
+                slice = cut_off(slice, start, 0);
             }
         }
-        parts.push((slice, parts.is_empty()));
-        let parts = parts.into_par_iter().rev();
-        parts.flat_map_iter(|(part, is_last)| pieces_mut(part, is_last, rule)).drive(sink, run);
+        cut_off(slice, 0, size.min(len));
+        parts.into_par_iter().rev().flat_map_iter(|part| part.pieces(rule)).drive(sink, run);
     }
 }
 
-/// The pieces of a part that ends with one of them.
-#[inline]
-fn pieces_mut<'a, T, R: Rule<T>>(
-    mut rest: &'a mut [T],
+/// Whole pieces.
+struct Part<S> {
+    elements: S,
+    /// Beyond so many elements, only its last piece ends.
+    unscanned: usize,
     is_last: bool,
-    rule: &R,
-) -> impl Iterator<Item = &'a mut [T]> {
-    let mut owes_empty_piece = is_last && R::DROPS_SEPARATOR;
-    std::iter::from_fn(move || {
-        let Some(end) = rule.find(rest, 0..rest.len()) else {
-            let is_piece = mem::take(&mut owes_empty_piece) || !rest.is_empty();
-            return is_piece.then(|| mem::take(&mut rest));
-        };
-        let piece = rest.split_off_mut(..end)?;
-        Some(&mut piece[..end - usize::from(R::DROPS_SEPARATOR)])
-    })
 }
 
-impl<T, R: Clone> Clone for Separated<'_, T, R> {
-    fn clone(&self) -> Self {
-        Separated { slice: self.slice, rule: self.rule.clone() }
+impl<S> Part<S> {
+    #[inline]
+    fn pieces<T, R: Rule<T>>(self, rule: &R) -> impl Iterator<Item = S>
+    where
+        S: Slice<T>,
+    {
+        let Part { elements, mut unscanned, is_last } = self;
+        let (mut rest, separator) = (Some(elements), usize::from(R::DROPS_SEPARATOR));
+        std::iter::from_fn(move || {
+            let elements = rest.take()?;
+            let end = match rule.find(&elements[..unscanned]) {
+                Some(end) => end,
+                None if is_last => return Some(elements).filter(|it| separator + it.len() > 0),
+                None => {
+                    let end = elements.len() - separator;
+                    return Some(elements.cut(end).0);
+                }
+            };
+            let (piece, later) = elements.cut(end);
+            (rest, unscanned) = (Some(later), unscanned - end);
+            Some(piece.cut(end - separator).0)
+        })
     }
 }
 
-impl<T: fmt::Debug, R> fmt::Debug for Separated<'_, T, R> {
+impl<S: fmt::Debug, R> fmt::Debug for Separated<S, R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.slice.fmt(f)
-    }
-}
-
-impl<T: fmt::Debug, R> fmt::Debug for SeparatedMut<'_, T, R> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("SeparatedMut").field("slice", &self.slice).finish_non_exhaustive()
+        f.debug_struct("Separated").field("slice", &self.slice).finish_non_exhaustive()
     }
 }

@@ -4,8 +4,8 @@ use std::fmt;
 use std::ops::{Range, RangeBounds};
 
 use super::drain::{ParallelDrainRange, resolve};
-use super::scan::{Piece, Scan, Scanned, pieces};
-use crate::iter::engine::{Run, Sink, without_positions};
+use super::section::section_len;
+use crate::iter::engine::{Run, Shape, Sink, Span, Yield, without_positions};
 use crate::iter::{ParallelIterator, ParallelString};
 
 /// What a string can be searched for: a `char`, an array or slice of them, or a test of one.
@@ -34,47 +34,54 @@ patterns! {
     [F: Fn(char) -> bool + Send + Sync] F => |self| self;
 }
 
-/// A string, with the `view` that says what its items are.
+/// A string, with the `view` that says what its items are. Each section is a position.
 #[derive(Clone)]
+#[must_use = "a parallel iterator does nothing until it is consumed"]
 pub struct Text<'a, V> {
     text: &'a str,
+    section_len: usize,
     view: V,
 }
 
 impl<V> fmt::Debug for Text<'_, V> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.text.fmt(f)
+        f.debug_struct("Text").field("text", &self.text).finish_non_exhaustive()
     }
 }
 
 pub trait View<'a>: Send + Sync + Sized {
     type Item: Send;
 
-    /// The section lies on character boundaries.
+    /// The section lies on character boundaries. An empty text has one empty section.
     fn items(&self, text: &'a str, section: Range<usize>) -> impl Iterator<Item = Self::Item>;
 
-    fn of(self, text: &'a str) -> Scanned<Text<'a, Self>> {
-        Scanned::new(Text { text, view: self })
+    #[inline]
+    fn of(self, text: &'a str) -> Text<'a, Self> {
+        Text { text, section_len: section_len(text.len()), view: self }
     }
 }
 
-impl<'a, V: View<'a>> Scan for Text<'a, V> {
+impl<'a, V: View<'a>> ParallelIterator for Text<'a, V> {
     type Item = V::Item;
+    type Local = ();
+    const YIELD: Yield = Yield::Any;
 
     #[inline]
-    fn len(&self) -> usize {
-        self.text.len()
+    fn shape(&self) -> Shape {
+        Shape::of(self.text.len().div_ceil(self.section_len).max(1) as u64)
     }
 
     #[inline]
-    fn items_in(&self, section: Range<usize>) -> impl Iterator<Item = V::Item> {
-        let align = |mut index| {
+    unsafe fn items(&self, (): &mut (), span: Span) -> impl Iterator<Item = V::Item> {
+        let start_of = |section: u64| {
+            let mut index = (section as usize * self.section_len).min(self.text.len());
             while !self.text.is_char_boundary(index) {
                 index += 1;
             }
             index
         };
-        self.view.items(self.text, align(section.start)..align(section.end))
+        let items = || self.view.items(self.text, start_of(span.start)..start_of(span.end));
+        (!span.is_empty()).then(items).into_iter().flatten()
     }
 }
 
@@ -88,19 +95,38 @@ fn found(
     pattern.matches_in(&text[section]).map(move |bytes| offset + bytes.start..offset + bytes.end)
 }
 
+/// Where the pieces of a section begin. They are the very first, and the one after each separator
+/// in it. So a section within a long piece looks no further than its own end.
 #[inline]
-fn split(text: &str, section: Range<usize>, pattern: &impl Pattern) -> impl Iterator<Item = Piece> {
-    pieces(section, text.len(), move |range| found(text, range, pattern).next())
+fn first_piece(text: &str, section: Range<usize>, pattern: &impl Pattern) -> Option<usize> {
+    if section.start == 0 { Some(0) } else { Some(found(text, section, pattern).next()?.end) }
+}
+
+/// The bytes of each piece of the section, without and with the separator after it.
+#[inline]
+fn split(
+    text: &str,
+    section: Range<usize>,
+    pattern: &impl Pattern,
+) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
+    let mut next = first_piece(text, section.clone(), pattern);
+    let mut separators = found(text, next.unwrap_or(0)..text.len(), pattern);
+    std::iter::from_fn(move || {
+        let start = next.take()?;
+        let Some(separator) = separators.next() else {
+            return Some((start..text.len(), start..text.len()));
+        };
+        next = Some(separator.end).filter(|&end| end <= section.end);
+        Some((start..separator.start, start..separator.end))
+    })
 }
 
 /// The text from the first piece of the section to its last, for std to split.
 #[inline]
 fn whole_pieces(text: &str, section: Range<usize>, pattern: impl Pattern) -> &str {
-    let end_of_first = |range| found(text, range, &pattern).next().map(|bytes| bytes.end);
-    let start = if section.start == 0 { Some(0) } else { end_of_first(section.clone()) };
-    start.map_or("", |start| {
-        &text[start..end_of_first(section.end..text.len()).unwrap_or(text.len())]
-    })
+    let Some(start) = first_piece(text, section.clone(), &pattern) else { return "" };
+    let last_separator = found(text, section.end..text.len(), &pattern).next();
+    &text[start..last_separator.map_or(text.len(), |bytes| bytes.end)]
 }
 
 /// Declares the type that each method of `ParallelString` returns.
@@ -117,7 +143,7 @@ macro_rules! views {
         }
         $(
             #[doc = concat!("See [`ParallelString::", stringify!($method), "`].")]
-            pub type $name<'a $(, $P)?> = Scanned<Text<'a, view::$name $(<$P>)?>>;
+            pub type $name<'a $(, $P)?> = Text<'a, view::$name $(<$P>)?>;
 
             impl<'a $(, $P: Pattern)?> View<'a> for view::$name $(<$P>)? {
                 type Item = $item;
@@ -145,13 +171,13 @@ views! {
         found(text, section, &self.0).map(|bytes| (bytes.start, &text[bytes]))
     };
     par_split -> Split<P>: &'a str = |self, text, section| {
-        split(text, section, &self.0).map(|piece| &text[piece.body])
+        split(text, section, &self.0).map(|(piece, _)| &text[piece])
     };
     par_split_inclusive -> SplitInclusive<P>: &'a str = |self, text, section| {
-        split(text, section, &self.0).filter_map(|piece| Some(&text[piece.inclusive()?]))
+        split(text, section, &self.0).map(|(_, whole)| &text[whole]).filter(|whole| !whole.is_empty())
     };
     par_split_terminator -> SplitTerminator<P>: &'a str = |self, text, section| {
-        split(text, section, &self.0).filter_map(|piece| piece.inclusive().map(|_| &text[piece.body]))
+        split(text, section, &self.0).filter(|(_, whole)| !whole.is_empty()).map(|(piece, _)| &text[piece])
     };
     par_lines -> Lines: &'a str = |self, text, section| whole_pieces(text, section, '\n').lines();
     par_split_whitespace -> SplitWhitespace: &'a str = |self, text, section| {
