@@ -44,6 +44,10 @@ pub trait ParallelIterator: Sized + Send + Sync {
     #[doc(hidden)]
     const IS_FLAT: bool = true;
 
+    /// Whether it is flat and never has two items.
+    #[doc(hidden)]
+    const IS_OPTIONAL: bool = false;
+
     /// Passes the sink all the items, as one or more flat pipelines.
     #[doc(hidden)]
     #[inline]

@@ -77,6 +77,7 @@ impl<T, const N: usize> fmt::Debug for IntoIter<T, N> {
 impl<T: Send, const N: usize> ParallelIterator for IntoIter<T, N> {
     type Item = T;
     type Local = ();
+    const IS_OPTIONAL: bool = N <= 1;
 
     #[inline]
     fn shape(&self) -> Shape {
