@@ -16,6 +16,7 @@ defaults:
   run:
     shell: bash
 
+# Warnings are errors, and each release of Rust has new ones, so every toolchain is pinned.
 jobs:
   check:
     name: ${{ matrix.name }}
@@ -33,12 +34,13 @@ jobs:
           - { name: wasm32, run: .ci/wasm }
           - { name: qemu, run: .ci/qemu, apt: qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross }
           - { name: Packaging, run: .ci/package }
-          - { name: AddressSanitizer, run: .ci/asan, toolchain: nightly }
-          - { name: Miri, run: .ci/miri, toolchain: nightly, components: "miri,rust-src" }
-          # Keep this in step with rust-version in Cargo.toml.
-          - { name: Oldest Rust, run: cargo test --locked --all-features, toolchain: "1.88" }
+          - { name: AddressSanitizer, run: .ci/asan, toolchain: nightly-2026-05-20 }
+          - { name: Miri, run: .ci/miri, toolchain: nightly-2026-05-20, components: "miri,rust-src" }
+          # Keep these in step with rust-version in Cargo.toml.
+          - { name: Oldest Rust, run: cargo test --locked --all-features, toolchain: 1.88.0 }
+          - { name: Oldest dependencies, run: .ci/minimal, toolchain: 1.88.0 }
     env:
-      RUSTUP_TOOLCHAIN: ${{ matrix.toolchain || 'stable' }}
+      RUSTUP_TOOLCHAIN: ${{ matrix.toolchain || '1.95.0' }}
     steps:
       - name: Keep the scripts' line endings
         run: git config --global core.autocrlf false
@@ -64,7 +66,7 @@ jobs:
       matrix:
         os: [ubuntu-latest, ubuntu-24.04-arm]
     env:
-      RUSTUP_TOOLCHAIN: stable
+      RUSTUP_TOOLCHAIN: 1.95.0
     steps:
       - uses: actions/checkout@v4
         with:
