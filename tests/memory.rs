@@ -175,3 +175,19 @@ fn an_unordered_stream_keeps_to_its_window() {
         assert!(peak < 4 * allowance(threads), "{peak} bytes");
     });
 }
+
+/// Each join takes a task from under others, and no thief comes for what that leaves behind.
+#[test]
+fn joined_tasks_do_not_pile_up_in_their_scope() {
+    in_child_at_each_size(|threads| {
+        let pool = pool(threads);
+        let _stuck = Stuck::workers(&pool, threads);
+        let rounds = |s: &Scope<'_>| {
+            for _ in 0..TASKS / 4 {
+                [(); 4].map(|()| s.task(|_| ())).into_iter().for_each(|task| task.join());
+            }
+        };
+        let peak = peak_of(|| pool.scope(rounds));
+        assert!(peak < TASKS * 4, "{peak} bytes");
+    });
+}

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use super::state::{Start, State};
 use super::stub;
+use crate::sched::fork::Scope;
 use crate::sched::fork::batch::ScopeLatch;
 use crate::sched::fork::latch::Latch;
 use crate::sched::fork::panics::SharedPanic;
@@ -43,7 +44,7 @@ pub(super) struct ForStub {
 /// Each is the handle's last use of the cell.
 pub(super) struct ForHandle<T> {
     pub(super) join: unsafe fn(NonNull<Header>, *const ScopeLatch) -> T,
-    pub(super) abandon: unsafe fn(NonNull<Header>),
+    pub(super) abandon: unsafe fn(NonNull<Header>, *const ScopeLatch),
 }
 
 #[repr(C)]
@@ -87,7 +88,7 @@ impl<F: FnOnce(&ScopeFrame) -> T + Send, T: Send> Cell<F, T> {
             cell.drop_in_place();
             match slab {
                 Some(slab) => CARVER
-                    .try_with(|carver| carver.free(slab))
+                    .try_with(|carver| carver.free_piece(cell, slab))
                     .unwrap_or_else(|_| Carver::new().free(slab)),
                 None => drop(Box::from_raw(cell.cast::<MaybeUninit<Self>>().as_ptr())),
             }
@@ -154,10 +155,10 @@ impl<F: FnOnce(&ScopeFrame) -> T + Send, T: Send> Cell<F, T> {
     /// `ForHandle::join`.
     #[inline]
     unsafe fn join(cell: NonNull<Header>, scope: *const ScopeLatch) -> T {
-        // SAFETY: a thread that has popped the stub is the cell's only user, and has a frame of the
+        // SAFETY: a thread that has removed the stub is the cell's only user, and has a frame of the
         // scope. From `claim` to `leave` the stub keeps cell and scope alive.
         let (joiner, closure) = unsafe {
-            if current::local().is_some_and(|local| stub::pop_if_newest(local, scope, cell)) {
+            if current::local().and_then(|local| stub::remove(local, scope, cell)).is_some() {
                 let closure = Self::take_closure(cell);
                 Self::free(cell);
                 (Joiner::inside(scope), closure)
@@ -176,12 +177,18 @@ impl<F: FnOnce(&ScopeFrame) -> T + Send, T: Send> Cell<F, T> {
         joiner.run(closure)
     }
 
-    /// `ForHandle::abandon`. The scope keeps its share of a panic.
+    /// `ForHandle::abandon`. A task that is still within reach becomes a plain spawn, so
+    /// that no other thread need touch its cell.
     #[inline]
-    unsafe fn abandon(cell: NonNull<Header>) {
-        // SAFETY: the cell is the handle's if `abandon` says so.
+    unsafe fn abandon(cell: NonNull<Header>, scope: *const ScopeLatch) {
+        // SAFETY: the cell is the handle's if it has removed the stub, or `abandon` says so.
         unsafe {
-            if cell.as_ref().state.abandon() {
+            if let Some(frame) = current::local().and_then(|local| stub::remove(local, scope, cell))
+            {
+                let closure = Self::take_closure(cell);
+                Self::free(cell);
+                Scope::of(frame).spawn_without_span(|scope| drop(closure(scope.frame())));
+            } else if cell.as_ref().state.abandon() {
                 drop(Self::into_outcome(cell));
             }
         }

@@ -118,7 +118,7 @@ impl<T> Drop for ScopeTask<T> {
     #[inline]
     fn drop(&mut self) {
         // SAFETY: the calls are those of the cell's type.
-        unsafe { ((*self.calls).abandon)(self.cell) }
+        unsafe { ((*self.calls).abandon)(self.cell, self.scope) }
     }
 }
 

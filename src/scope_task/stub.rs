@@ -64,14 +64,29 @@ unsafe fn ending_at(end: *const Word) -> Option<Stub> {
     }
 }
 
-/// Removes the stub of `cell`, if that is the thread's newest private fork.
+/// Removes the stub of `cell`, if that is the thread's newest private fork, or lies just under
+/// another stub. So a recursion that joins two tasks, in either order, leaves no spent ones.
+/// Returns the frame that had it.
 #[inline(always)]
-pub(super) fn pop_if_newest(local: &Local, scope: *const ScopeLatch, cell: Stub) -> bool {
-    let Some(frame) = joiner::top_frame(local, scope) else { return false };
+pub(super) fn remove(local: &Local, scope: *const ScopeLatch, cell: Stub) -> Option<&ScopeFrame> {
+    let frame = joiner::top_frame(local, scope)?;
     // SAFETY: this is the frame's owner, and its newest record ends there.
-    frame.newest().is_some_and(|end| unsafe {
-        ending_at(end) == Some(cell) && take_newest(frame, end, |_: Stub| ())
-    })
+    let newest = || frame.newest().and_then(|end| Some((end, unsafe { ending_at(end) }?)));
+    // SAFETY: likewise, and that record is a stub.
+    let pop = |end| unsafe { take_newest(frame, end, |_: Stub| ()) };
+    let (end, first) = newest()?;
+    if first == cell {
+        return pop(end).then_some(frame);
+    }
+    let under = end.wrapping_sub(KIND.words);
+    // SAFETY: a record ends there, if the frame has one.
+    if !(frame.has_below(under) && unsafe { ending_at(under) } == Some(cell) && pop(end)) {
+        return None;
+    }
+    let is_removed = newest().is_some_and(|(end, _)| pop(end));
+    // SAFETY: the stub goes back to its own scope.
+    unsafe { Scope::of(frame).spawn_record(first, &KIND) };
+    is_removed.then_some(frame)
 }
 
 /// Frees the spent stubs among the thread's forks. A thread that joins all its tasks would

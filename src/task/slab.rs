@@ -102,6 +102,22 @@ impl Carver {
         self.freed.set(Some((slab.0, earlier + 1)));
     }
 
+    /// Like `free`, but the piece that was carved last is carved again.
+    ///
+    /// # Safety
+    /// As for `free`. `piece` came with the share.
+    #[inline(always)]
+    pub(crate) unsafe fn free_piece<T>(&self, piece: NonNull<T>, slab: Slab) {
+        let at = piece.addr().get() - slab.0.addr().get();
+        if self.slab.get() == Some(slab.0) && at + size_of::<T>() == self.used.get() {
+            self.used.set(at);
+            self.pieces.set(self.pieces.get() - 1);
+        } else {
+            // SAFETY: the caller's promise.
+            unsafe { self.free(slab) };
+        }
+    }
+
     fn release_freed(&self) {
         if let Some((count, pieces)) = self.freed.take() {
             // SAFETY: `free` was given these shares.

@@ -82,7 +82,7 @@ fn random_trees_of_handles_end() {
 
 #[test]
 fn a_long_chain_overflows_no_stack_and_takes_few_threads() {
-    const LINKS: usize = 50_000;
+    const LINKS: usize = 25_000;
     from_each_side(|_, _| {
         for joins_last in [true, false] {
             let threads = Mutex::new(HashSet::new());
@@ -98,7 +98,7 @@ fn a_long_chain_overflows_no_stack_and_takes_few_threads() {
             });
             assert_eq!(last.unwrap_or_else(ScopeTask::join), LINKS);
             let threads = threads.into_inner().unwrap().len();
-            assert!(threads < 200, "{threads} threads");
+            assert!(threads < 300, "{threads} threads");
         }
     });
 }

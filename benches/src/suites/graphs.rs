@@ -31,18 +31,17 @@ pub fn run(bench: &mut Bench) {
     let case = |name, task: fn() -> u64, spawn: fn() -> u64| {
         Case::new(name).with("leafcutter", task).with("spawn", spawn).floor("spawn", 0.5)
     };
-    bench.run(case("8 tiny tasks, joined in order", || flat_tasks(8), || flat_spawns(8)));
-    bench.run(case(
-        "1,000 tiny tasks, joined in order",
-        || flat_tasks(1_000),
-        || flat_spawns(1_000),
-    ));
-    bench.run(case(
-        "100,000 tiny tasks, joined in order",
-        || flat_tasks(100_000),
-        || flat_spawns(100_000),
-    ));
-    bench.run(case("100,000 tiny tasks, never joined", unjoined_tasks, unjoined_spawns));
+    for (name, count, steps) in [
+        ("8 empty tasks, joined in order", 8, 0),
+        ("1,000 empty tasks, joined in order", 1_000, 0),
+        ("100,000 empty tasks, joined in order", 100_000, 0),
+        ("8 tasks of 20 ns, joined in order", 8, 10),
+        ("100,000 tasks of 20 ns, joined in order", 100_000, 10),
+    ] {
+        let tasks = Case::new(name).with("leafcutter", || flat_tasks(count, steps));
+        bench.run(tasks.with("spawn", || flat_spawns(count, steps)).floor("spawn", 0.5));
+    }
+    bench.run(case("100,000 empty tasks, never joined", unjoined_tasks, unjoined_spawns));
     bench.run(case("fib(25), a scope for each call", || fib_by_task(25), || fib_by_spawn(25)));
     let in_one_scope = || leafcutter::scope(|s| fib_in(s, 25));
     bench.run(case("fib(25), all in one scope", in_one_scope, || fib_by_spawn(25)));
@@ -178,18 +177,18 @@ fn by_counters(shape: &Shape, steps: u64) -> u64 {
     spot_check(&counters.values, |value| value.load(Ordering::Relaxed))
 }
 
-fn flat_tasks(count: u64) -> u64 {
+fn flat_tasks(count: u64, steps: u64) -> u64 {
     leafcutter::scope(|s| {
-        let tasks: Vec<_> = (0..count).map(|at| s.task(move |_| mix(black_box(at)))).collect();
+        let tasks: Vec<_> = (0..count).map(|at| s.task(move |_| burn(at, steps))).collect();
         tasks.into_iter().map(|task| task.join()).fold(0, u64::wrapping_add)
     })
 }
 
-fn flat_spawns(count: u64) -> u64 {
+fn flat_spawns(count: u64, steps: u64) -> u64 {
     let mut values = vec![0; count as usize];
     leafcutter::scope(|s| {
         for (at, value) in (0..).zip(&mut values) {
-            s.spawn(move |_| *value = mix(black_box(at)));
+            s.spawn(move |_| *value = burn(at, steps));
         }
     });
     values.into_iter().fold(0, u64::wrapping_add)

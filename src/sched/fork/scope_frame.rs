@@ -210,6 +210,13 @@ impl ScopeFrame {
         (top > self.bottom.load(Ordering::Relaxed)).then_some(top)
     }
 
+    /// Whether there seem to be records below `at`. For the owner.
+    #[inline(always)]
+    pub(crate) fn has_below(&self, at: *mut Word) -> bool {
+        // Relaxed: as in `newest`.
+        at > self.bottom.load(Ordering::Relaxed)
+    }
+
     /// Claims the newest record, which starts at `start`. The claim holds if the owner then
     /// finds its signal clear, or `settle_pop` says so.
     #[inline(always)]
