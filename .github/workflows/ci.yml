@@ -34,13 +34,12 @@ jobs:
           - { name: wasm32, run: .ci/wasm }
           - { name: qemu, run: .ci/qemu, apt: qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross }
           - { name: Packaging, run: .ci/package }
-          - { name: AddressSanitizer, run: .ci/asan, toolchain: nightly-2026-05-20 }
-          - { name: Miri, run: .ci/miri, toolchain: nightly-2026-05-20, components: "miri,rust-src" }
-          # Keep these in step with rust-version in Cargo.toml.
-          - { name: Oldest Rust, run: cargo test --locked --all-features, toolchain: 1.88.0 }
-          - { name: Oldest dependencies, run: .ci/minimal, toolchain: 1.88.0 }
+          - { name: AddressSanitizer, run: .ci/asan }
+          - { name: Miri, run: .ci/miri, toolchain: nightly-2026-11-25, components: "miri,rust-src" }
+          # Keep this in step with rust-version in Cargo.toml.
+          - { name: Oldest Rust and dependencies, run: .ci/minimal, toolchain: 1.100.0 }
     env:
-      RUSTUP_TOOLCHAIN: ${{ matrix.toolchain || '1.95.0' }}
+      RUSTUP_TOOLCHAIN: ${{ matrix.toolchain || '1.100.1' }}
     steps:
       - name: Keep the scripts' line endings
         run: git config --global core.autocrlf false
@@ -66,7 +65,7 @@ jobs:
       matrix:
         os: [ubuntu-latest, ubuntu-24.04-arm]
     env:
-      RUSTUP_TOOLCHAIN: 1.95.0
+      RUSTUP_TOOLCHAIN: 1.100.1
     steps:
       - uses: actions/checkout@v4
         with:
@@ -76,7 +75,7 @@ jobs:
       - name: Sweep the thread count
         working-directory: benches
         run: >-
-          cargo run --release --locked --ignore-rust-version --features forkunion,micropool
+          cargo run --release --locked --features forkunion,micropool
           -- --threads all | tee scaling.md "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v4
         with:

@@ -200,7 +200,7 @@ impl<T, R> Window<T, R> {
             (first < opened).then(|| first + share(opened - first).clamp(1, opened - first))
         };
         // Relaxed: it only divides the positions among the claimers.
-        let first = self.unclaimed.fetch_update(Ordering::Relaxed, Ordering::Relaxed, end).ok()?;
+        let first = self.unclaimed.try_update(Ordering::Relaxed, Ordering::Relaxed, end).ok()?;
         Some(first..end(first)?)
     }
 }

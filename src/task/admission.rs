@@ -93,7 +93,7 @@ impl Admission {
     pub(crate) fn block<L: Fn() -> u64>(&self, limit: usize, left: L) -> Option<Blocked<'_, L>> {
         let one_more = |blocked| (blocked < limit).then(|| blocked + 1);
         // Relaxed: one word decides.
-        self.blocked.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).ok()?;
+        self.blocked.try_update(Ordering::Relaxed, Ordering::Relaxed, one_more).ok()?;
         Some(Blocked { listener: self.room.listener(), _leave: Leave(self, left) })
     }
 

@@ -56,7 +56,7 @@ impl TaskState {
     ) -> Option<T> {
         let mark = |state| (state & CLAIMED == 0).then_some(state | for_good | meanwhile);
         // Relaxed: as in `claim`.
-        self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, mark).ok()?;
+        self.0.try_update(Ordering::Relaxed, Ordering::Relaxed, mark).ok()?;
         let held = hold_pool();
         // Release: pairs with the Acquire in `claim`.
         self.0.fetch_and(!meanwhile, Ordering::Release);

@@ -87,7 +87,7 @@ fn growing_serves_a_ready_thread() {
 /// Of four idle workers, at least as many get up as the work repays, if the caller leaves room.
 #[test]
 fn demand_wakes_within_the_size() {
-    for (repays, woken) in [(1, 1..=2), (9, 3..=3)] {
+    for (repays, least, most) in [(1, 1, 2), (9, 3, 3)] {
         Model::bounded(3).check(move || {
             let (pool, demand) = (Blocked::<4>::new(4), Demand::default());
             for (thread, holder) in pool.holders.iter().enumerate() {
@@ -99,7 +99,7 @@ fn demand_wakes_within_the_size() {
             race(&[&|| demand.meet(&pool.permits), &|| demand.meet(&pool.permits)]);
             demand.meet(&pool.permits);
             let counts = pool.permits.counts();
-            assert!(woken.contains(&counts.held()) && counts.searching() == counts.held());
+            assert!((least..=most).contains(&counts.held()) && counts.searching() == counts.held());
             assert!(!demand.is_raised());
         });
     }

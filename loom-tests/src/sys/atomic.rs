@@ -65,7 +65,7 @@ macro_rules! checked {
 
             /// Loom's own would hide its load from `Readers`.
             #[track_caller]
-            pub(crate) fn fetch_update(
+            pub(crate) fn try_update(
                 &self,
                 success: Ordering,
                 failure: Ordering,

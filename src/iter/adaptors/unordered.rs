@@ -26,7 +26,7 @@ impl<const TAKES: bool> Quota<TAKES> {
 
     #[inline]
     fn claim(&self) -> bool {
-        self.0.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok()
+        self.0.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok()
     }
 }
 

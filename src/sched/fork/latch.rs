@@ -101,7 +101,7 @@ impl Latch {
     pub(crate) fn set_thief(&self, id: usize) {
         let update = |state| Some((state % THIEF) | (id as u64 + 1).wrapping_mul(THIEF));
         // Relaxed: a hint.
-        let _ = self.state.fetch_update(Ordering::Relaxed, Ordering::Relaxed, update);
+        let _ = self.state.try_update(Ordering::Relaxed, Ordering::Relaxed, update);
     }
 
     pub(crate) fn thief(&self) -> Option<usize> {

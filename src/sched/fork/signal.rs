@@ -178,6 +178,6 @@ impl Signal {
             is_news(bits).then(|| bits.wrapping_add(ANSWER) & !(WANTED | EAGER) | flags)
         };
         // Release: pairs with the Acquire in `read`.
-        let _ = self.0.fetch_update(Ordering::Release, Ordering::Relaxed, update);
+        let _ = self.0.try_update(Ordering::Release, Ordering::Relaxed, update);
     }
 }
