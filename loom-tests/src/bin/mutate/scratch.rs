@@ -12,7 +12,7 @@ use crate::Result;
 use crate::sites::{self, Mutant};
 
 /// The folders of `src` whose orderings are weakened.
-const PROTOCOLS: [&str; 4] = ["sched", "task", "flow", "iter"];
+const PROTOCOLS: [&str; 6] = ["sched", "task", "flow", "iter", "scope_task", "graph"];
 
 pub struct Scratch {
     /// The copy of `loom-tests`.
