@@ -34,6 +34,7 @@ pub mod iter;
 pub mod observe;
 mod pool;
 pub mod prelude;
+mod rayon_names;
 mod sched;
 mod scope_task;
 mod sys;
@@ -49,6 +50,7 @@ pub use pool::{
     WorkerState, WorkerStats, Yield, blocking, current_num_threads, global, join, observer, scope,
     spawn, stats, worker_index, yield_local, yield_now,
 };
+pub use rayon_names::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder, in_place_scope};
 pub use sched::Priority;
 pub use sched::fork::Scope;
 pub use scope_task::ScopeTask;
