@@ -330,6 +330,16 @@ pub(super) struct Unvisited<'a, P: ParallelIterator> {
     pub(super) span: Span,
 }
 
+impl<'a, P: ParallelIterator> Unvisited<'a, P> {
+    #[inline(always)]
+    pub(super) fn into_items(self, local: &mut P::Local) -> impl Iterator<Item = P::Item> {
+        let (source, span) = (self.source, self.span.clone());
+        std::mem::forget(self);
+        // SAFETY: the invariant of `span`.
+        unsafe { source.items(local, span) }
+    }
+}
+
 impl<P: ParallelIterator> Drop for Unvisited<'_, P> {
     fn drop(&mut self) {
         // SAFETY: the invariant of `span`.

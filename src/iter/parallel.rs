@@ -56,6 +56,7 @@ pub trait ParallelIterator: Sized + Send + Sync {
         sink.run(self, run);
     }
 
+    /// Unsafe code relies on its being the same at each call before `open`.
     #[doc(hidden)]
     fn shape(&self) -> Shape;
 

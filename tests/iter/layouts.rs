@@ -6,7 +6,7 @@ use std::sync::{Arc, Barrier};
 
 use leafcutter::iter::{Either, empty, once, repeat_n};
 
-use super::common::work::throw;
+use super::common::work::{caught, throw};
 use super::*;
 
 #[track_caller]
@@ -79,6 +79,21 @@ fn drops_each_item_once<P: ParallelIterator>(build: impl Fn(Vec<Arc<()>>) -> P) 
         let _ = catch_unwind(AssertUnwindSafe(|| fresh().for_each(fails)));
         assert_eq!(Arc::strong_count(&token), 1, "{}", std::any::type_name::<P>());
     }
+}
+
+#[test]
+fn a_panic_in_building_one_sides_state_drops_the_other_sides_items() {
+    at_each_size(|pool, _| {
+        let token = Arc::new(());
+        let items = || vec![token.clone(); 9];
+        let fails = || items().into_par_iter().map_init(|| throw(()), |(), item| item);
+        pool.install(|| {
+            caught::<(), _>(|| fails().zip(items()).count());
+            caught::<(), _>(|| fails().chain(items()).with_min_len(18).count());
+            caught::<(), _>(|| (fails(), items()).into_par_iter().count());
+        });
+        assert_eq!(Arc::strong_count(&token), 1);
+    });
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use leafcutter::iter::{Divisible, divide, split, walk_tree_postfix, walk_tree_prefix};
 
-use super::common::work::throw;
+use super::common::work::{caught, throw};
 use super::*;
 
 /// Each pair is a parallel method and the sequential one, on the same receiver and arguments.
@@ -181,4 +181,28 @@ fn a_users_collection_is_an_indexed_source() {
 #[should_panic(expected = "not as many items")]
 fn a_collection_that_is_shorter_than_it_says_is_caught() {
     divide(Owned { items: vec![1], extra: 1 }).with_min_len(2).collect::<Vec<_>>();
+}
+
+#[test]
+fn a_panic_in_split_at_reaches_the_caller() {
+    /// It can be cut into sections, but no further.
+    struct Brittle(usize);
+    impl Divisible for Brittle {
+        type Item = usize;
+
+        fn len(&self) -> usize {
+            self.0
+        }
+
+        fn split_at(self, index: usize) -> (Brittle, Brittle) {
+            _ = (index % 2 == 1).then(|| throw(()));
+            (Brittle(index), Brittle(self.0 - index))
+        }
+
+        fn into_items(self) -> impl Iterator<Item = usize> {
+            0..self.0
+        }
+    }
+    let backwards = divide(Brittle(1000)).rev().with_min_len(1000);
+    caught::<(), _>(|| backwards.count());
 }

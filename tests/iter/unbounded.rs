@@ -98,3 +98,20 @@ fn a_range_of_2_to_the_64_items_is_right_or_panics() {
         assert!(text.or(payload.downcast_ref().copied()).unwrap().contains("length overflow"));
     }
 }
+
+#[test]
+fn a_resize_does_not_move_the_items_after_a_bridge() {
+    /// Shrinks the pool when it is dropped.
+    struct Shrinks<'a>(&'a leafcutter::Pool);
+    impl Drop for Shrinks<'_> {
+        fn drop(&mut self) {
+            self.0.resize(1).unwrap();
+        }
+    }
+    at_each_size(|pool, _| {
+        // `take` drops its surplus after the loop has been measured, and before the bridge opens.
+        let none = vec![Shrinks(pool)].into_par_iter().take(0).map(|_| 0);
+        let all = none.chain((1..2).par_bridge().chain(2..4));
+        assert_eq!(pool.install(|| all.collect::<Vec<_>>()), [1, 2, 3]);
+    });
+}

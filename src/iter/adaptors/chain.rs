@@ -3,7 +3,7 @@
 use either::Either::{self, Left, Right};
 use either::for_both;
 
-use super::{adaptor, open_both, total};
+use super::{adaptor, items_of_both, open_both, total};
 use crate::iter::engine::{Run, Shape, Sink, Span, Yield, nest};
 use crate::iter::indexed::Unvisited;
 use crate::iter::{IndexedParallelIterator, IntoParallelIterator, ParallelIterator};
@@ -40,9 +40,8 @@ impl<P: ParallelIterator, Q: ParallelIterator<Item = P::Item>> ParallelIterator 
     unsafe fn items(&self, local: &mut Self::Local, span: Span) -> impl Iterator<Item = P::Item> {
         let (first, second) = self.sides(span);
         // SAFETY: the caller's promise.
-        unsafe {
-            self.base.items(&mut local.0, first).chain(self.other.items(&mut local.1, second))
-        }
+        let both = unsafe { items_of_both((&self.base, first), (&self.other, second), local) };
+        both.0.chain(both.1)
     }
 
     unsafe fn discard(&self, span: Span) {

@@ -97,6 +97,22 @@ unsafe fn open_both(
     }
 }
 
+/// The items of both. Those of the second are dropped if beginning the first panics, as it may in
+/// a user's `init` or `clone`.
+///
+/// # Safety
+/// As for `items` on each.
+#[inline(always)]
+unsafe fn items_of_both<P: ParallelIterator, Q: ParallelIterator>(
+    first: (&P, Span),
+    second: (&Q, Span),
+    local: &mut (P::Local, Q::Local),
+) -> (impl Iterator<Item = P::Item>, impl Iterator<Item = Q::Item>) {
+    let waiting = Unvisited { source: second.0, span: second.1 };
+    // SAFETY: the caller's promise.
+    unsafe { (first.0.items(&mut local.0, first.1), waiting.into_items(&mut local.1)) }
+}
+
 /// The positions of two pipelines together.
 #[track_caller]
 fn total(first: u64, second: u64) -> u64 {

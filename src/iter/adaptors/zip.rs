@@ -1,6 +1,6 @@
 //! Indexed adaptors that keep the positions of their base.
 
-use super::{adaptor, open_both};
+use super::{adaptor, items_of_both, open_both};
 use crate::iter::engine::{Shape, Span, positions_of_base};
 use crate::iter::indexed::Unvisited;
 use crate::iter::{IndexedParallelIterator, ParallelIterator};
@@ -47,9 +47,8 @@ impl<P: IndexedParallelIterator, Q: IndexedParallelIterator> ParallelIterator fo
         span: Span,
     ) -> impl Iterator<Item = Self::Item> {
         // SAFETY: the caller's promise.
-        unsafe {
-            self.base.items(&mut local.0, span.clone()).zip(self.other.items(&mut local.1, span))
-        }
+        let both = unsafe { items_of_both((&self.base, span.clone()), (&self.other, span), local) };
+        both.0.zip(both.1)
     }
 
     unsafe fn discard(&self, span: Span) {

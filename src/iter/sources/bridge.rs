@@ -3,6 +3,7 @@
 //! It has a position for each thread, a *lane*, which takes items for as long as there are any.
 
 use std::fmt;
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -40,11 +41,17 @@ pub struct IterBridge<I> {
     source: CachePadded<Seed<I>>,
     /// Relaxed: `source` is asked for no item after its last, as this is then set under its lock.
     is_over: AtomicBool,
+    /// Read once, as a shape must not change when the pool is resized.
+    lanes: OnceLock<usize>,
 }
 
 impl<I> IterBridge<I> {
     fn new(source: I) -> Self {
-        IterBridge { source: Seed::new(source).into(), is_over: false.into() }
+        IterBridge {
+            source: Seed::new(source).into(),
+            is_over: false.into(),
+            lanes: OnceLock::new(),
+        }
     }
 }
 
@@ -75,7 +82,10 @@ impl<I: Iterator<Item: Send> + Send> ParallelIterator for IterBridge<I> {
     const YIELD: Yield = Yield::Any;
 
     fn shape(&self) -> Shape {
-        Shape { max_len: 1, ..Shape::of(crate::current_num_threads() as u64) }
+        Shape {
+            max_len: 1,
+            ..Shape::of(*self.lanes.get_or_init(crate::current_num_threads) as u64)
+        }
     }
 
     #[inline]

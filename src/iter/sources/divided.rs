@@ -99,9 +99,10 @@ impl<D: Divisible> Divided<D> {
         self.add(indices.start + half..indices.end, back);
     }
 
-    /// Cuts out the span, with a part and its length for each section.
+    /// Cuts out the span, with a part and its length for each section. A part is missing only if
+    /// `split_at` has panicked.
     #[inline]
-    fn parts(&self, span: Span) -> impl Iterator<Item = (D, usize)> {
+    fn parts(&self, span: Span) -> impl Iterator<Item = (Option<D>, usize)> {
         let mut left = indices(span);
         std::iter::from_fn(move || {
             let end = left.end.min((left.start | ((1 << self.shift) - 1)).saturating_add(1));
@@ -111,10 +112,10 @@ impl<D: Divisible> Divided<D> {
     }
 
     #[inline]
-    fn cut_out(&self, wanted: Range<usize>) -> D {
+    fn cut_out(&self, wanted: Range<usize>) -> Option<D> {
         let mut parts = self.sections[wanted.start >> self.shift].lock();
-        let place = parts.iter().rposition(|(indices, _)| indices.contains(&wanted.start));
-        let (indices, mut part) = parts.swap_remove(place.expect("`split_at` has panicked"));
+        let place = parts.iter().rposition(|(indices, _)| indices.contains(&wanted.start))?;
+        let (indices, mut part) = parts.swap_remove(place);
         if indices.start < wanted.start {
             let front;
             (front, part) = part.split_at(wanted.start - indices.start);
@@ -125,7 +126,7 @@ impl<D: Divisible> Divided<D> {
             (part, back) = part.split_at(wanted.len());
             parts.push((wanted.end..indices.end, back));
         }
-        part
+        Some(part)
     }
 }
 
@@ -141,14 +142,17 @@ impl<D: Divisible> ParallelIterator for Divided<D> {
     unsafe fn items(&self, (): &mut (), span: Span) -> impl Iterator<Item = D::Item> {
         const MISCOUNT: &str = "a `Divisible` has not as many items as `len` and `split_at` say";
         self.parts(span).flat_map(|(part, len)| {
-            let mut items = part.into_items();
+            let mut items = part.expect("`split_at` has panicked").into_items();
             assert!(items.size_hint().0 <= len, "{MISCOUNT}");
             (0..len).map(move |_| items.next().expect(MISCOUNT))
         })
     }
 
     unsafe fn discard(&self, span: Span) {
-        self.parts(span).for_each(drop);
+        // A second panic in `split_at` would abort. What stays here is dropped with the iterator.
+        if !std::thread::panicking() {
+            self.parts(span).for_each(drop);
+        }
     }
 }
 

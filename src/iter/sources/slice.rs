@@ -154,8 +154,7 @@ impl<'a, T: Sync, const N: usize> ParallelIterator for ArrayWindows<'a, T, N> {
 
     #[inline]
     unsafe fn items(&self, (): &mut (), span: Span) -> impl Iterator<Item = Self::Item> {
-        let windows = self.0.slice[span.start as usize..].windows(N).take(indices(span).len());
-        windows.map(|window| window.try_into().expect("a window has N elements"))
+        self.0.slice[span.start as usize..].array_windows().take(indices(span).len())
     }
 }
 

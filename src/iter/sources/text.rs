@@ -73,13 +73,7 @@ impl<'a, V: View<'a>> ParallelIterator for Text<'a, V> {
 
     #[inline]
     unsafe fn items(&self, (): &mut (), span: Span) -> impl Iterator<Item = V::Item> {
-        let start_of = |section: u64| {
-            let mut index = (section as usize * self.section_len).min(self.text.len());
-            while !self.text.is_char_boundary(index) {
-                index += 1;
-            }
-            index
-        };
+        let start_of = |section| self.text.ceil_char_boundary(section as usize * self.section_len);
         let items = || self.view.items(self.text, start_of(span.start)..start_of(span.end));
         (!span.is_empty()).then(items).into_iter().flatten()
     }

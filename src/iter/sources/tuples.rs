@@ -65,11 +65,10 @@ macro_rules! tuples {
                 local: &mut Self::Local,
                 span: Span,
             ) -> impl Iterator<Item = Self::Item> {
-                // SAFETY: the caller's promise, and each has one item at every position.
-                unsafe {
-                    let mut all = ($(self.0.$index.items(&mut local.$index, span.clone()),)*);
-                    span.map(move |_| ($(all.$index.next().unwrap_unchecked(),)*))
-                }
+                let all = ($(Unvisited { source: &self.0.$index, span: span.clone() },)*);
+                let mut all = ($(all.$index.into_items(&mut local.$index),)*);
+                // SAFETY: each has one item at every position.
+                span.map(move |_| unsafe { ($(all.$index.next().unwrap_unchecked(),)*) })
             }
 
             unsafe fn discard(&self, span: Span) {
