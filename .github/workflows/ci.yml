@@ -50,6 +50,10 @@ jobs:
         run: >-
           rustup toolchain install "$RUSTUP_TOOLCHAIN" --no-self-update --profile minimal
           --component ${{ matrix.components || 'clippy,rustfmt' }}
+      - uses: actions/setup-node@v4
+        if: matrix.name == 'wasm32'
+        with:
+          node-version: 26
       - name: Install system packages
         if: matrix.apt
         run: sudo apt-get update && sudo apt-get install --yes ${{ matrix.apt }}
