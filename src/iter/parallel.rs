@@ -483,7 +483,7 @@ pub trait ParallelIterator: Sized + Send + Sync {
     }
 
     /// Combines the values of each key with `op`, which must be associative. They meet in their
-    /// order, so it need not commute.
+    /// order, so it need not commute. Their grouping may differ between runs.
     ///
     /// ```
     /// use leafcutter::prelude::*;

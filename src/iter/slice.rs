@@ -153,7 +153,8 @@ pub trait ParallelSliceMut<T: Send> {
 
     /// Replaces each element with `op` over it and all before it: an inclusive prefix scan.
     ///
-    /// `op` must be associative, but need not commute.
+    /// `op` must be associative, but need not commute. It runs up to twice for each element. Its
+    /// grouping, and so the rounding of floats, depends only on the length and the pool's size.
     ///
     /// ```
     /// use leafcutter::prelude::*;
@@ -170,7 +171,7 @@ pub trait ParallelSliceMut<T: Send> {
         prefix::scan(self.as_parallel_slice_mut(), &op);
     }
 
-    /// Sorts, and keeps equal elements in their order. It allocates up to the slice's size.
+    /// Sorts, and keeps equal elements in their order. It allocates about the slice's size at most.
     ///
     /// ```
     /// use leafcutter::prelude::*;

@@ -17,8 +17,6 @@ pub(crate) struct Jobs {
     /// Set for good before a job first goes on any worker's deque. Until then, nobody scans those.
     /// Relaxed: ordered like the push itself, by the fences of publisher and sleeper.
     may_be_local: AtomicBool,
-    /// Non-zero once the pool has had work of high priority.
-    pub(super) has_had_highs: Hint,
     /// Running tasks of low priority.
     lows: CachePadded<Hint>,
     /// The highest priority of which work may be waiting for a pause. The lowest asks for none.
@@ -32,7 +30,6 @@ impl Jobs {
         Jobs {
             injectors: std::array::from_fn(|_| Injector::new()),
             may_be_local: AtomicBool::new(false),
-            has_had_highs: Hint::default(),
             lows: CachePadded::default(),
             urgency: CachePadded::default(),
             retired: CachePadded::default(),

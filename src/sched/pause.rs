@@ -28,9 +28,6 @@ pub(super) fn request(registry: &Registry, priority: Priority) {
     let urgency = &registry.jobs.urgency;
     if registry.jobs.may_outrank(priority) && urgency.get() < priority as u64 {
         urgency.raise(priority as u64);
-        if priority == Priority::High {
-            registry.jobs.has_had_highs.update(1);
-        }
         request_if_full(registry);
     }
 }
@@ -66,17 +63,6 @@ pub(super) fn request_permit(local: &Local, is_late: bool) {
         for remote in holders.filter(|remote| is_late || remote.priority.get() < own as u64) {
             remote.signal.set_preempted(true);
         }
-    }
-}
-
-/// Whether more urgent work is likely to come, so that the running work should keep its leaves
-/// short.
-pub(crate) fn is_likely() -> bool {
-    let has_had_highs = |home: &Local| home.registry().jobs.has_had_highs.get() != 0;
-    match current::context().priority {
-        Priority::Low => true,
-        Priority::Normal => current::home().is_some_and(has_had_highs),
-        Priority::High => false,
     }
 }
 

@@ -98,9 +98,6 @@ fn a_more_urgent_task_starts_in_the_middle_of_a_sort() {
             sorts.into_iter().flat_map(|it| [(it, Priority::Low), (it, Priority::Normal)])
         {
             let pool = asleep(sized(threads));
-            if priority == Priority::Normal {
-                pool.task().priority(Priority::High).submit(|| ()).unwrap().join().unwrap();
-            }
             let (batch, task) = Batch::start(&pool, priority, move |batch| {
                 let mut random = fastrand::Rng::with_seed(1);
                 let mut keys: Vec<u32> = (0..100_000 * threads).map(|_| random.u32(..)).collect();

@@ -57,6 +57,7 @@ pub mod loops;
 pub mod permits;
 pub mod scaling;
 pub mod shared_machine;
+pub mod sorts;
 pub mod streams;
 pub mod submit;
 pub mod whole_programs;

@@ -179,10 +179,10 @@ struct Progress {
 type Shape = fn(&(dyn Fn() + Sync));
 
 impl Batch {
-    fn start(pool: &Pool, shape: Shape, steps: u64) -> Batch {
+    fn start(pool: &Pool, priority: Priority, shape: Shape, steps: u64) -> Batch {
         let shared = Arc::<Progress>::default();
         let progress = Arc::clone(&shared);
-        let task = pool.task().priority(Priority::Low).submit(move || {
+        let task = pool.task().priority(priority).submit(move || {
             let is_wanted = || !progress.is_stopped.load(Relaxed);
             let item = || {
                 _ = is_wanted()
@@ -257,14 +257,29 @@ fn priority(bench: &mut Bench) {
         ("p99 of the start beside a Low merge sort", long_merge_sort, 0, 3 * MILLISECOND / 2),
     ] {
         if bench.wants(name) {
-            let _batch = Batch::start(&pool, shape, steps);
+            let _batch = Batch::start(&pool, Priority::Low, shape, steps);
             let time = || quantile(requests(&pool, request), 99);
             report(bench, Case::new(name).limit(limit), &[("leafcutter", &time)]);
         }
     }
+    for (sort, shape) in [("sort", long_sort), ("merge sort", long_merge_sort)] {
+        let name = format!("the first start in a pool, beside a Normal {sort}");
+        let first_start = || {
+            let pool = pools(leafcutter::current_num_threads()).0;
+            let _batch = Batch::start(&pool, Priority::Normal, shape, 0);
+            let sent = Instant::now();
+            let task = pool.task().priority(Priority::High).submit(move || sent.elapsed());
+            // A task that is joined gets a thread in another way.
+            thread::sleep(20 * MILLISECOND);
+            task.expect("the pool accepts").join().expect("the request runs").as_secs_f64()
+        };
+        if bench.wants(&name) {
+            report(bench, Case::new(name).limit(MILLISECOND), &[("leafcutter", &first_start)]);
+        }
+    }
     let name = "an item of the Low loop beside those requests";
     if bench.wants(name) {
-        let batch = Batch::start(&pool, long_loop, steps);
+        let batch = Batch::start(&pool, Priority::Low, long_loop, steps);
         let beside = || batch.pace(|| drop(requests(&pool, steps)));
         let alone = || batch.pace(|| thread::sleep(500 * MILLISECOND));
         report(

@@ -1,112 +1,108 @@
-//! Parallel sorts. They divide the slice by swapping elements and leave the rest to std's sorts,
-//! so no comparison, however wrong, can lose or double an element.
+//! Parallel sorts.
+//!
+//! Both sorts begin in `adaptive`, which finishes what is nearly in order. The rest goes to a merge
+//! sort or a quicksort, and their leaves to std's sorts. Elements may not be `Sync`, so no two
+//! threads ever compare the same one at once, and functions that only read take `&mut` to fork.
+//!
+//! A function's `team` is the number of threads that it should have work for.
 
+mod adaptive;
+mod in_place;
+mod indirect;
 mod merge;
-mod quick;
+mod moves;
+mod order;
+mod partition;
+mod stable;
+mod unstable;
 
-use std::cmp::Ordering;
-
-pub(super) use self::merge::stable;
-pub(super) use self::quick::unstable;
-use crate::pool::join;
+pub(super) use self::indirect::by_cached_key;
+use self::order::Order;
+pub(super) use self::order::{By, ByKey, Natural};
+pub(super) use self::stable::stable;
+pub(super) use self::unstable::unstable;
+use crate::pool::{current_num_threads, join};
 
 /// Elements below which a slice is sorted by one thread: about 10 µs of integer keys.
 const SHORTEST_SPLIT: usize = 2048;
 
-/// Elements that one thread scans or swaps at a time: about 10 µs too.
-const SCAN: usize = 32 * 1024;
+/// The most elements that a thread sorts with no chance to pause for an urgent task: about 50 µs
+/// of integer keys, or 1 ms at 20 ns a comparison.
+const LONGEST_LEAF: usize = 4096;
 
-/// An order, with the sorts of std that suit it best.
-pub(super) trait Order<T>: Sync {
-    fn is_less(&self, a: &T, b: &T) -> bool;
+/// The most elements that a thread scans or moves with no such chance: as many comparisons.
+const LONGEST_SCAN: usize = 32 * 1024;
 
-    fn sort(&self, slice: &mut [T]);
-
-    fn sort_unstable(&self, slice: &mut [T]);
+/// `most` elements, or fewer if they are so large that moving them is the greater cost.
+const fn scaled<T>(most: usize) -> usize {
+    let words = size_of::<T>().div_ceil(32);
+    if words <= 1 { most } else { most / if words < 16 { words } else { 16 } }
 }
 
-pub(super) struct Natural;
-pub(super) struct By<F>(pub(super) F);
-pub(super) struct ByKey<F>(pub(super) F);
-
-impl<T: Ord> Order<T> for Natural {
-    #[inline]
-    fn is_less(&self, a: &T, b: &T) -> bool {
-        a < b
-    }
-
-    fn sort(&self, slice: &mut [T]) {
-        slice.sort();
-    }
-
-    fn sort_unstable(&self, slice: &mut [T]) {
-        slice.sort_unstable();
-    }
+/// Whether an element takes longer to move than a mispredicted branch does: over a cache line.
+const fn is_large<T>() -> bool {
+    size_of::<T>() > 64
 }
 
-impl<T, F: Fn(&T, &T) -> Ordering + Sync> Order<T> for By<F> {
-    #[inline]
-    fn is_less(&self, a: &T, b: &T) -> bool {
-        self.0(a, b).is_lt()
-    }
+/// Whether the slice is left to one of std's sorts.
+fn is_leaf<T>(slice: &[T], team: usize) -> bool {
+    slice.len() <= scaled::<T>(LONGEST_LEAF) && (team == 1 || slice.len() < SHORTEST_SPLIT)
+}
 
-    fn sort(&self, slice: &mut [T]) {
-        slice.sort_by(&self.0);
-    }
+/// The team of a whole sort. A short one starts no pool.
+fn team_for(len: usize) -> usize {
+    if len < SHORTEST_SPLIT { 1 } else { current_num_threads() }
+}
 
-    fn sort_unstable(&self, slice: &mut [T]) {
-        slice.sort_unstable_by(&self.0);
+/// A `join` for the parts of a slice of `len` elements, unless that is too short to share.
+#[inline]
+fn fork(len: usize, a: impl FnOnce() + Send, b: impl FnOnce() + Send) {
+    if len < SHORTEST_SPLIT {
+        a();
+        b();
+    } else {
+        join(a, b);
     }
 }
 
-impl<T, K: Ord, F: Fn(&T) -> K + Sync> Order<T> for ByKey<F> {
-    #[inline]
-    fn is_less(&self, a: &T, b: &T) -> bool {
-        self.0(a) < self.0(b)
-    }
-
-    fn sort(&self, slice: &mut [T]) {
-        slice.sort_by_key(&self.0);
-    }
-
-    fn sort_unstable(&self, slice: &mut [T]) {
-        slice.sort_unstable_by_key(&self.0);
+/// Runs `f` on all the parts at once.
+fn for_each_part<P: Send>(parts: &mut [P], f: &(impl Fn(&mut P) + Sync)) {
+    match parts {
+        [] => {}
+        [part] => f(part),
+        _ => {
+            let (left, right) = parts.split_at_mut(parts.len() / 2);
+            join(|| for_each_part(left, f), || for_each_part(right, f));
+        }
     }
 }
 
-/// Whether `holds` for each element and the next. The slice is `mut` as `T` may not be `Sync`.
-fn all_neighbours<T: Send>(slice: &mut [T], holds: &(impl Fn(&T, &T) -> bool + Sync)) -> bool {
-    // Nearly every slice fails within its first elements, and so forks nothing.
-    let glance = if slice.len() <= SCAN { slice.len() } else { 16 };
-    if !slice[..glance].is_sorted_by(holds) {
-        return false;
+/// The first number below `len` for which `holds` fails, given that it fails for all later ones.
+#[inline]
+fn bisect(len: usize, holds: impl Fn(usize) -> bool) -> usize {
+    let (mut low, mut high) = (0, len);
+    while low < high {
+        let guess = low.midpoint(high);
+        (low, high) = if holds(guess) { (guess + 1, high) } else { (low, guess) };
     }
-    glance == slice.len() || {
-        let (left, right) = slice.split_at_mut(slice.len() / 2);
-        holds(&left[left.len() - 1], &right[0])
-            && join(|| all_neighbours(left, holds), || all_neighbours(right, holds)) == (true, true)
-    }
+    low
 }
 
-/// Swaps the elements of `front` with those of the equally long `back`, last to first.
-fn swap_mirrored<T: Send>(front: &mut [T], back: &mut [T]) {
-    if front.len() <= SCAN {
-        return front.iter_mut().zip(back.iter_mut().rev()).for_each(|(a, b)| std::mem::swap(a, b));
+/// Like `bisect`, in time that grows with the answer and not with `len`.
+#[inline]
+fn gallop(len: usize, holds: impl Fn(usize) -> bool) -> usize {
+    let (mut passed, mut step) = (0, 1);
+    while step <= len - passed && holds(passed + step - 1) {
+        passed += step;
+        step *= 2;
     }
-    let (outer_front, inner_front) = front.split_at_mut(front.len() / 2);
-    let (inner_back, outer_back) = back.split_at_mut(inner_front.len());
-    join(|| swap_mirrored(outer_front, outer_back), || swap_mirrored(inner_front, inner_back));
+    passed + bisect((step - 1).min(len - passed), |at| holds(passed + at))
 }
 
-fn reverse<T: Send>(slice: &mut [T]) {
-    let (half, odd) = (slice.len() / 2, slice.len() % 2);
-    let (front, back) = slice.split_at_mut(half);
-    swap_mirrored(front, &mut back[odd..]);
-}
-
-pub(super) fn by_cached_key<T: Send, K: Ord + Send>(
-    slice: &mut [T],
-    key: &(impl Fn(&T) -> K + Sync),
-) {
-    slice.sort_by_cached_key(key);
+/// The position of the `index`th of some samples that lie `stride` apart. Their offsets keep them
+/// from falling in step with a periodic input.
+#[inline]
+fn sample_position(index: usize, stride: usize) -> usize {
+    let fraction = (index * index).wrapping_mul(0x9e37) & 0xff;
+    index * stride + stride / 0x100 * fraction + stride % 0x100 * fraction / 0x100
 }
