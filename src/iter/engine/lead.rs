@@ -42,15 +42,12 @@ pub(super) unsafe fn lead<Part: Send>(
         // SAFETY: the caller's promise.
         return unsafe { lead_as_caller(pipeline, shape, needs, run) };
     };
-    let Some(block) = untimed::block_for(local, shape.len, needs.state) else {
-        return match needs.state || needs.front {
-            true => lead_with_counters(pipeline, shape, needs, run),
-            false => lead_timed(pipeline, shape, None, None, run),
-        };
-    };
-    let (shape, stop) = (in_chunks(local, shape, true), Stop::new(run.outer));
-    let shared = Loop { pipeline, shape, stop, has_state: needs.state, root: None, left: None };
-    Untimed { shared, local, block }.run_all(&mut run.part);
+    // These are tail calls, and each has a frame of just the size that it needs.
+    match untimed::block_for(local, shape.len, needs.state) {
+        Some(block) => lead_untimed(pipeline, shape, needs.state, block, run),
+        None if needs.state || needs.front => lead_with_counters(pipeline, shape, needs, run),
+        None => lead_timed(pipeline, shape, None, None, run),
+    }
 }
 
 /// # Safety
@@ -66,7 +63,20 @@ unsafe fn lead_as_caller<Part: Send>(
     with_working_local(|_| unsafe { lead(pipeline, shape, needs, run) });
 }
 
-/// Out of line like the others, as the frames on the way to an item should be small.
+#[inline(never)]
+fn lead_untimed<Part: Send>(
+    pipeline: &dyn Pipeline<Part>,
+    shape: &Shape,
+    has_state: bool,
+    block: u32,
+    run: &mut Run<'_, Part>,
+) {
+    let local = current::local().expect("`lead` has entered the pool");
+    let (shape, stop) = (in_chunks(local, shape, true), Stop::new(run.outer));
+    let shared = Loop { pipeline, shape, stop, has_state, root: None, left: None };
+    Untimed { shared, local, block }.run_all(&mut run.part);
+}
+
 #[inline(never)]
 fn lead_with_counters<Part: Send>(
     pipeline: &dyn Pipeline<Part>,

@@ -175,6 +175,9 @@ where
 
     #[inline]
     fn run<P: ParallelIterator<Item = T>>(&self, flat: P, run: &mut Run<'_, S::Part>) {
+        if const { Q::IS_OPTIONAL } {
+            return self.sink.run(flat.filter_map(|item| only_item((self.inner)(item))), run);
+        }
         let flat = Until { base: flat, is_spent: || self.sink.is_spent() };
         self.sink.run_nested(flat, &|item, run| (self.inner)(item).drive(self.sink, run), run);
     }
@@ -182,6 +185,17 @@ where
     #[inline]
     fn is_spent(&self) -> bool {
         self.sink.is_spent()
+    }
+}
+
+/// The item of a flat pipeline that never has two.
+#[inline]
+fn only_item<P: ParallelIterator>(mut flat: P) -> Option<P::Item> {
+    let len = flat.shape().len;
+    // SAFETY: the only call of `open`, whose positions all go to `items`.
+    unsafe {
+        flat.open(len);
+        flat.items(&mut P::Local::default(), 0..len).next()
     }
 }
 

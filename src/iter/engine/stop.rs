@@ -13,6 +13,10 @@ sys::local! {
     static RUNNING: Cell<(*const Stop<'static>, u64)> = Cell::new((ptr::null(), 0));
 }
 
+sys::local! {
+    static DEPTH: Cell<u32> = Cell::new(0);
+}
+
 /// Where a loop has been stopped. Nobody writes to it before that.
 pub(super) struct Stop<'a> {
     /// The positions from here on are not to be begun.
@@ -59,10 +63,10 @@ impl Outer<'_> {
     }
 }
 
-/// Whether the running code is, or was called by, an item of a loop on this thread.
+/// How many chunks the thread is in the middle of.
 #[inline]
-pub(super) fn is_in_chunk() -> bool {
-    !RUNNING.with(Cell::get).0.is_null()
+pub(super) fn depth() -> u32 {
+    DEPTH.with(Cell::get)
 }
 
 /// Whether no result depends on the chunk that the thread is running. An item that may go on for
@@ -116,8 +120,10 @@ impl<'a> Stop<'a> {
             #[inline(always)]
             fn drop(&mut self) {
                 RUNNING.with(|running| running.set(self.0));
+                DEPTH.with(|depth| depth.set(depth.get().wrapping_sub(1)));
             }
         }
+        DEPTH.with(|depth| depth.set(depth.get().wrapping_add(1)));
         Restore(RUNNING.with(|running| running.replace((ptr::from_ref(self).cast(), position))))
     }
 

@@ -4,11 +4,10 @@
 //! the loop a few times and runs the chunks, much as it would a few joins, and in as little stack.
 //! A `Runner` takes over whatever another thread interrupts or steals.
 
-use super::Span;
 use super::pace::SHORTEST_BLOCK;
 use super::runner::Runner;
 use super::shared::{Loop, answer_signal};
-use super::stop::is_in_chunk;
+use super::{Span, stop};
 use crate::sched::Local;
 use crate::sched::fork::offer;
 
@@ -18,8 +17,9 @@ pub(super) const SHORT_LOOP: u64 = 256;
 /// The same for a loop that runs in blocks.
 const LONGEST_IN_BLOCKS: u64 = 32_768;
 
-/// Positions in a loop that has too few to learn from, and may be one level of a deep recursion.
-const TINY_LOOP: u64 = 8;
+/// Levels of nesting beyond which loops are taken for a recursion, whose stack matters more than
+/// their timing.
+const DEEP: u32 = 8;
 
 /// Blocks for each thread of the pool, so that they would still balance if the items were heavy.
 const BLOCKS_PER_THREAD: u64 = 4;
@@ -27,18 +27,15 @@ const BLOCKS_PER_THREAD: u64 = 4;
 /// The positions in a block of this loop, if it is to be untimed.
 #[inline]
 pub(super) fn block_for(local: &Local, len: u64, has_state: bool) -> Option<u32> {
-    // The thread's forks have lately come too fast to publish, and nobody is asking for one.
-    let (is_quiet, is_nested) = (!local.signal.peek().publishes(), is_in_chunk());
-    if len <= TINY_LOOP && (is_quiet || is_nested) {
-        return Some(1);
-    }
-    if !is_quiet {
+    // A thread does not publish if its forks have lately come too fast, and nobody is asking.
+    let depth = stop::depth();
+    if depth < DEEP && local.signal.peek().publishes() {
         return None;
     }
     let threads = local.registry().size() as u64;
     // Unoptimised code never vectorises.
     let pays = len >= 2 * SHORTEST_BLOCK * threads && !has_state && !cfg!(debug_assertions);
-    if pays && (is_nested || threads == 1 || !local.is_outermost()) {
+    if pays && (depth > 0 || threads == 1 || !local.is_outermost()) {
         let block = (len / BLOCKS_PER_THREAD) >> threads.next_power_of_two().ilog2();
         return (len <= LONGEST_IN_BLOCKS).then(|| 1 << block.max(SHORTEST_BLOCK).ilog2());
     }

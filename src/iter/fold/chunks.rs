@@ -76,6 +76,7 @@ where
         span: Span,
     ) -> impl Iterator<Item = I::Value> {
         let mut rest = Unvisited { source: &self.base, span: self.positions(&span) };
+        let make = self.identity.maker(identity);
         span.map(move |_| {
             let rest = &mut rest;
             let Span { start, end } = rest.span;
@@ -83,7 +84,7 @@ where
             rest.span.start = positions.end;
             // SAFETY: the caller's promise, and the positions have just left `rest`.
             let items = unsafe { self.base.items(local, positions) };
-            items.fold(self.identity.make_another(identity), &self.f)
+            items.fold(make(), &self.f)
         })
     }
 

@@ -58,8 +58,8 @@ pub trait Identity: Send + Sync {
     fn make(&self) -> Self::Value;
 
     #[inline]
-    fn make_another(&self, _: &mut Self::Local) -> Self::Value {
-        self.make()
+    fn maker(&self, _: &mut Self::Local) -> impl Fn() -> Self::Value {
+        || self.make()
     }
 }
 
@@ -95,8 +95,9 @@ impl<A: Clone + Send> Identity for Cloned<A> {
     }
 
     #[inline]
-    fn make_another(&self, copy: &mut Option<A>) -> A {
-        copy.get_or_insert_with(|| self.make()).clone()
+    fn maker(&self, copy: &mut Option<A>) -> impl Fn() -> A {
+        let copy = &*copy.get_or_insert_with(|| self.make());
+        || copy.clone()
     }
 }
 

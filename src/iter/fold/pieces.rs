@@ -3,7 +3,7 @@
 use std::ops::ControlFlow::{Break, Continue};
 
 use super::{Folded, Step, ranges};
-use crate::iter::engine::{Run, Shape, Sink, Span, Wrap, Yield, with_stop_test, wrapped};
+use crate::iter::engine::{Run, Shape, Sink, Span, StopTest, Wrap, Yield, with_stop_test, wrapped};
 use crate::iter::indexed::Unvisited;
 use crate::iter::{IntoParallelIterator, ParallelIterator};
 use crate::sys::atomic::{AtomicBool, Ordering::Relaxed};
@@ -16,6 +16,10 @@ const MOST_PIECES: u64 = 1024;
 
 /// Positions in a piece between those bounds: enough to outweigh a costly merge.
 const PIECE: u64 = 1 << 18;
+
+/// The most positions between two looks of a piece that may fail at whether its loop has stopped.
+/// One for each item would slow a cheap loop by a quarter.
+const LONGEST_BLOCK: u64 = 256;
 
 /// A cut into pieces of nearly equal length that depends only on the shape.
 #[derive(Clone, Default)]
@@ -97,24 +101,16 @@ impl<P: ParallelIterator, F: Step<P::Item>> ParallelIterator for Folded<P, F> {
         let mut rest = Unvisited { source: &self.base, span: self.pieces.positions(&span) };
         span.filter_map(move |piece| {
             let rest = &mut rest;
-            let positions = self.pieces.positions(&(piece..piece + 1));
-            rest.span.start = positions.end;
-            // SAFETY: the caller's promise, and the positions have just left `rest`.
-            let mut items = unsafe { self.base.items(local, positions) };
-            if const { !F::MAY_FAIL } {
-                return Some(items.fold(self.step.start(), |sum, item| self.step.add(sum, item)));
+            let (end, value) = (self.pieces.start_of(piece + 1), self.step.start());
+            if const { F::MAY_FAIL } {
+                return with_stop_test(|test| {
+                    try_fold(&self.step, value, (rest, local), end, test)
+                });
             }
-            with_stop_test(|test| {
-                let add = |value, item| match self.step.add(value, item) {
-                    value if F::is_failure(&value) => Break(Some(value)),
-                    _ if test.is_stopped() => Break(None),
-                    value => Continue(value),
-                };
-                match items.try_fold(self.step.start(), add) {
-                    Continue(value) => Some(value),
-                    Break(failure) => failure,
-                }
-            })
+            let positions = std::mem::replace(&mut rest.span.start, end)..end;
+            // SAFETY: the caller's promise, and the positions have just left `rest`.
+            let items = unsafe { self.base.items(local, positions) };
+            Some(items.fold(value, |value, item| self.step.add(value, item)))
         })
     }
 
@@ -122,6 +118,38 @@ impl<P: ParallelIterator, F: Step<P::Item>> ParallelIterator for Folded<P, F> {
         // SAFETY: the caller's promise.
         unsafe { self.base.discard(self.pieces.positions(&span)) }
     }
+}
+
+/// Folds what `rest` has before `end`, up to a failure. It is `None` if the loop has stopped.
+#[inline]
+fn try_fold<P: ParallelIterator, F: Step<P::Item>>(
+    step: &F,
+    mut value: F::Value,
+    (rest, local): (&mut Unvisited<'_, P>, &mut P::Local),
+    end: u64,
+    test: StopTest<'_>,
+) -> Option<F::Value> {
+    let start = std::mem::replace(&mut rest.span.start, end);
+    let mut piece = Unvisited { source: rest.source, span: start..end };
+    while !piece.span.is_empty() {
+        // Blocks double, so a stop waits for no more items than the piece has run already.
+        let block = (piece.span.start - start).clamp(1, LONGEST_BLOCK);
+        let block_end = end.min(piece.span.start.saturating_add(block));
+        let positions = std::mem::replace(&mut piece.span.start, block_end)..block_end;
+        let add = |value, item| match step.add(value, item) {
+            value if F::is_failure(&value) => Break(Some(value)),
+            // An inner iterator may be endless.
+            _ if P::YIELD.is_any() && test.is_stopped() => Break(None),
+            value => Continue(value),
+        };
+        // SAFETY: the positions have just left `piece`.
+        match unsafe { piece.source.items(local, positions) }.try_fold(value, add) {
+            Continue(_) if test.is_stopped() => return None,
+            Continue(so_far) => value = so_far,
+            Break(failure) => return failure,
+        }
+    }
+    Some(value)
 }
 
 /// Cuts each inner loop of a `flat_map` into its own pieces.
