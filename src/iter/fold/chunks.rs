@@ -29,7 +29,7 @@ impl<P: IndexedParallelIterator, I, F> FoldedChunks<P, I, F> {
     #[track_caller]
     pub(in crate::iter) fn new(base: P, size: usize, identity: I, f: F) -> Self {
         assert!(size != 0, "chunk_size must not be zero");
-        FoldedChunks { len: base.shape().len, base, size: size as u64, identity, f }
+        FoldedChunks { len: base.exact_len(), base, size: size as u64, identity, f }
     }
 
     #[inline]
