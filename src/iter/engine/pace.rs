@@ -12,12 +12,10 @@ pub(super) const SPLIT_TIME: Nanos = 4_000;
 /// aims, and the longest that a block takes. Half of it says more about the items than about noise.
 pub(super) const SHORT_TIME: Nanos = 750;
 
-/// The fewest blocks in a long loop: enough to share a bunch of 1% of its items.
-const BLOCKS: u64 = 256;
-
-/// The fewest blocks for each thread in a loop that is worth sharing. A bunch of heavy items in one
-/// block runs on one thread, which costs more the more there are.
-const BLOCKS_PER_THREAD: u64 = 32;
+/// The blocks for each thread in a long loop, and the fewest in one that is worth sharing. A bunch
+/// of heavy items in one block runs on one thread, which costs more the more there are.
+const BLOCKS_PER_THREAD: u64 = 128;
+const FEWEST_BLOCKS_PER_THREAD: u64 = 32;
 
 /// Positions in the shortest block: what a vector loop with a long body takes in one turn.
 pub(super) const SHORTEST_BLOCK: u64 = 16;
@@ -102,9 +100,10 @@ impl Pace {
 #[inline]
 fn block_for(len: u64, cost: f32, threads: u64) -> u32 {
     let mut longest = u64::from((SHORT_TIME as f32 / cost) as u32);
-    let block = if cost < TINY_ITEM { (len / BLOCKS).max(longest / 8) } else { 0 };
+    let share = len / threads;
+    let block = if cost < TINY_ITEM { (share / BLOCKS_PER_THREAD).max(longest / 8) } else { 0 };
     if len as f32 * cost >= SPLIT_TIME as f32 {
-        longest = longest.min(len / BLOCKS_PER_THREAD / threads);
+        longest = longest.min(share / FEWEST_BLOCKS_PER_THREAD);
     }
     // Unoptimised code never vectorises.
     if longest < SHORTEST_BLOCK || cfg!(debug_assertions) {
