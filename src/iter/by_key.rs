@@ -11,7 +11,7 @@ use std::{mem, ptr};
 
 use super::consumers::accumulate;
 use super::{IndexedParallelIterator, IntoParallelIterator, ParallelIterator};
-use crate::pool::current_num_threads;
+use crate::pool::{current_num_threads, join};
 use crate::sched::pause;
 use crate::unwind;
 
@@ -23,6 +23,9 @@ const SHARD: usize = 8192;
 
 /// The most shards. A thread that scatters writes to all of them by turns.
 const MOST_SHARDS: usize = 1024;
+
+/// Batches of shards. One is inserted while the next is reduced, so only the first is waited for.
+const BATCHES: usize = 8;
 
 /// The hasher is quicker than std's. It has a random seed too, and the table is gone before
 /// anything could show that.
@@ -94,11 +97,25 @@ pub(super) fn reduce<K: Eq + Hash + Send, V: Send>(
         lists.into_iter().flatten().for_each(|pair| table.add(pair, op));
         Vec::from_iter(table.0)
     };
-    let shards: Vec<_> = scatter(tables, &hasher).into_par_iter().map(reduce_shard).collect();
-    let mut map = HashMap::with_capacity_and_hasher(shards.iter().map(Vec::len).sum(), hasher);
-    for shard in shards {
-        map.extend(shard);
-        pause::point();
+    let total: usize = tables.iter().map(|table| table.0.len()).sum();
+    let mut shards = scatter(tables, &hasher);
+    let count = shards.len();
+    let batch = (count / BATCHES).max(current_num_threads());
+    let mut reduce_batch = || -> Vec<_> {
+        let lists = shards.split_off(shards.len().saturating_sub(batch));
+        lists.into_par_iter().with_max_len(1).map(reduce_shard).collect()
+    };
+    // The first batch is a fair sample of the keys. To grow, the map would hash them all again.
+    let mut reduced = reduce_batch();
+    let sampled: usize = reduced.iter().map(Vec::len).sum();
+    let keys = (sampled + 4 * sampled.isqrt()).div_ceil(reduced.len()).saturating_mul(count);
+    let mut map = HashMap::with_capacity_and_hasher(keys.min(total), hasher);
+    while !reduced.is_empty() {
+        let insert = |shard| {
+            map.extend(shard);
+            pause::point();
+        };
+        reduced = join(|| reduced.into_iter().for_each(insert), &mut reduce_batch).1;
     }
     map
 }

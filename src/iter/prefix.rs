@@ -35,9 +35,9 @@ fn scan_round<T: Send + Sync>(slice: &mut [T], op: &(impl Fn(&T, &T) -> T + Sync
     if parts < 2 {
         return scan_in_turn(slice, op);
     }
-    // The tail is shorter than a part, as the second pass is the quicker one: none of its
-    // operations waits for another.
-    let part = slice.len() / (5 * parts + 3) * 5;
+    // The tail is a little shorter than a part. The second pass is quicker if the operation is
+    // short, as none of its calls waits for another, and else as slow as the first.
+    let part = slice.len() / (5 * parts + 4) * 5;
     let body = &mut slice[..parts * part];
     body.par_chunks_mut(part).with_max_len(1).for_each(|part| scan_in_turn(part, op));
     for end in (2..=parts).map(|count| count * part - 1) {

@@ -16,6 +16,8 @@ const LEVEL: f64 = 0.95;
 /// A name, and the key at a position in a slice of some length.
 type Pattern = (&'static str, fn(u64, u64) -> u64);
 
+const RANDOM: Pattern = ("random", |at, _| noise(at));
+
 const PATTERNS: [Pattern; 12] = [
     ("sorted", |at, _| at),
     ("reversed", |at, len| len - at),
@@ -38,6 +40,7 @@ fn noise(at: u64) -> u64 {
 pub fn run(bench: &mut Bench) {
     sorts(bench, "unstable sorts", false, 1.5);
     sorts(bench, "merge sorts", true, 2.0);
+    costly_keys(bench);
     cached_keys(bench);
     prefixes(bench);
     by_key(bench);
@@ -52,11 +55,12 @@ fn sorts(bench: &mut Bench, group: &'static str, is_stable: bool, floor: f64) {
     for (name, key) in PATTERNS {
         time_sorts(bench, &format!("1M keys, {name}"), LEVEL, is_stable, || keys(1_000_000, key));
     }
-    let random: Pattern = ("random", |at, _| noise(at));
-    for (name, key) in [random, PATTERNS[3], PATTERNS[5], PATTERNS[8]] {
+    for (name, key) in [RANDOM, PATTERNS[3], PATTERNS[5], PATTERNS[8], PATTERNS[9]] {
         let text: Vec<String> = keys(200_000, key).iter().map(|key| format!("{key:020}")).collect();
         let strings = || text.iter().map(String::as_str).collect();
         time_sorts(bench, &format!("200,000 strings, {name}"), LEVEL, is_stable, strings);
+        let rows = || keys(100_000, key).into_iter().map(|key| (key, [0_u64; 5])).collect();
+        time_sorts(bench, &format!("100,000 of 48 bytes, {name}"), LEVEL, is_stable, rows);
         let records = || keys(50_000, key).into_iter().map(|key| (key, Payload([0; 31]))).collect();
         time_sorts(bench, &format!("50,000 of 256 bytes, {name}"), LEVEL, is_stable, records);
     }
@@ -106,6 +110,33 @@ fn time_in_place<T: PartialEq + Copy>(
         }
     }
     bench.report(&case, &samples);
+}
+
+fn costly_keys(bench: &mut Bench) {
+    fn key(value: &u64) -> u64 {
+        std::hint::black_box(burn(*value, 10));
+        *value
+    }
+    let unstable: [Change<u64>; 3] = [
+        |keys| keys.sort_unstable_by_key(key),
+        |keys| Ours::par_sort_unstable_by_key(keys, key),
+        |keys| Theirs::par_sort_unstable_by_key(keys, key),
+    ];
+    let stable: [Change<u64>; 3] = [
+        |keys| keys.sort_by_key(key),
+        |keys| Ours::par_sort_by_key(keys, key),
+        |keys| Theirs::par_sort_by_key(keys, key),
+    ];
+    for (group, sorts) in [("unstable sorts", unstable), ("merge sorts", stable)] {
+        bench.group(group);
+        for (name, pattern) in [RANDOM, PATTERNS[5], PATTERNS[8]] {
+            let name = format!("30,000 costly keys, {name}");
+            if bench.wants(&name) {
+                let input: Vec<_> = (0..30_000).map(|at| pattern(at, 30_000)).collect();
+                time_in_place(bench, Case::new(name).floor("rayon", LEVEL), &sorts, &input);
+            }
+        }
+    }
 }
 
 fn cached_keys(bench: &mut Bench) {

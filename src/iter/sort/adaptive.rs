@@ -1,17 +1,21 @@
 //! Sorts what is nearly in order: it halves the slice down to sorted pieces, and merges those in
 //! place. That takes about one comparison for each element, and a few more for each stray one.
 
-use super::{LONGEST_SCAN, Order, fork, in_place, sample_position};
+use super::{LONGEST_SCAN, Order, STRETCH, fork, in_place, insertion, sample_position};
 use crate::pool::join;
+use crate::sched::pause;
 
-/// Elements that std's sorts finish in one step, which is quicker than merging them.
+/// Elements that a leaf's sort finishes in one step, which is quicker than merging them.
 const SHORTEST_HALVED: usize = 32;
 
 /// Elements up to which a slice is not worth a look at its trend.
-pub(super) const SHORTEST_PROBED: usize = 96;
+const SHORTEST_PROBED: usize = 96;
 
 /// Elements up to which the halves of a rising slice are taken to rise too.
 const LONGEST_UNPROBED: usize = 1024;
+
+/// Elements in order that show a short slice to be nearly sorted: 1 in 720 random ones begin so.
+const UNLIKELY_RUN: usize = 6;
 
 /// Steps between the samples that give a trend. One of them may go the other way.
 const PROBES: usize = 16;
@@ -25,6 +29,15 @@ pub(super) enum Trend {
     Mixed,
 }
 
+/// What is quicker to merge than to leave to the fallback. A merge shifts all that lies between a
+/// stray element and its place.
+#[derive(Clone, Copy)]
+pub(super) enum Merges {
+    FewStrays,
+    Rising,
+    RisingOrFlat,
+}
+
 /// Sorts a slice with this trend, on a team of this size.
 type Fallback<'a, T> = dyn Fn(&mut [T], Trend, usize) + Sync + 'a;
 
@@ -32,9 +45,7 @@ pub(super) struct Adaptive<'a, T, O> {
     pub(super) order: &'a O,
     /// For the parts that are not nearly in order. The sort is stable if this is.
     pub(super) fallback: &'a Fallback<'a, T>,
-    /// Whether the fallback also gets rising parts with many stray elements. Merges shift all that
-    /// lies between such an element and its place.
-    pub(super) avoids_shifts: bool,
+    pub(super) merges: Merges,
 }
 
 impl<T: Send, O: Order<T>> Adaptive<'_, T, O> {
@@ -56,15 +67,20 @@ impl<T: Send, O: Order<T>> Adaptive<'_, T, O> {
         if sorted >= len {
             return;
         }
+        let is_rising = is_rising || (len <= SHORTEST_PROBED && sorted >= UNLIKELY_RUN);
         if len <= SHORTEST_HALVED || (len <= SHORTEST_PROBED && !is_rising) {
-            return (self.fallback)(slice, Trend::Mixed, 1);
+            if sorted >= UNLIKELY_RUN {
+                return insertion::sort(slice, sorted, order);
+            }
+            let falls = sorted == 1 && scan(slice, &|a, b| order.is_less(b, a)) == len;
+            return if falls { slice.reverse() } else { (self.fallback)(slice, Trend::Mixed, 1) };
         }
         if sorted < len / 2 && !is_rising {
             let trend = trend(slice, order);
             // So many elements must be in order for merging to pay.
-            let needed = match trend {
-                Trend::Rising if !self.avoids_shifts => 0,
-                Trend::Rising => len / 8,
+            let needed = match (trend, self.merges) {
+                (Trend::Rising, Merges::FewStrays) => len / 8,
+                (Trend::Rising, _) | (Trend::Flat, Merges::RisingOrFlat) => 0,
                 _ => len / 2,
             };
             if len > LONGEST_SCAN && sorted < needed {
@@ -118,7 +134,16 @@ pub(super) fn run_length<T: Send>(
     holds: &(impl Fn(&T, &T) -> bool + Sync),
 ) -> usize {
     if slice.len() <= LONGEST_SCAN {
-        return scan(slice, holds);
+        let mut known = 0;
+        while slice.len() - known > STRETCH {
+            let run = scan(&slice[known..=known + STRETCH], holds);
+            if run <= STRETCH {
+                return known + run;
+            }
+            known += STRETCH;
+            pause::point();
+        }
+        return known + scan(&slice[known..], holds);
     }
     // Most runs end within their first elements, and so fork nothing.
     let glance = scan(&slice[..SHORTEST_PROBED], holds);

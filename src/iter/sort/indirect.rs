@@ -1,6 +1,7 @@
 //! Sorts that put positions in order, and then move the elements once.
 
-use std::mem::MaybeUninit;
+use std::cmp::Ordering;
+use std::mem::{self, MaybeUninit};
 use std::ptr;
 
 use super::{By, LONGEST_SCAN, Order, scaled, stable};
@@ -21,12 +22,37 @@ pub(in crate::iter) fn by_cached_key<T: Send, K: Ord + Send>(
     unsafe { permute(slice, &mut keyed) }
 }
 
-/// A stable sort on one thread, for elements that are costly to move.
-pub(super) fn by_positions<T: Send>(slice: &mut [T], order: &impl Order<T>) {
-    let mut positions: Vec<((), usize)> = (0..slice.len()).map(|at| ((), at)).collect();
-    positions.sort_by(|a, b| order.compare(&slice[a.1], &slice[b.1]));
-    // SAFETY: as above.
-    unsafe { permute(slice, &mut positions) }
+/// The order of what references point to.
+pub(super) struct Referents<'a, O>(pub(super) &'a O);
+
+impl<T, O: Order<T>> Order<&T> for Referents<'_, O> {
+    #[inline]
+    fn is_less(&self, a: &&T, b: &&T) -> bool {
+        self.0.is_less(a, b)
+    }
+
+    #[inline]
+    fn compare(&self, a: &&T, b: &&T) -> Ordering {
+        self.0.compare(a, b)
+    }
+}
+
+/// Sorts elements that are costly to move on one thread, by a `sort` of references to them.
+pub(super) fn by_references<T>(slice: &mut [T], sort: impl FnOnce(&mut [&T])) {
+    let mut references: Vec<&T> = slice.iter().collect();
+    sort(&mut references);
+    let position = |element| slice.element_offset(element).expect("it is in the slice");
+    let mut sources: Vec<usize> = references.into_iter().map(position).collect();
+    for start in 0..slice.len() {
+        // The element from `start` travels round its cycle, and each swap fills one place.
+        let mut at = start;
+        while let source = mem::replace(&mut sources[at], at)
+            && source != start
+        {
+            slice.swap(at, source);
+            at = source;
+        }
+    }
 }
 
 /// The start of a slice whose elements several threads copy.

@@ -25,21 +25,52 @@ pub(super) fn quarters<T: Send>(
     order: &impl Order<T>,
     team: usize,
 ) {
-    let (len, [first, middle, third]) = (slice.len(), borders);
+    let len = slice.len();
+    let piece = len.div_ceil(team).clamp(SHORTEST_SPLIT, scaled::<T>(LONGEST_SCAN));
+    let both = |low: Merge<T>, high: Merge<T>| {
+        fork(len, move || low.share(order, piece), move || high.share(order, piece));
+    };
+    there_and_back(slice, borders, scratch, both, |back| back.share(order, piece));
+}
+
+/// Like `quarters`, on one thread.
+pub(super) fn quarters_alone<T>(
+    slice: &mut [T],
+    borders: [usize; 3],
+    scratch: &mut [MaybeUninit<T>],
+    order: &impl Order<T>,
+) {
+    let both = |low: Merge<T>, high: Merge<T>| {
+        low.run_halves(order);
+        high.run_halves(order);
+    };
+    there_and_back(slice, borders, scratch, both, |back| back.run_halves(order));
+}
+
+/// Gives `there` the two merges into `scratch`, and then `back` the one out of it. Each must run or
+/// drop its merges before it ends.
+#[inline(always)]
+fn there_and_back<T>(
+    slice: &mut [T],
+    [first, middle, third]: [usize; 3],
+    scratch: &mut [MaybeUninit<T>],
+    there: impl FnOnce(Merge<T>, Merge<T>),
+    back: impl FnOnce(Merge<T>),
+) {
+    let len = slice.len();
     assert!(scratch.len() == len && [first, middle, third, len].is_sorted());
     let (home, away) = (slice.as_mut_ptr(), scratch.as_mut_ptr().cast::<T>());
-    // SAFETY: all spans lie in the two slices. The merges into `scratch` have ended before `back`
+    // SAFETY: all spans lie in the two slices. The merges into `scratch` have ended before `last`
     // runs or is dropped, and that fills the slice again.
-    let (back, low, high) = unsafe {
+    let (last, low, high) = unsafe {
         (
             Merge::of_neighbours(away, middle, len, home),
             Merge::of_neighbours(home, first, middle, away),
             Merge::of_neighbours(home.add(middle), third - middle, len - middle, away.add(middle)),
         )
     };
-    let piece = len.div_ceil(team).clamp(SHORTEST_SPLIT, scaled::<T>(LONGEST_SCAN));
-    fork(len, move || low.share(order, piece), move || high.share(order, piece));
-    back.share(order, piece);
+    there(low, high);
+    back(last);
 }
 
 /// The elements that `in_place` sets aside for runs of these lengths.
@@ -198,7 +229,7 @@ impl<T> Merge<T> {
     #[inline(never)]
     fn run_halves(mut self, order: &impl Order<T>) {
         if self.shorter() < SHORTEST_PAIRED {
-            return self.run(order, Ends::Both);
+            return self.run_rest(order);
         }
         let mut low = self.split_off_low_half(order);
         while low.shorter().min(self.shorter()) >= 2 * BATCH {
@@ -217,8 +248,29 @@ impl<T> Merge<T> {
             self.follow_streaks(from_high, BATCH, order, Ends::Both);
             pause::point();
         }
-        low.run(order, Ends::Both);
-        self.run(order, Ends::Both);
+        low.run_rest(order);
+        self.run_rest(order);
+    }
+
+    /// Runs a merge without overlap at both ends. A short one is not worth batches, as the end of
+    /// each is a mispredicted branch.
+    #[inline(always)]
+    fn run_rest(mut self, order: &impl Order<T>) {
+        if self.out.len() > 2 * SHORTEST_PAIRED {
+            return self.run(order, Ends::Both);
+        }
+        let mut heads = Heads::of(&mut self);
+        let has_both =
+            |it: &Heads<T>| it.left.start != it.left.end && it.right.start != it.right.end;
+        while has_both(&heads) {
+            // SAFETY: each step follows a check.
+            unsafe {
+                heads.step_front(order);
+                if has_both(&heads) {
+                    heads.step_back(order);
+                }
+            }
+        }
     }
 
     #[inline(never)]

@@ -1,16 +1,22 @@
 //! Parallel sorts.
 //!
 //! Both sorts begin in `adaptive`, which finishes what is nearly in order. The rest goes to a merge
-//! sort or a quicksort, and their leaves to std's sorts. Elements may not be `Sync`, so no two
-//! threads ever compare the same one at once, and functions that only read take `&mut` to fork.
+//! sort or a quicksort, which end in `leaf`. Elements may not be `Sync`, so no two threads ever
+//! compare the same one at once, and functions that only read take `&mut` to fork.
+//!
+//! No bound or assertion depends on what a comparison returns, so an inconsistent order only leaves
+//! the elements unsorted. No comparison sees a stale copy, so changes through a `Cell` are kept.
 //!
 //! A function's `team` is the number of threads that it should have work for.
 
 mod adaptive;
 mod in_place;
 mod indirect;
+mod insertion;
+mod leaf;
 mod merge;
 mod moves;
+mod network;
 mod order;
 mod partition;
 mod stable;
@@ -26,12 +32,14 @@ use crate::pool::{current_num_threads, join};
 /// Elements below which a slice is sorted by one thread: about 10 µs of integer keys.
 const SHORTEST_SPLIT: usize = 2048;
 
-/// The most elements that a thread sorts with no chance to pause for an urgent task: about 50 µs
-/// of integer keys, or 1 ms at 20 ns a comparison.
+/// The most elements that a thread sorts with no fork: about 50 µs of integer keys.
 const LONGEST_LEAF: usize = 4096;
 
-/// The most elements that a thread scans or moves with no such chance: as many comparisons.
+/// The most elements that a thread scans or moves with no fork: as many comparisons.
 const LONGEST_SCAN: usize = 32 * 1024;
+
+/// Comparisons between two chances to pause for an urgent task: 1 ms at 250 ns each.
+const STRETCH: usize = 4096;
 
 /// `most` elements, or fewer if they are so large that moving them is the greater cost.
 const fn scaled<T>(most: usize) -> usize {
@@ -39,12 +47,17 @@ const fn scaled<T>(most: usize) -> usize {
     if words <= 1 { most } else { most / if words < 16 { words } else { 16 } }
 }
 
+/// Whether an element fits two registers, so that moving it in vain costs less than any branch.
+const fn is_small<T>() -> bool {
+    size_of::<T>() <= 16
+}
+
 /// Whether an element takes longer to move than a mispredicted branch does: over a cache line.
 const fn is_large<T>() -> bool {
     size_of::<T>() > 64
 }
 
-/// Whether the slice is left to one of std's sorts.
+/// Whether the slice is left to a sort of `leaf`.
 fn is_leaf<T>(slice: &[T], team: usize) -> bool {
     slice.len() <= scaled::<T>(LONGEST_LEAF) && (team == 1 || slice.len() < SHORTEST_SPLIT)
 }

@@ -2,15 +2,11 @@
 
 use std::cmp::Ordering;
 
-/// An order, with the sorts of std that suit it best.
+/// An order, which need not be consistent.
 pub(in crate::iter) trait Order<T>: Sync {
     fn is_less(&self, a: &T, b: &T) -> bool;
 
     fn compare(&self, a: &T, b: &T) -> Ordering;
-
-    fn sort(&self, slice: &mut [T]);
-
-    fn sort_unstable(&self, slice: &mut [T]);
 }
 
 pub(in crate::iter) struct Natural;
@@ -27,14 +23,6 @@ impl<T: Ord> Order<T> for Natural {
     fn compare(&self, a: &T, b: &T) -> Ordering {
         a.cmp(b)
     }
-
-    fn sort(&self, slice: &mut [T]) {
-        slice.sort();
-    }
-
-    fn sort_unstable(&self, slice: &mut [T]) {
-        slice.sort_unstable();
-    }
 }
 
 impl<T, F: Fn(&T, &T) -> Ordering + Sync> Order<T> for By<F> {
@@ -47,14 +35,6 @@ impl<T, F: Fn(&T, &T) -> Ordering + Sync> Order<T> for By<F> {
     fn compare(&self, a: &T, b: &T) -> Ordering {
         self.0(a, b)
     }
-
-    fn sort(&self, slice: &mut [T]) {
-        slice.sort_by(&self.0);
-    }
-
-    fn sort_unstable(&self, slice: &mut [T]) {
-        slice.sort_unstable_by(&self.0);
-    }
 }
 
 impl<T, K: Ord, F: Fn(&T) -> K + Sync> Order<T> for ByKey<F> {
@@ -66,13 +46,5 @@ impl<T, K: Ord, F: Fn(&T) -> K + Sync> Order<T> for ByKey<F> {
     #[inline]
     fn compare(&self, a: &T, b: &T) -> Ordering {
         self.0(a).cmp(&self.0(b))
-    }
-
-    fn sort(&self, slice: &mut [T]) {
-        slice.sort_by_key(&self.0);
-    }
-
-    fn sort_unstable(&self, slice: &mut [T]) {
-        slice.sort_unstable_by_key(&self.0);
     }
 }

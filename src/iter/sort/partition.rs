@@ -1,10 +1,11 @@
 //! Partitions for the unstable sort. Each returns the border between its two sides.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 use std::ptr;
 
 use super::{
-    LONGEST_SCAN, Order, SHORTEST_SPLIT, for_each_part, is_large, moves, sample_position, scaled,
+    Order, SHORTEST_SPLIT, STRETCH, for_each_part, is_small, leaf, moves, sample_position,
 };
 use crate::sched::pause;
 
@@ -46,7 +47,7 @@ pub(super) fn roughly<T: Send>(
         slice.swap(index, sample_position(index, len / sampled));
     }
     let (sample, rest) = slice.split_at_mut(sampled);
-    order.sort_unstable(sample);
+    leaf::unstable(sample, order);
     let median = &sample[sampled / 2];
     let below = sample.partition_point(|element| order.is_less(element, median));
     let above = sampled - sample.partition_point(|element| !order.is_less(median, element));
@@ -67,7 +68,7 @@ pub(super) fn roughly<T: Send>(
         *low = match kind {
             Low::Less => by(elements, |element| order.is_less(element, pivot)),
             Low::LessOrEqual => by(elements, |element| !order.is_less(pivot, element)),
-            Low::Unequal => from_both_ends(elements, |it| order.compare(it, pivot).is_ne()),
+            Low::Unequal => by_blocks(elements, |it| order.compare(it, pivot).is_ne()),
         };
     });
 
@@ -103,17 +104,21 @@ fn gather<T: Send>(mut slice: &mut [T], sides: &[(usize, usize)]) -> usize {
     border
 }
 
-/// Moves the elements that belong first to the front, on one thread.
+/// Moves the elements that belong first to the front, on one thread. No branch depends on a single
+/// comparison, as it would be mispredicted half of the time.
+#[inline(always)]
+pub(super) fn by<T>(slice: &mut [T], goes_first: impl Fn(&T) -> bool) -> usize {
+    if const { is_small::<T>() } { sweep(slice, goes_first) } else { by_blocks(slice, goes_first) }
+}
+
+/// Moves every element, and so has no more to decide.
 #[inline(never)]
-fn by<T>(slice: &mut [T], goes_first: impl Fn(&T) -> bool) -> usize {
-    if is_large::<T>() {
-        return from_both_ends(slice, goes_first);
-    }
-    let (len, stretch, first) = (slice.len(), scaled::<T>(LONGEST_SCAN), slice.as_mut_ptr());
-    let mut count = 0;
-    for start in (0..len).step_by(stretch) {
-        // No branch on the comparison, which would be mispredicted half of the time.
-        for at in start..len.min(start + stretch) {
+fn sweep<T>(slice: &mut [T], goes_first: impl Fn(&T) -> bool) -> usize {
+    let (len, first) = (slice.len(), slice.as_mut_ptr());
+    let (mut start, mut count) = (0, 0);
+    loop {
+        let end = len.min(start + STRETCH);
+        for at in start..end {
             // SAFETY: `count <= at < len`. Checking that takes a tenth longer.
             unsafe {
                 let is_first = goes_first(&*first.add(at));
@@ -121,31 +126,68 @@ fn by<T>(slice: &mut [T], goes_first: impl Fn(&T) -> bool) -> usize {
                 count += usize::from(is_first);
             }
         }
+        if end == len {
+            return count;
+        }
+        start = end;
         pause::point();
     }
-    count
 }
 
-/// Like `by`, but it moves only the elements that it must.
+/// Moves only the elements that it must. It marks those of a block at each end in the bits of a
+/// word, and swaps them in pairs.
 #[inline(never)]
-fn from_both_ends<T>(slice: &mut [T], goes_first: impl Fn(&T) -> bool) -> usize {
-    let mut unsorted = 0..slice.len();
-    while narrow(slice, &mut unsorted, &goes_first, |element| !goes_first(element)) {
-        slice.swap(unsorted.start - 1, unsorted.end);
+fn by_blocks<T>(slice: &mut [T], goes_first: impl Fn(&T) -> bool) -> usize {
+    const BLOCK: usize = u64::BITS as usize;
+    let mark = |marks: u64, is_marked: bool| 2 * marks + u64::from(is_marked);
+    // Bit i stands for the element that is i away from the unseen ones.
+    let (mut unseen, mut too_early, mut too_late) = (0..slice.len(), 0_u64, 0_u64);
+    let pop = |marks: &mut u64| {
+        let lowest = marks.trailing_zeros() as usize;
+        *marks &= *marks - 1;
+        lowest
+    };
+    while !unseen.is_empty() {
+        let len = unseen.len().min(BLOCK);
+        if too_early == 0 {
+            let block = &slice[unseen.start..][..len];
+            too_early = block.iter().fold(0, |marks, it| mark(marks, !goes_first(it)));
+            unseen.start += len;
+        } else {
+            unseen.end -= len;
+            let block = &slice[unseen.end..][..len];
+            too_late = block.iter().rfold(0, |marks, it| mark(marks, goes_first(it)));
+        }
+        pause::point();
+        while too_early != 0 && too_late != 0 {
+            slice.swap(unseen.start - 1 - pop(&mut too_early), unseen.end + pop(&mut too_late));
+        }
     }
-    unsorted.start
+    // One block may have marks left. Its elements cross the border, the nearest first.
+    let mut border = unseen.start;
+    while too_early != 0 {
+        border -= 1;
+        slice.swap(unseen.start - 1 - pop(&mut too_early), border);
+    }
+    while too_late != 0 {
+        slice.swap(unseen.end + pop(&mut too_late), border);
+        border += 1;
+    }
+    border
+}
+
+/// The one of three positions whose element lies between the others.
+#[inline]
+pub(super) fn median<T>(slice: &[T], [a, b, c]: [usize; 3], order: &impl Order<T>) -> usize {
+    let is_less = |a: usize, b: usize| order.is_less(&slice[a], &slice[b]);
+    let (first, second, outer) = (is_less(a, b), is_less(b, c), is_less(a, c));
+    select_unpredictable(first == second, b, select_unpredictable(first == outer, c, a))
 }
 
 /// Splits a slice that is nearly in order, and moves only what lies on the wrong side.
 pub(super) fn gently<T>(slice: &mut [T], order: &impl Order<T>) -> usize {
     let middle = slice.len() / 2;
-    let is_less = |a: usize, b: usize| order.is_less(&slice[a], &slice[b]);
-    let [a, b, c] = [middle - 1, middle, middle + 1];
-    let mut pivot = match (is_less(a, b), is_less(b, c), is_less(a, c)) {
-        (first, second, _) if first == second => b,
-        (first, _, outer) if first == outer => c,
-        _ => a,
-    };
+    let mut pivot = median(slice, [middle - 1, middle, middle + 1], order);
     let mut unsorted = 0..slice.len();
     loop {
         let median = &slice[pivot];
@@ -171,8 +213,7 @@ fn narrow<T>(
     stays_low: impl Fn(&T) -> bool,
     stays_high: impl Fn(&T) -> bool,
 ) -> bool {
-    let stretch = scaled::<T>(LONGEST_SCAN);
-    for elements in slice[unsorted.clone()].chunks(stretch) {
+    for elements in slice[unsorted.clone()].chunks(STRETCH) {
         let staying = elements.iter().position(|element| !stays_low(element));
         unsorted.start += staying.unwrap_or(elements.len());
         pause::point();
@@ -180,7 +221,7 @@ fn narrow<T>(
             break;
         }
     }
-    for elements in slice[unsorted.clone()].get(1..).unwrap_or_default().rchunks(stretch) {
+    for elements in slice[unsorted.clone()].get(1..).unwrap_or_default().rchunks(STRETCH) {
         if let Some(at) = elements.iter().rposition(|element| !stays_high(element)) {
             *unsorted = unsorted.start + 1..unsorted.end - elements.len() + at;
             return true;

@@ -2,19 +2,20 @@
 
 use std::mem::MaybeUninit;
 
-use super::adaptive::{Adaptive, SHORTEST_PROBED, Trend, run_length};
+use super::adaptive::{Adaptive, Merges, Trend, run_length};
 use super::moves::reverse;
-use super::{Order, fork, in_place, indirect, is_large, is_leaf, merge, team_for};
+use super::{Order, fork, in_place, insertion, is_leaf, leaf, merge, team_for};
 
 /// Bytes in the largest slice that gets as much scratch memory. Allocators take more than this
 /// fresh from the system, and touching that costs more than a few rotations do.
 const LARGEST_FULL_SCRATCH: usize = 32 << 20;
 
 pub(in crate::iter) fn stable<T: Send>(slice: &mut [T], order: &impl Order<T>) {
-    if slice.len() <= SHORTEST_PROBED || size_of::<T>() == 0 {
-        return order.sort(slice);
+    match slice.len() {
+        _ if size_of::<T>() == 0 => {}
+        ..=insertion::LONGEST => insertion::sort(slice, 1, order),
+        len => adapt(slice, order, team_for(len)),
     }
-    adapt(slice, order, team_for(slice.len()));
 }
 
 fn adapt<T: Send>(slice: &mut [T], order: &impl Order<T>, team: usize) {
@@ -26,13 +27,11 @@ fn adapt<T: Send>(slice: &mut [T], order: &impl Order<T>, team: usize) {
             let is_huge = size_of_val(slice) > LARGEST_FULL_SCRATCH;
             let room = slice.len().div_ceil(if is_huge { 4 } else { 1 });
             sort_in_turns(slice, &mut Box::new_uninit_slice(room), order, team);
-        } else if is_large::<T>() {
-            indirect::by_positions(slice, order);
         } else {
-            order.sort(slice);
+            leaf::stable(slice, order);
         }
     };
-    Adaptive { order, fallback, avoids_shifts: false }.sort(slice, team);
+    Adaptive { order, fallback, merges: Merges::RisingOrFlat }.sort(slice, team);
 }
 
 /// Only if no two elements are equal, as those must not change places.

@@ -1,20 +1,25 @@
 //! The unstable sort: a quicksort whose partitions all threads share.
 
-use super::adaptive::{Adaptive, SHORTEST_PROBED, Trend};
-use super::moves::reverse;
+use super::adaptive::{Adaptive, Merges, Trend};
+use super::moves::{reverse, swap};
 use super::partition::Low;
-use super::{Order, fork, in_place, is_large, is_leaf, partition, team_for};
+use super::{Order, fork, in_place, insertion, is_large, is_leaf, leaf, partition, team_for};
+
+/// Elements from which a sample is large enough to show that nearly all keys are equal.
+const SHORTEST_FLAT: usize = 256;
 
 pub(in crate::iter) fn unstable<T: Send>(slice: &mut [T], order: &impl Order<T>) {
-    if slice.len() <= SHORTEST_PROBED || size_of::<T>() == 0 {
-        return order.sort_unstable(slice);
+    match slice.len() {
+        _ if size_of::<T>() == 0 => {}
+        ..=insertion::LONGEST => insertion::sort(slice, 1, order),
+        len => adapt(slice, order, team_for(len), 2 * len.ilog2()),
     }
-    adapt(slice, order, team_for(slice.len()), 2 * slice.len().ilog2());
 }
 
 fn adapt<T: Send>(slice: &mut [T], order: &impl Order<T>, team: usize, levels: u32) {
     let fallback = &|slice: &mut [T], trend, team| quicksort(slice, trend, order, team, levels);
-    Adaptive { order, fallback, avoids_shifts: is_large::<T>() }.sort(slice, team);
+    let merges = if is_large::<T>() { Merges::FewStrays } else { Merges::Rising };
+    Adaptive { order, fallback, merges }.sort(slice, team);
 }
 
 fn quicksort<T: Send>(
@@ -26,7 +31,8 @@ fn quicksort<T: Send>(
 ) {
     let len = slice.len();
     let (border, kind) = match trend {
-        Trend::Mixed | Trend::Flat if is_leaf(slice, team) => return order.sort_unstable(slice),
+        Trend::Mixed if is_leaf(slice, team) => return leaf::unstable(slice, order),
+        Trend::Flat if len < SHORTEST_FLAT => return leaf::unstable(slice, order),
         // Bad pivots run out of levels, and leave the rest to merges.
         _ if levels == 0 => (len / 2, Low::Less),
         Trend::Falling => {
@@ -43,6 +49,11 @@ fn quicksort<T: Send>(
     };
     if kind == Low::Unequal {
         adapt(low, order, team, levels - 1);
+        // A merge would shift all the equal elements, where a few can make room.
+        let less = low.partition_point(|it| high.first().is_none_or(|key| order.is_less(it, key)));
+        if let Some(kept) = high.len().checked_sub(border - less) {
+            swap(&mut low[less..], &mut high[kept..]);
+        }
     } else {
         fork(len, || sort(low), || sort(high));
     }
