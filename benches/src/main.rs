@@ -40,6 +40,7 @@ fn run_suites(filters: Vec<String>) {
     let mut bench = harness::Bench::new(filters);
     suites::fork_join::run(&mut bench);
     suites::loops::run(&mut bench);
+    suites::methods::run(&mut bench);
     suites::sorts::run(&mut bench);
     suites::idioms::run(&mut bench);
     suites::streams::run(&mut bench);

@@ -52,6 +52,9 @@ fn nested_loops_match_std() {
         assert_eq!(nested().find_first(|&n| n == 2), seq().find(|&n| n == 2));
         assert_eq!(nested().take_any(99).count(), seq().take(99).count());
         assert_eq!(nested().skip_any(99).count(), seq().skip(99).count());
+        let even = |n: i64| (n % 2 == 0).then_some(n);
+        same(par().flat_map(even), values.iter().copied().filter_map(even));
+        same(nested().map(even).flatten(), seq().filter_map(even));
         let either = |n| if n > 0 { Either::Left(once(n)) } else { Either::Right(empty()) };
         same(par().flat_map(either), values.iter().copied().filter(|&n| n > 0));
     });
@@ -109,6 +112,7 @@ fn items_that_are_passed_over_are_dropped_once() {
             drops_each_item_once(|items| par(items.clone()).take(9).interleave_shortest(items));
             drops_each_item_once(|items| par(items).map(Some).intersperse(None).take(901));
             drops_each_item_once(|items| (items.clone(), 0..300, items).into_par_iter());
+            drops_each_item_once(|items| par(items).flat_map(Some));
             drops_each_item_once(|items| par(items).by_uniform_blocks(90));
             drops_each_item_once(|items| par(items).flat_map(|it| [it.clone(), it]).take_any(900));
             drops_each_item_once(|items| [items.clone(), items].into_par_iter().take(1));

@@ -206,3 +206,16 @@ fn a_panic_in_split_at_reaches_the_caller() {
     let backwards = divide(Brittle(1000)).rev().with_min_len(1000);
     caught::<(), _>(|| backwards.count());
 }
+
+#[test]
+fn ranges_of_characters_step_over_the_surrogates() {
+    at_each_size(|pool, _| {
+        for range in
+            ['a'..='z', '\u{d700}'..='\u{e0ff}', '\u{e000}'..='\u{e001}', '\u{10ff00}'..=char::MAX]
+        {
+            let found: String =
+                pool.install(|| range.clone().into_par_iter().with_min_len(90).collect());
+            assert_eq!(found, String::from_iter(range));
+        }
+    });
+}

@@ -20,6 +20,7 @@ macro_rules! by_prelude {
             .floor("rayon", $floor)
     };
 }
+pub(super) use by_prelude;
 
 fn tally(mut table: Vec<u32>, key: &u64) -> Vec<u32> {
     table[*key as u16 as usize] += 1;

@@ -54,6 +54,7 @@ pub mod fork_join;
 pub mod graphs;
 pub mod idioms;
 pub mod loops;
+pub mod methods;
 pub mod permits;
 pub mod scaling;
 pub mod shared_machine;

@@ -24,9 +24,9 @@ pub(super) use self::stage::{Stage, staged};
 pub use self::unordered::{PanicFuse, SkipAny, SkipAnyWhile, TakeAny, TakeAnyWhile, WhileSome};
 pub use self::weave::{Interleave, InterleaveShortest, Intersperse};
 pub use self::zip::{Enumerate, MaxLen, MinLen, Zip, ZipEq};
-use super::ParallelIterator;
 use super::engine::{Span, Yield};
 use super::indexed::{TOO_LONG, Unvisited};
+use super::{IndexedParallelIterator, ParallelIterator};
 
 /// Declares the type that a method of `ParallelIterator` or `IndexedParallelIterator` returns.
 macro_rules! adaptor {
@@ -74,10 +74,13 @@ unsafe fn one_by_one<P: ParallelIterator, T>(
 /// # Safety
 /// As for `source.items`.
 #[inline(always)]
-unsafe fn item_at<P: ParallelIterator>(source: &P, local: &mut P::Local, position: u64) -> P::Item {
-    // SAFETY: the caller's promise.
-    let item = unsafe { source.items(local, position..position + 1) }.next();
-    item.expect("an indexed iterator has an item at each position")
+unsafe fn item_at<P>(source: &P, local: &mut P::Local, position: u64) -> P::Item
+where
+    P: IndexedParallelIterator,
+{
+    // SAFETY: the caller's promise, and an indexed iterator has an item at each position. A test
+    // would keep the loop from vectorising.
+    unsafe { source.items(local, position..position.unchecked_add(1)).next().unwrap_unchecked() }
 }
 
 /// Opens both, and drops the items of the first if the second panics.

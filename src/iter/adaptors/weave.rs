@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::blocks::Blocks;
-use super::{adaptor, item_at, one_by_one, open_both, total};
+use super::{adaptor, items_of_both, open_both, total};
 use crate::iter::engine::{Run, Shape, Sink, Span};
 use crate::iter::indexed::Unvisited;
 use crate::iter::seed::Seed;
@@ -43,22 +43,12 @@ where
 
     #[inline]
     unsafe fn items(&self, local: &mut Self::Local, span: Span) -> impl Iterator<Item = P::Item> {
-        let (paired, is_first_longer) = (self.lens.0.min(self.lens.1), self.lens.0 > self.lens.1);
-        let item = move |position: u64| {
-            let (is_first, index) = match position / 2 < paired {
-                true => (position.is_multiple_of(2), position / 2),
-                false => (is_first_longer, position - paired),
-            };
-            // SAFETY: `one_by_one` gives up the position, which is this one of that side.
-            unsafe {
-                match is_first {
-                    true => item_at(&self.base, &mut local.0, index),
-                    false => item_at(&self.other, &mut local.1, index),
-                }
-            }
-        };
+        let (start, end) = (self.before(span.start), self.before(span.end));
+        let sides = ((&self.base, start.0..end.0), (&self.other, start.1..end.1));
         // SAFETY: the caller's promise.
-        unsafe { one_by_one(self, span, item) }
+        let (first, second) = unsafe { items_of_both(sides.0, sides.1, local) };
+        let is_firsts_turn = span.start.is_multiple_of(2);
+        Alternating { first: first.fuse(), second: second.fuse(), is_firsts_turn }
     }
 
     unsafe fn discard(&self, span: Span) {
@@ -73,6 +63,41 @@ where
     P: IndexedParallelIterator,
     Q: IndexedParallelIterator<Item = P::Item>,
 {
+}
+
+/// Takes from each side in turn, and then the rest of the longer one. Both must be fused.
+struct Alternating<A, B> {
+    first: A,
+    second: B,
+    is_firsts_turn: bool,
+}
+
+impl<A: Iterator, B: Iterator<Item = A::Item>> Iterator for Alternating<A, B> {
+    type Item = A::Item;
+
+    #[inline]
+    fn next(&mut self) -> Option<A::Item> {
+        self.is_firsts_turn = !self.is_firsts_turn;
+        match self.is_firsts_turn {
+            false => self.first.next().or_else(|| self.second.next()),
+            true => self.second.next().or_else(|| self.first.next()),
+        }
+    }
+
+    #[inline]
+    fn fold<T, F: FnMut(T, A::Item) -> T>(mut self, mut value: T, mut f: F) -> T {
+        if !self.is_firsts_turn
+            && let Some(item) = self.second.next()
+        {
+            value = f(value, item);
+        }
+        while let Some(item) = self.first.next() {
+            value = f(value, item);
+            let Some(item) = self.second.next() else { return self.first.fold(value, f) };
+            value = f(value, item);
+        }
+        self.second.fold(value, f)
+    }
 }
 
 /// See [`ParallelIterator::intersperse`].

@@ -17,6 +17,12 @@ pub trait Step: Copy + Ord + Send + Sync {
 
     fn plus(self, offset: u128) -> Self;
 
+    /// The items at these offsets from this one.
+    #[inline]
+    fn at(self, offsets: Span) -> impl Iterator<Item = Self> {
+        offsets.map(move |offset| self.plus(offset.into()))
+    }
+
     #[inline]
     fn drive<S: Sink<Self>>(range: RangeIter<Self>, sink: &S, run: &mut Run<'_, S::Part>) {
         sink.run(range, run);
@@ -48,6 +54,9 @@ integers!(u128 => drive_in_parts, i128 => drive_in_parts);
 /// The code points that are no characters.
 const SURROGATES: Range<u32> = 0xD800..0xE000;
 
+/// The number of code points.
+const CODES: u32 = char::MAX as u32 + 1;
+
 /// The number of characters below this one.
 #[inline]
 fn rank(letter: char) -> u32 {
@@ -66,6 +75,17 @@ impl Step for char {
         let rank = rank(self).plus(offset);
         let code = if rank < SURROGATES.start { rank } else { rank + SURROGATES.len() as u32 };
         char::from_u32(code).expect("the offset lies within a range of characters")
+    }
+
+    /// A loop on each side of the surrogates needs no test for each item.
+    #[inline]
+    fn at(self, offsets: Span) -> impl Iterator<Item = char> {
+        let [start, end] = [offsets.start, offsets.end].map(|offset| rank(self) + offset as u32);
+        let below = |rank: u32| rank.min(SURROGATES.start);
+        let above = |rank: u32| rank.clamp(SURROGATES.start, CODES) + SURROGATES.len() as u32;
+        let codes = (below(start)..below(end)).chain(above(start)..above(end).min(CODES));
+        // SAFETY: each code is below `CODES`, and no surrogate.
+        codes.map(|code| unsafe { char::from_u32_unchecked(code) })
     }
 }
 
@@ -142,8 +162,7 @@ impl<T: Step> ParallelIterator for RangeIter<T> {
         if size_of::<T>() >= size_of::<u64>() && span.end == u64::MAX && self.far_end.is_some() {
             too_long();
         }
-        let first = self.first;
-        span.map(move |offset| first.plus(offset.into()))
+        self.first.at(span)
     }
 
     #[inline]

@@ -36,6 +36,18 @@ macro_rules! convert {
     };
 }
 
+/// Zips iterators from the right. Only std's `Zip` lets a loop over several slices vectorise.
+macro_rules! zipped {
+    ($last:ident) => { $last };
+    ($first:ident $($rest:ident)+) => { $first.zip(zipped!($($rest)+)) };
+}
+
+/// The pattern for an item of `zipped`.
+macro_rules! pairs {
+    ($last:ident) => { $last };
+    ($first:ident $($rest:ident)+) => { ($first, pairs!($($rest)+)) };
+}
+
 /// Implements the tuple of the members in brackets, and then each longer one.
 macro_rules! tuples {
     ([$($index:tt $T:ident)*] $($next_index:tt $Next:ident $($rest:tt)*)?) => {
@@ -60,15 +72,15 @@ macro_rules! tuples {
             }
 
             #[inline]
+            #[allow(non_snake_case, reason = "each member is named after its type")]
             unsafe fn items(
                 &self,
                 local: &mut Self::Local,
                 span: Span,
             ) -> impl Iterator<Item = Self::Item> {
                 let all = ($(Unvisited { source: &self.0.$index, span: span.clone() },)*);
-                let mut all = ($(all.$index.into_items(&mut local.$index),)*);
-                // SAFETY: each has one item at every position.
-                span.map(move |_| unsafe { ($(all.$index.next().unwrap_unchecked(),)*) })
+                $(let $T = all.$index.into_items(&mut local.$index);)*
+                zipped!($($T)*).map(|pairs!($($T)*)| ($($T,)*))
             }
 
             unsafe fn discard(&self, span: Span) {
