@@ -61,7 +61,7 @@ pub struct PerProcess<T: 'static>(AtomicPtr<(Origin, T)>);
 
 impl<T: Default + Send + Sync> PerProcess<T> {
     /// Makes nothing yet.
-    #[expect(clippy::new_without_default, reason = "it is only for statics")]
+    #[allow(clippy::new_without_default, reason = "it is only for statics")]
     pub const fn new() -> PerProcess<T> {
         PerProcess(AtomicPtr::new(ptr::null_mut()))
     }

@@ -97,7 +97,7 @@ pub fn queens(size: u32, columns: u32, rising: u32, falling: u32) -> u64 {
             if free == 0 {
                 break;
             }
-            let bit = free & free.wrapping_neg();
+            let bit = free.isolate_lowest_one();
             free ^= bit;
             s.spawn(move |_| {
                 *count = queens(size, columns | bit, (rising | bit) << 1, (falling | bit) >> 1);
