@@ -83,9 +83,8 @@ impl Pace {
         self.basis == Basis::Measured && positions as f32 * self.cost >= SPLIT_TIME as f32
     }
 
-    /// Among how many threads it pays to deal so many positions.
-    pub(super) fn shares(self, positions: u64) -> u64 {
-        ((positions as f32 * self.cost / SHORT_TIME as f32) as u64).min(positions)
+    pub(super) fn time_for(self, positions: u64) -> Nanos {
+        (positions as f32 * self.cost) as Nanos
     }
 
     /// That a thief found the time to come speaks against a short probe.

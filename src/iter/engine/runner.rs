@@ -134,14 +134,15 @@ impl<'a, Part: Send> Runner<'a, Part> {
     fn spread(&mut self, span: Span, team: Team) {
         let (shape, pace) = (&self.shared.shape, self.pace);
         let halves = team.halve(shape, &span).filter(|_| self.spares(span.start));
-        let Some(Halves { cut, front, back }) = halves else {
+        let Some(Halves { cut, mut front, mut back }) = halves else {
             // Members that have yet to get their own range would else steal from this one.
             self.local.ripen(team.dealing_time());
             return self.run(span, None, false);
         };
         if self.part.is_none() && back.has(self.local) {
             // To its last member, as the first may be the leader, who is busy.
-            let rest = (span.start..cut, Plan::Spread(pace, front), Some(front.last_permit()));
+            let permit = front.receiver(self.local, true);
+            let rest = (span.start..cut, Plan::Spread(pace, front), Some(permit));
             let earlier = self.share(rest, |runner, _| runner.spread(cut..span.end, back));
             let later = self.part.take();
             match earlier {
@@ -150,7 +151,8 @@ impl<'a, Part: Send> Runner<'a, Part> {
             }
             return self.shared.append(&mut self.part, later);
         }
-        let rest = (cut..span.end, Plan::Spread(pace, back), Some(back.first_permit()));
+        let permit = back.receiver(self.local, false);
+        let rest = (cut..span.end, Plan::Spread(pace, back), Some(permit));
         match self.share(rest, |runner, _| runner.spread(span.start..cut, front)) {
             Ok(rest) => self.spread(rest, back),
             Err(part) => self.shared.append(&mut self.part, part),
@@ -177,8 +179,7 @@ impl<'a, Part: Send> Runner<'a, Part> {
             }
             let (pace, is_long) = (self.pace, len > self.pace.size.min(shape.max_len));
             if let Some(team) = team.filter(|_| pace.repays_sharing(len)) {
-                local.registry().expect_work(pace.shares(shape.len).saturating_mul(SHORT_TIME));
-                return self.spread(span, team.at_most(pace.shares(shape.len)));
+                return self.spread(span, team.muster(local, pace, shape.len));
             }
             let must_halve = is_contended || (seen.is_wanted() && pace.repays_sharing(len));
             let rest = if !must_halve && let Some(cut) = self.end_of_probe(&span) {

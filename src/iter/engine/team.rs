@@ -1,9 +1,13 @@
 //! Which thread starts on which range of a loop.
 
-use super::pace::SHORT_TIME;
+use super::pace::{Pace, SHORT_TIME};
 use super::{Shape, Span};
 use crate::sched::Local;
+use crate::sched::tuning::WORK_PER_WAKE;
 use crate::sys::clock::Nanos;
+
+/// Members to try for each deal. Each costs a cache miss, and in a cold pool all are in vain.
+const CANDIDATES: u16 = 4;
 
 /// Threads with consecutive permits. The loop has equal ranges for its `size` members, of whom
 /// the thread that began it is number 0. The fields are small, as each fork carries them.
@@ -15,6 +19,8 @@ pub(super) struct Team {
     /// A span is to be divided among the members in `start..end`.
     start: u16,
     end: u16,
+    /// Whether the span has had to wait for a thief, so that the other members have theirs.
+    is_late: bool,
 }
 
 /// A team in two halves, and the position at which their spans meet.
@@ -31,7 +37,16 @@ impl Team {
         let permits = local.registry().size();
         let is_free = permits <= local.registry().settings.cpus && local.is_outermost();
         let size = u16::try_from(permits).ok().filter(|_| is_free)?;
-        Some(Team { leader: local.rank() as u16, permits: size, size, start: 0, end: size })
+        let leader = local.rank() as u16;
+        Some(Team { leader, permits: size, size, start: 0, end: size, is_late: false })
+    }
+
+    /// The members that a loop of `len` positions repays. It wakes as many threads, as the range
+    /// of one that is absent has to wait for another's.
+    pub(super) fn muster(self, local: &Local, pace: Pace, len: u64) -> Team {
+        let team = self.at_most(len.min(pace.time_for(len) / SHORT_TIME));
+        local.registry().expect_work(Nanos::from(team.size) * WORK_PER_WAKE);
+        team
     }
 
     /// No more than `most` members. A power of two, so that noise seldom changes the ranges.
@@ -52,9 +67,9 @@ impl Team {
         })
     }
 
-    /// About how long it takes to reach every member.
+    /// About how long it may yet take to reach every member.
     pub(super) fn dealing_time(self) -> Nanos {
-        SHORT_TIME * Nanos::from(self.size.ilog2())
+        if self.is_late { 0 } else { SHORT_TIME * Nanos::from(self.size.ilog2()) }
     }
 
     pub(super) fn has(self, local: &Local) -> bool {
@@ -67,11 +82,17 @@ impl Team {
         (usize::from(self.leader) + usize::from(member)) % usize::from(self.permits)
     }
 
-    pub(super) fn first_permit(self) -> usize {
-        self.permit_of(self.start)
-    }
-
-    pub(super) fn last_permit(self) -> usize {
-        self.permit_of(self.end - 1)
+    /// Chooses the member to deal to, and returns its permit. That is the first that polls, or one
+    /// absent thread would hold up the ranges of all.
+    pub(super) fn receiver(&mut self, local: &Local, from_end: bool) -> usize {
+        let member = |nth| if from_end { self.end - 1 - nth } else { self.start + nth };
+        let candidates = 0..CANDIDATES.min(self.end - self.start);
+        let polls = |permit: &usize| {
+            local.registry().mailbox(*permit).is_some_and(|mailbox| !mailbox.has_mail())
+        };
+        let found = candidates.map(|nth| self.permit_of(member(nth))).find(polls);
+        let permit = found.unwrap_or(self.permit_of(member(0)));
+        self.is_late |= found.is_none();
+        permit
     }
 }
