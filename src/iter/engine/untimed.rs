@@ -91,7 +91,7 @@ impl<Part: Send> Untimed<'_, Part> {
         self.run_chunk(part, span);
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn run_chunk(&self, part: &mut Option<Part>, mut span: Span) {
         if !self.shared.stop.spares(span.start) {
             return self.shared.discard(span);
