@@ -124,6 +124,7 @@ struct Fallible<F>(F);
 
 impl<R: Try, F: Fn(R::Output, R::Output) -> R + Sync> Operation<R> for Fallible<F> {
     const MAY_FAIL: bool = true;
+    const IS_BULKY: bool = is_bulky::<R::Output>();
 
     #[inline]
     fn combine(&self, left: R, right: R) -> R {

@@ -7,7 +7,7 @@
 //! are small plain values, a range may begin inside a leaf: it keeps that leaf's items, and
 //! they are folded once the range before it has ended. Other items get short leaves instead.
 
-use std::ops::ControlFlow::{Break, Continue};
+use std::ops::ControlFlow::{self, Break, Continue};
 
 use crate::iter::ParallelIterator;
 use crate::iter::engine::{Chunk, Consumer, Run, Shape, Sink, combine_options};
@@ -33,6 +33,9 @@ const LONGEST_LEAF: u64 = 16_384;
 /// An associative operation.
 pub(super) trait Operation<T>: Sync {
     const MAY_FAIL: bool = false;
+
+    /// As in `is_bulky`, of the items that are not failures.
+    const IS_BULKY: bool = is_bulky::<T>();
 
     fn combine(&self, left: T, right: T) -> T;
 
@@ -121,7 +124,7 @@ struct Forest<T> {
 }
 
 const fn splits_leaves<P: ParallelIterator, O: Operation<P::Item>>() -> bool {
-    !P::YIELD.is_any() && !is_bulky::<P::Item>() && !O::MAY_FAIL
+    !P::YIELD.is_any() && !O::IS_BULKY
 }
 
 impl<'a, O> Tree<'a, O> {
@@ -193,6 +196,34 @@ impl<'a, O> Tree<'a, O> {
         }
     }
 
+    /// Adds the items before `leaf_end`, up to a failure.
+    #[inline(always)]
+    fn try_feed_leaf<P: ParallelIterator>(
+        &self,
+        forest: &mut Forest<P::Item>,
+        chunk: &mut Chunk<'_, '_, P>,
+        leaf_end: u64,
+    ) -> ControlFlow<()>
+    where
+        O: Operation<P::Item>,
+    {
+        if const { splits_leaves::<P, O>() } && forest.keeps {
+            return chunk.try_fold_until(leaf_end, (), |(), item| {
+                let flow = if self.operation.is_failure(&item) { Break(()) } else { Continue(()) };
+                forest.kept.push(item);
+                flow
+            });
+        }
+        let add = |value, item| match self.combine(value, Some(item)) {
+            Some(value) if self.operation.is_failure(&value) => Break(value),
+            value => Continue(value),
+        };
+        chunk
+            .try_fold_until(leaf_end, forest.last.take(), add)
+            .map_continue(|value| forest.last = value)
+            .map_break(|failure| forest.last = Some(failure))
+    }
+
     #[inline]
     fn root<T>(&self, Forest { kept, subtrees, last, .. }: Forest<T>) -> Option<T>
     where
@@ -231,16 +262,8 @@ impl<T: Send, O: Operation<T>> Consumer<T> for Tree<'_, O> {
                 continue;
             }
             if const { O::MAY_FAIL } {
-                let add = |value, item| match self.combine(value, Some(item)) {
-                    Some(value) if operation.is_failure(&value) => Break(value),
-                    value => Continue(value),
-                };
-                match chunk.try_fold_until(leaf_end, forest.last.take(), add) {
-                    Continue(value) => forest.last = value,
-                    Break(failure) => {
-                        forest.last = Some(failure);
-                        return chunk.stop_later_items();
-                    }
+                if self.try_feed_leaf(forest, chunk, leaf_end).is_break() {
+                    return chunk.stop_later_items();
                 }
             } else if let Some(value) = forest.last.take() {
                 let add = |value, item| operation.combine(value, item);
