@@ -21,18 +21,15 @@ const fn is_dense<P: ParallelIterator>() -> bool {
 pub(in crate::iter) fn append<P: ParallelIterator>(vec: &mut Vec<P::Item>, source: P) {
     if const { is_dense::<P>() } {
         let len = source.shape().len;
-        gather(source, InPlace::new(vec, len));
+        gather(InPlace::new(vec, len), source);
     } else if const {
         P::IS_FLAT && !P::YIELD.is_any() && size_of::<P::Item>() <= LARGEST_SPECULATIVE_ITEM
     } {
-        let (is_new, present) = (vec.capacity() == 0, Present(InPieces(vec)));
+        let present = Present(InPieces::new(vec, &source));
         let whole = consume(Optional { base: source }, &present);
         present.0.finish(whole);
-        if is_new && vec.len() < vec.capacity() / 4 {
-            vec.shrink_to_fit();
-        }
     } else {
-        gather(source, InPieces(vec));
+        gather(InPieces::new(vec, &source), source);
     }
 }
 
@@ -41,7 +38,7 @@ pub(in crate::iter) fn to_vecs<P: ParallelIterator>(source: P) -> LinkedList<Vec
     if const { is_dense::<P>() } {
         Some(source.into_vec()).into_iter().filter(|vec| !vec.is_empty()).collect()
     } else {
-        consume(source, &All(InPieces(&mut Vec::new()))).into_vecs().collect()
+        consume(source, &All(InPieces::unjoined(&mut Vec::new()))).into_vecs().collect()
     }
 }
 
@@ -53,9 +50,9 @@ pub(in crate::iter) fn append_unzipped<P, A: Send, B: Send>(
 {
     if const { is_dense::<P>() } {
         let len = source.shape().len;
-        gather(source, (InPlace::new(firsts, len), InPlace::new(seconds, len)));
+        gather((InPlace::new(firsts, len), InPlace::new(seconds, len)), source);
     } else {
-        gather(source, (InPieces(firsts), InPieces(seconds)));
+        gather((InPieces::new(firsts, &source), InPieces::new(seconds, &source)), source);
     }
 }
 
@@ -73,7 +70,8 @@ where
     P: ParallelIterator<Item = Either<L, R>>,
 {
     let (mut lefts, mut rights) = (Vec::new(), Vec::new());
-    gather(source, Apart((InPieces(&mut lefts), InPieces(&mut rights))));
+    let sides = (InPieces::new(&mut lefts, &source), InPieces::new(&mut rights, &source));
+    gather(Apart(sides), source);
     (lefts, rights)
 }
 
@@ -87,19 +85,19 @@ where
         let len = source.shape().len;
         // An early error must come back even from a loop whose values would not fit in memory.
         if usize::try_from(len).is_ok_and(|len| vec.try_reserve(len).is_ok()) {
-            return try_gather(source, InPlace::new(&mut vec, len)).map(|()| vec);
+            return try_gather(InPlace::new(&mut vec, len), source).map(|()| vec);
         }
     }
-    try_gather(source, InPieces(&mut vec)).map(|()| vec)
+    try_gather(InPieces::new(&mut vec, &source), source).map(|()| vec)
 }
 
-fn gather<P: ParallelIterator>(source: P, store: impl Store<P::Item>) {
+fn gather<P: ParallelIterator>(store: impl Store<P::Item>, source: P) {
     let all = All(store);
     let part = consume(source, &all);
     all.0.finish(part);
 }
 
-fn try_gather<P, T, E: Send>(source: P, store: impl Store<T>) -> Result<(), E>
+fn try_gather<P, T, E: Send>(store: impl Store<T>, source: P) -> Result<(), E>
 where
     P: ParallelIterator<Item = Result<T, E>>,
 {
@@ -125,8 +123,9 @@ impl<T, S: Store<T>> Consumer<T> for All<S> {
         part: &mut S::Part,
         chunk: &mut Chunk<'_, '_, P>,
     ) {
+        S::expect(part, chunk.position(), chunk.len());
         // SAFETY: a range's items come in order, and `InPlace` is used only if `is_dense`.
-        chunk.fold((), |(), item| unsafe { S::push(part, item) });
+        unsafe { S::push_all(part, chunk) };
     }
 
     fn merge(&self, left: S::Part, right: S::Part) -> S::Part {
@@ -150,6 +149,7 @@ impl<T, E: Send, S: Store<T>> Consumer<Result<T, E>> for UntilError<S> {
         P: ParallelIterator<Item = Result<T, E>>,
     {
         let Ok(values) = part else { unreachable!("a range ends at its first error") };
+        S::expect(values, chunk.position(), chunk.len());
         // SAFETY: as in `All`, and nothing is pushed after an error.
         let mut push = |value| unsafe { S::push(values, value) };
         if let Some(error) = chunk.find_map(|item| item.map(&mut push).err()) {

@@ -12,15 +12,42 @@ use crate::iter::engine::{Chunk, Consumer};
 /// Free places with which a filter's inner loop begins: enough to hide the cost of beginning it.
 const LEAST_ROOM: u64 = 128;
 
+/// The fewest items that are quicker to append at once than one by one.
+const LEAST_RUN: usize = 16;
+
+/// Items that tell a filter's rate to within about this fraction, which an estimate adds.
+const SAMPLE: usize = 256;
+const MARGIN: u128 = 16;
+
+/// The fraction of a loop from which its whole is estimated, and so a bound on the error.
+const SEEN: u64 = 16;
+
+/// Bytes in the largest estimate. From 32 MiB on, glibc maps each buffer afresh in any case.
+const LARGEST_ESTIMATE: usize = 31 << 20;
+
 /// A `Consumer` that takes one item at a time, so that stores can be combined.
 pub(super) trait Store<T>: Sync {
     type Part: Send;
 
     fn start(&self, position: u64) -> Self::Part;
 
+    /// Precedes the items of so many more positions.
+    fn expect(_part: &mut Self::Part, _position: u64, _count: u64) {}
+
     /// # Safety
     /// If the store is `InPlace`, the item is that of the position after the part's last.
     unsafe fn push(part: &mut Self::Part, item: T);
+
+    /// # Safety
+    /// As for `push`, with each of the chunk's items in turn.
+    #[inline(always)]
+    unsafe fn push_all<P>(part: &mut Self::Part, chunk: &mut Chunk<'_, '_, P>)
+    where
+        P: ParallelIterator<Item = T>,
+    {
+        // SAFETY: the caller's promise.
+        chunk.fold((), |(), item| unsafe { Self::push(part, item) });
+    }
 
     fn merge(left: Self::Part, right: Self::Part) -> Self::Part;
 
@@ -98,7 +125,23 @@ impl<'a, T: Send> Store<T> for InPlace<'a, T> {
 }
 
 /// Fills a vector for each range, and joins them at the end.
-pub(super) struct InPieces<'a, T>(pub(super) &'a mut Vec<T>);
+pub(super) struct InPieces<'a, T> {
+    vec: &'a mut Vec<T>,
+    /// The loop's positions, if it has those and the first piece is to become the vector.
+    len: Option<u64>,
+}
+
+impl<'a, T> InPieces<'a, T> {
+    pub(super) fn new<P: ParallelIterator>(vec: &'a mut Vec<T>, source: &P) -> Self {
+        let len = (P::IS_FLAT && vec.capacity() == 0).then(|| source.shape().len);
+        InPieces { vec, len }
+    }
+
+    /// For a consumer that keeps the pieces.
+    pub(super) fn unjoined(vec: &'a mut Vec<T>) -> Self {
+        InPieces { vec, len: None }
+    }
+}
 
 // SAFETY: a shared reference gives no access to the vector.
 unsafe impl<T: Send> Sync for InPieces<'_, T> {}
@@ -106,6 +149,8 @@ unsafe impl<T: Send> Sync for InPieces<'_, T> {}
 pub(super) struct Pieces<T> {
     earlier: Vec<Vec<T>>,
     last: Vec<T>,
+    /// As in `InPieces`, for as long as `last` is the first piece.
+    len: Option<u64>,
 }
 
 impl<T> Pieces<T> {
@@ -114,11 +159,38 @@ impl<T> Pieces<T> {
     }
 }
 
+impl<T> Extend<T> for Pieces<T> {
+    #[inline(always)]
+    fn extend<I: IntoIterator<Item = T>>(&mut self, items: I) {
+        let items = items.into_iter();
+        match items.size_hint() {
+            (least, Some(most)) if least == most && least >= LEAST_RUN => self.last.extend(items),
+            // Without a length `extend` would call `next`, which is slow for nested iterators.
+            _ => items.for_each(|item| self.last.push(item)),
+        }
+    }
+}
+
 impl<T: Send> Store<T> for InPieces<'_, T> {
     type Part = Pieces<T>;
 
-    fn start(&self, _: u64) -> Pieces<T> {
-        Pieces { earlier: Vec::new(), last: Vec::new() }
+    fn start(&self, position: u64) -> Pieces<T> {
+        Pieces { earlier: Vec::new(), last: Vec::new(), len: self.len.filter(|_| position == 0) }
+    }
+
+    /// Gives the first piece room for the whole loop. Growing it by doubling, and then for the
+    /// others, leaves so much free behind it that glibc returns the heap to the OS after each loop.
+    fn expect(Pieces { last, len, .. }: &mut Pieces<T>, position: u64, count: u64) {
+        let end = position + count;
+        let Some(len) = len.filter(|len| last.len() >= SAMPLE && end >= len / SEEN) else { return };
+        let items_before = |end: u64| last.len() as u128 * u128::from(end) / u128::from(position);
+        // Rounded, as an allocator is quickest with a size that it has had before.
+        let margin = (items_before(len) / MARGIN).next_power_of_two();
+        let estimate = (items_before(len) + margin).next_multiple_of(margin);
+        let most = LARGEST_ESTIMATE / size_of::<T>().max(1);
+        if items_before(end) > last.capacity() as u128 {
+            last.reserve_exact((estimate.min(most as u128) as usize).saturating_sub(last.len()));
+        }
     }
 
     #[inline]
@@ -126,21 +198,33 @@ impl<T: Send> Store<T> for InPieces<'_, T> {
         part.last.push(item);
     }
 
+    #[inline(always)]
+    unsafe fn push_all<P>(part: &mut Pieces<T>, chunk: &mut Chunk<'_, '_, P>)
+    where
+        P: ParallelIterator<Item = T>,
+    {
+        chunk.extend(part);
+    }
+
     fn merge(mut left: Pieces<T>, right: Pieces<T>) -> Pieces<T> {
         left.earlier.push(std::mem::replace(&mut left.last, right.last));
         left.earlier.extend(right.earlier);
-        left
+        Pieces { len: None, ..left }
     }
 
     fn finish(self, whole: Pieces<T>) {
         let earlier = whole.earlier.iter().map(Vec::len).sum::<usize>();
-        let len = self.0.len() + earlier + whole.last.len();
+        let (is_new, vec) = (self.vec.capacity() == 0, self.vec);
+        let len = vec.len() + earlier + whole.last.len();
         let mut pieces = whole.into_vecs();
-        if self.0.capacity() == 0 {
-            *self.0 = pieces.next().unwrap_or_default();
+        if is_new {
+            *vec = pieces.next().unwrap_or_default();
         }
-        self.0.reserve(len - self.0.len());
-        pieces.for_each(|mut piece| self.0.append(&mut piece));
+        vec.reserve(len - vec.len());
+        pieces.for_each(|mut piece| vec.append(&mut piece));
+        if is_new && len < vec.capacity() / 4 {
+            vec.shrink_to_fit();
+        }
     }
 }
 
@@ -160,6 +244,7 @@ impl<T: Send> Consumer<Option<T>> for Present<'_, T> {
         P: ParallelIterator<Item = Option<T>>,
     {
         assert!(P::YIELD.is_one());
+        InPieces::expect(part, chunk.position(), chunk.len());
         loop {
             let vec = &mut part.last;
             vec.reserve(chunk.len().min(LEAST_ROOM) as usize);
@@ -206,6 +291,11 @@ impl<A, B, SA: Store<A>, SB: Store<B>> Store<(A, B)> for (SA, SB) {
         (self.0.start(position), self.1.start(position))
     }
 
+    fn expect(part: &mut Self::Part, position: u64, count: u64) {
+        SA::expect(&mut part.0, position, count);
+        SB::expect(&mut part.1, position, count);
+    }
+
     #[inline]
     unsafe fn push(part: &mut Self::Part, (a, b): (A, B)) {
         // SAFETY: the caller's promise.
@@ -233,6 +323,10 @@ impl<L: Send, R: Send> Store<Either<L, R>> for Apart<'_, L, R> {
 
     fn start(&self, position: u64) -> Self::Part {
         self.0.start(position)
+    }
+
+    fn expect(part: &mut Self::Part, position: u64, count: u64) {
+        <(InPieces<L>, InPieces<R>)>::expect(part, position, count);
     }
 
     #[inline]

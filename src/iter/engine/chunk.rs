@@ -1,5 +1,6 @@
 //! The sequential inner loops.
 
+use std::convert::Infallible;
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::Span;
@@ -76,12 +77,20 @@ impl<P: ParallelIterator> Chunk<'_, '_, P> {
     ) -> A {
         let folded = self.walk(end, init, |source, local, span, acc| {
             // SAFETY: `walk` gives up each span as it passes it here.
-            Continue::<std::convert::Infallible, A>(
-                unsafe { source.items(local, span) }.fold(acc, &mut f),
-            )
+            Continue::<Infallible, A>(unsafe { source.items(local, span) }.fold(acc, &mut f))
         });
         let Continue(acc) = folded;
         acc
+    }
+
+    /// Passes the items on a block at a time, so that the target can see how many there are.
+    #[inline(always)]
+    pub(in crate::iter) fn extend(&mut self, target: &mut impl Extend<P::Item>) {
+        let Continue(()) = self.walk(u64::MAX, (), |source, local, span, ()| {
+            // SAFETY: `walk` gives up each span as it passes it here.
+            target.extend(unsafe { source.items(local, span) });
+            Continue::<Infallible>(())
+        });
     }
 
     /// Like `fold_until` from the first item, but it ends with the first block that has any.
