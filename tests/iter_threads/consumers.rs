@@ -83,6 +83,28 @@ fn a_failure_is_the_earliest_and_ends_an_endless_fold_or_reduction() {
     });
 }
 
+/// The first item waits for the second, which is so on another thread, and in the same leaf.
+#[test]
+fn a_fallible_reduction_splits_between_any_two_items_and_keeps_their_order() {
+    watchdog(|| {
+        let pool = pool(2);
+        for bad in [0, 1, 2, 700, 5000] {
+            let second_began = Gate::default();
+            let check = |n: u32| {
+                match n {
+                    0 => second_began.wait(),
+                    1 => second_began.open(),
+                    _ => {}
+                }
+                if n >= bad { Err(n.to_string()) } else { Ok((n, n + 1)) }
+            };
+            let adjoin = |a: (_, _), b: (_, _)| if a.1 == b.0 { Ok((a.0, b.1)) } else { fail() };
+            let whole = pool.install(|| numbers(5000).map(check).try_reduce_with(adjoin));
+            assert_eq!(whole, Some(if bad < 5000 { Err(bad.to_string()) } else { Ok((0, 5000)) }));
+        }
+    });
+}
+
 #[test]
 fn every_fallible_type_can_succeed_and_fail() {
     let bytes = |len| (0..len).into_par_iter().map(|_| Some(1_u8));
@@ -110,17 +132,19 @@ fn any_failure_stops_the_items_before_it() {
     });
 }
 
+/// The first call blocks its thread, so the loop needs more than a few leaves to have one left.
 #[test]
 fn the_operation_of_a_short_reduction_runs_on_several_threads() {
     watchdog(|| {
-        for len in [4, 30, 100, 3000] {
+        for (len, max_len) in [(30, 1), (30, usize::MAX), (100, usize::MAX), (3000, usize::MAX)] {
             let threads = Mutex::new(HashSet::new());
             let add = |a, b| {
                 threads.lock().unwrap().insert(thread::current().id());
                 until(|| threads.lock().unwrap().len() > 1);
                 a + b
             };
-            let sum = pool(2).install(|| (0..len).into_par_iter().reduce(|| 0, add));
+            let sum = pool(2)
+                .install(|| (0..len).into_par_iter().with_max_len(max_len).reduce(|| 0, add));
             assert_eq!(sum, len * (len - 1) / 2);
         }
     });
@@ -339,4 +363,18 @@ fn pairs_lists_and_texts_are_collected_in_order() {
 fn a_sparse_filter_leaves_little_spare_capacity() {
     let few: Vec<_> = numbers(100_000).filter(|n| n % 40_000 == 0).collect();
     assert!(few == [0, 40_000, 80_000] && few.capacity() < 16);
+}
+
+#[test]
+fn a_filter_whose_front_misleads_still_collects_all_and_leaves_little_spare() {
+    at_each_size(|pool, _| {
+        for keeps in [|n| n < 3000, |n| n >= 3000 || n % 8 == 0] {
+            let kept = || numbers(40_000).filter(|&n| keeps(n));
+            let small: Vec<_> = pool.install(|| kept().collect());
+            let large: Vec<_> = pool.install(|| kept().map(|n| [n; 8]).collect());
+            assert!(small.iter().copied().eq((0..40_000).filter(|&n| keeps(n))));
+            assert!(large.iter().map(|item| &item[7]).eq(&small));
+            assert!(small.capacity().max(large.capacity()) / 4 <= small.len());
+        }
+    });
 }

@@ -55,6 +55,28 @@ pub fn run(bench: &mut Bench) {
         by_prelude!("find the first at 10%", 1.5, {
             *keys.par_iter().find_first(|&&key| is_key(20_000, key)).expect("it is there")
         }),
+        by_prelude!("fail at 10%", 1.5, {
+            let check = |&key| if is_key(20_000, key) { Err(key) } else { Ok(()) };
+            keys.par_iter().try_for_each(check).expect_err("it is there")
+        }),
+        by_prelude!("100 cheap passes, then one with heavy items", 0.9, {
+            let pass = |heavy: u64| -> u64 {
+                let steps = |n| if (1..=heavy).contains(&n) { 20_000 } else { 0 };
+                (0..256).into_par_iter().map(|n| burn(n, steps(n)) >> 16).sum()
+            };
+            (0..=100).map(|round| pass(std::hint::black_box(round / 100 * 32))).sum::<u64>()
+        }),
+        by_prelude!("try_reduce 200,000", 0.9, {
+            let halves = keys.par_iter().map(|key| Some(key >> 32));
+            halves.try_reduce(|| 0, u64::checked_add).expect("the sum is small")
+        }),
+        by_prelude!("filter and collect 200,000 triples", 0.9, {
+            keys.par_iter()
+                .filter(|&key| key % 64 != 0)
+                .map(|&key| [key; 3])
+                .collect::<Vec<_>>()
+                .len()
+        }),
         by_prelude!("collect 200,000 into a hash map", 0.9, {
             keys.par_iter().map(|&key| (key, ())).collect::<HashMap<_, _>>().len()
         }),
