@@ -39,11 +39,26 @@ fn known_bounds() -> Option<(usize, usize)> {
     Some(BOUNDS.get()).filter(|it| it.1 > 0).or_else(look_up)
 }
 
-/// An address near the top of the stack.
+/// An address near the top of the stack. It is read from the register where it can be, as
+/// AddressSanitizer moves locals off the stack.
 #[inline(always)]
 fn position() -> usize {
-    let marker = std::mem::MaybeUninit::<u8>::uninit();
-    marker.as_ptr().addr()
+    let position: usize;
+    cfg_select! {
+        all(target_arch = "x86_64", not(miri)) => {
+            // SAFETY: it only copies a register.
+            unsafe { std::arch::asm!("mov {:r}, rsp", out(reg) position, options(nomem, nostack)) };
+        }
+        all(target_arch = "aarch64", not(miri)) => {
+            // SAFETY: it only copies a register.
+            unsafe { std::arch::asm!("mov {:x}, sp", out(reg) position, options(nomem, nostack)) };
+        }
+        _ => {
+            let marker = std::mem::MaybeUninit::<u8>::uninit();
+            position = marker.as_ptr().addr();
+        }
+    }
+    position
 }
 
 /// The addresses of the stack that the OS gave the calling thread, which grows down from the end.
