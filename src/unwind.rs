@@ -1,6 +1,7 @@
 //! Keeps panics from crossing the scheduler's frames.
 
 use std::any::Any;
+use std::mem::DropGuard;
 use std::panic::{self, AssertUnwindSafe};
 
 pub(crate) type Payload = Box<dyn Any + Send>;
@@ -39,15 +40,9 @@ pub(crate) fn with_cleanup<S, R>(
     f: impl FnOnce(&mut S) -> R,
     on_panic: impl Fn(&mut S),
 ) -> R {
-    struct Guard<'a, S, F: Fn(&mut S)>(&'a mut S, &'a F);
-    impl<S, F: Fn(&mut S)> Drop for Guard<'_, S, F> {
-        fn drop(&mut self) {
-            self.1(self.0);
-        }
-    }
-    let guard = Guard(state, &on_panic);
-    let result = f(guard.0);
-    std::mem::forget(guard);
+    let mut guard = DropGuard::new(state, on_panic);
+    let result = f(&mut guard);
+    DropGuard::dismiss(guard);
     result
 }
 

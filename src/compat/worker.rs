@@ -1,6 +1,7 @@
 //! A thread of a pool, from its start to its end.
 
 use std::cell::{Cell, OnceCell};
+use std::mem::DropGuard;
 use std::ptr;
 use std::sync::Arc;
 
@@ -180,12 +181,6 @@ impl<'a> Worker<'a> {
     #[cold]
     #[inline(never)]
     pub(super) fn come_back<R>(&self, f: impl FnOnce() -> R) -> R {
-        struct BlockAgain<'a>(&'a Local);
-        impl Drop for BlockAgain<'_> {
-            fn drop(&mut self) {
-                self.0.registry().permits.block(&self.0.holder, Status::Reserved);
-            }
-        }
         let (local, registry) = (self.local, &self.pool.registry);
         if current::home_in(registry).is_some() {
             return enter::switch(registry, &mut current::child_context(), f);
@@ -193,7 +188,9 @@ impl<'a> Worker<'a> {
         suspend::during(Lend::If(&|_| true), || {
             registry.permits.resume(&local.holder, None);
             registry.permits.await_permit(&local.holder, |_| ());
-            let _blocked = BlockAgain(local);
+            let _blocked = DropGuard::new(&local.holder, |holder| {
+                registry.permits.block(holder, Status::Reserved)
+            });
             current::holding(local, &self.pool.root, f)
         })
     }

@@ -1,6 +1,7 @@
 //! Queues owned jobs, and takes them out again for other ends than running them.
 
 use std::cell::Cell;
+use std::mem::DropGuard;
 use std::ptr;
 
 use super::idle::counts::Work;
@@ -77,13 +78,10 @@ impl Jobs {
 
     /// Counts a task as running, until the result is dropped.
     pub(super) fn count_running(&self, priority: Priority) -> impl Sized {
-        struct Counted<'a>(&'a Hint);
-        impl Drop for Counted<'_> {
-            fn drop(&mut self) {
-                self.0.sub(1);
-            }
-        }
-        (priority == Priority::Low).then(|| (self.lows.add(1), Counted(&self.lows)))
+        (priority == Priority::Low).then(|| {
+            self.lows.add(1);
+            DropGuard::new(&self.lows, |lows| lows.sub(1))
+        })
     }
 
     /// Whether a job of this priority may be more urgent than a running task.

@@ -3,6 +3,7 @@
 //! The waiting rule holds. A joiner runs the task and what that forks, but not what it spawns into
 //! the scope, as the result does not wait for those.
 
+use std::mem::DropGuard;
 use std::ptr;
 use std::sync::Arc;
 
@@ -184,23 +185,19 @@ fn run_here<R>(local: &Local, scope: &ScopeLatch, task: impl FnOnce(&ScopeFrame)
 /// What the task spawns is published, as the joiner may not run it.
 #[inline(never)]
 fn in_new_frame<R>(local: &Local, scope: &ScopeLatch, task: impl FnOnce(&ScopeFrame) -> R) -> R {
-    struct Leave<'a>(&'a Local, &'a ScopeFrame);
-    impl Drop for Leave<'_> {
-        fn drop(&mut self) {
-            if self.1.newest().is_some() {
-                self.0.publish_if_any();
-            }
-            // SAFETY: younger frames have ended. This one is empty, so nothing runs.
-            unsafe { self.0.drain(self.1, || false) };
-        }
-    }
     let frame = local.scope_frame(scope);
     // On an empty stack the first spawn pushes it.
     if !local.top().is_null() {
-        // SAFETY: `Leave` takes the frame off the stack.
+        // SAFETY: the guard takes the frame off the stack.
         unsafe { local.private.push_scope(&frame, None) };
     }
-    let _leave = Leave(local, &frame);
+    let _leave = DropGuard::new(&frame, |frame| {
+        if frame.newest().is_some() {
+            local.publish_if_any();
+        }
+        // SAFETY: younger frames have ended. This one is empty, so nothing runs.
+        unsafe { local.drain(frame, || false) };
+    });
     task(&frame)
 }
 

@@ -1,6 +1,7 @@
 //! A thread's state in a pool, and what only that thread may do with it.
 
 use std::cell::{Cell, RefCell};
+use std::mem::DropGuard;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::{iter, ptr};
@@ -348,27 +349,19 @@ impl Local {
         context
     }
 
+    #[inline]
+    fn show(&self, [lineage, call, priority]: [u64; 3]) {
+        self.lineage.update(lineage);
+        self.call.update(call);
+        self.priority.update(priority);
+    }
+
     /// Runs `f` in `context`, and shows other threads whose work that is.
     #[inline]
     pub(super) fn work_in<R>(&self, context: &Context, f: impl FnOnce() -> R) -> R {
-        struct Restore<'a>(&'a Remote, [u64; 3]);
-        impl Restore<'_> {
-            #[inline]
-            fn show(remote: &Remote, [lineage, call, priority]: [u64; 3]) {
-                remote.lineage.update(lineage);
-                remote.call.update(call);
-                remote.priority.update(priority);
-            }
-        }
-        impl Drop for Restore<'_> {
-            #[inline]
-            fn drop(&mut self) {
-                Restore::show(self.0, self.1);
-            }
-        }
-        let before = Restore(self, [self.lineage.get(), self.call.get(), self.priority.get()]);
-        let lineage = before.1[0] | context.lineage;
-        Restore::show(self, [lineage, context.call.into(), context.priority as u64]);
+        let before = [self.lineage.get(), self.call.get(), self.priority.get()];
+        let _restore = DropGuard::new(before, |before| self.show(before));
+        self.show([before[0] | context.lineage, context.call.into(), context.priority as u64]);
         pause::catch_up(self, context.priority);
         // A waiter may have armed this thread and seen it answer, back when it ran something else.
         if self.registry().waiters.may_want(context) {

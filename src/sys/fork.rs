@@ -5,6 +5,7 @@
 //! steal holds back, and a lock that std takes when a thread starts or ends. So a fork first waits
 //! until none of our threads is in either, and keeps them out until it is over.
 
+use std::mem::DropGuard;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, Ordering, fence};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -238,18 +239,11 @@ thread_local!(static CLAIM: Claim = Claim::new());
 /// Runs a short `f`, while no `fork()` can happen. That costs two plain stores.
 #[inline(always)]
 pub(super) fn held_off<R>(f: impl FnOnce() -> R) -> R {
-    struct Lower(&'static Flag);
-    impl Drop for Lower {
-        #[inline]
-        fn drop(&mut self) {
-            self.0.lower();
-        }
-    }
     let flag = CAN_FORK.then(|| CLAIM.try_with(|claim| claim.0).ok()).flatten();
     // Relaxed: only this thread writes it.
     let _lower = flag.filter(|flag| !flag.is_raised.load(Ordering::Relaxed)).map(|flag| {
         flag.raise();
-        Lower(flag)
+        DropGuard::new(flag, Flag::lower)
     });
     f()
 }

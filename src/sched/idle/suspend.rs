@@ -4,6 +4,7 @@
 //! Whoever ends the wait takes those places back for it. So the waker, which may be about to start
 //! another task, already finds that it must give way.
 
+use std::mem::DropGuard;
 use std::sync::Arc;
 use std::task::Wake;
 
@@ -158,15 +159,12 @@ pub(crate) fn stop_lingering(caller: &Local, waits: bool) {
 
 /// Runs `f`, which blocks in a way that the scheduler cannot see, as a thread outside every pool.
 pub(crate) fn during<R>(lend: Lend<'_>, f: impl FnOnce() -> R) -> R {
-    struct Resume(Vec<Place>);
-    impl Drop for Resume {
-        fn drop(&mut self) {
-            self.0.iter().for_each(Place::take_back);
-            await_places();
-        }
-    }
     publish_everywhere();
-    let _resume = Resume(current::locals().map(|local| Place::give_up(local, lend)).collect());
+    let places = Vec::from_iter(current::locals().map(|local| Place::give_up(local, lend)));
+    let _resume = DropGuard::new(places, |places| {
+        places.iter().for_each(Place::take_back);
+        await_places();
+    });
     notify_everywhere();
     let mut context = current::child_context();
     // The thread must be able to finish its own forks.

@@ -4,6 +4,7 @@
 //! inherit, and which the program or `taskset` may change at any time.
 
 use std::fs;
+use std::mem::DropGuard;
 use std::sync::OnceLock;
 
 use libc::pid_t;
@@ -76,23 +77,16 @@ pub(super) fn own_mask() -> Mask {
 
 /// Gives the calling thread the process's mask, until the result is dropped.
 pub(super) fn widen() -> impl Sized {
-    struct Narrow {
-        before: CpuSet,
-        widened: CpuSet,
-    }
-    impl Drop for Narrow {
-        fn drop(&mut self) {
-            // Unless it was the cpuset that confined the thread, or someone has set its mask since.
-            if self.widened != self.before && CpuSet::own() == self.widened {
-                self.before.apply();
-            }
-        }
-    }
     let before = CpuSet::own();
     let process = process_mask(&before);
     (process != before).then(|| {
         request(&process, None);
-        Box::new(Narrow { before, widened: CpuSet::own() })
+        Box::new(DropGuard::new(CpuSet::own(), move |widened| {
+            // Unless it was the cpuset that confined the thread, or someone has set its mask since.
+            if widened != before && CpuSet::own() == widened {
+                before.apply();
+            }
+        }))
     })
 }
 
