@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use leafcutter::prelude::*;
 use proptest::prelude::*;
 
-use crate::common::at_each_size;
+use crate::common::{at_each_size, pool, watchdog};
 use crate::for_inputs;
 
 /// `x -> x * f.0 + f.1`, and then `g`. It is associative, and does not commute.
@@ -25,6 +25,20 @@ fn a_scan_matches_the_serial_one() {
         (1..len).for_each(|at| expected[at] = compose(&expected[at - 1], &expected[at]));
         maps.par_prefix(compose);
         assert!(maps == expected);
+    });
+}
+
+/// A round takes a few MiB for each thread.
+#[test]
+fn totals_carry_over_from_round_to_round() {
+    watchdog(|| {
+        let mut padded: Vec<_> = (0..15_000).map(|at| ((2 * at + 3, at), [0_u8; 1008])).collect();
+        let mut expected = (1, 0);
+        pool(2).install(|| padded.par_prefix(|f, g| (compose(&f.0, &g.0), g.1)));
+        for (at, (total, _)) in (0..).zip(padded) {
+            expected = compose(&expected, &(2 * at + 3, at));
+            assert_eq!(total, expected);
+        }
     });
 }
 

@@ -163,6 +163,10 @@ fn prefixes(bench: &mut Bench) {
     fn add(a: &[u64; 1], b: &[u64; 1]) -> [u64; 1] {
         [a[0].wrapping_add(b[0])]
     }
+    fn add_slowly(a: &[u64; 1], b: &[u64; 1]) -> [u64; 1] {
+        std::hint::black_box(burn(a[0], 100));
+        add(a, b)
+    }
     macro_rules! row {
         ($name:expr, $len:expr, $op:ident, $floor:expr) => {
             if bench.wants($name) {
@@ -178,8 +182,9 @@ fn prefixes(bench: &mut Bench) {
         };
     }
     bench.group("prefix scans");
-    row!("1M affine maps", 1_000_000, compose, 1.5);
+    row!("4M affine maps", 4_000_000, compose, 1.5);
     row!("1M 2x2 matrices", 1_000_000, multiply, 1.5);
+    row!("100,000 costly sums", 100_000, add_slowly, 1.5);
     row!("4M sums", 4_000_000, add, LEVEL);
 }
 
