@@ -42,7 +42,7 @@ mod task;
 mod trace;
 mod unwind;
 
-pub use flow::{Group, Spawner, Stream, stream};
+pub use flow::{Group, Spawner, Stages, Stream, stream};
 pub use graph::{Graph, Node, Outcome, Outputs};
 pub use iter::modules::*;
 pub use pool::{

@@ -10,7 +10,7 @@ use std::thread::{self, ThreadId};
 use common::child::{Child, in_child};
 use common::{SIZES, Stuck, let_sleep, pool, watchdog};
 use leafcutter::prelude::*;
-use leafcutter::{CancelToken, Pool, join, scope};
+use leafcutter::{CancelToken, Group, Pool, join, scope, stream};
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
@@ -41,6 +41,12 @@ fn through_each_call(task: &(impl Fn() -> usize + Sync)) {
         scope(|inner| inner.spawn(|_| count()));
     });
     assert_eq!(done.into_inner(), 6);
+    let tasks = || stream(0..2).map(|_| task()).serial(|one| one * task());
+    for tasks in [tasks(), tasks().unordered(), tasks().live()] {
+        assert_eq!(tasks.map(|one| one * task()).collect::<Vec<_>>(), [1, 1]);
+    }
+    let errors = Group::new().run_all(|g| (0..3).for_each(|_| g.spawn(|| Err(task()))));
+    assert_eq!(errors, [(0, 1), (1, 1), (2, 1)]);
 }
 
 fn ids_of_a_join() -> (ThreadId, ThreadId) {
@@ -174,7 +180,7 @@ mod coroutines {
         |_, suspend| scope(|s| (s.spawn(|_| ()), suspend(), s.spawn(|_| ())).0),
         |pool, suspend| pool.install(suspend),
         |_, suspend| CancelToken::new().run(suspend),
-        |_, suspend| leafcutter::stream(0..1).map(|n| n).for_each(|_| suspend()),
+        |_, suspend| stream(0..1).map(|n| n).for_each(|_| suspend()),
     ];
 
     fn suspended_in(call: Call) -> Coroutine<(), (), ()> {

@@ -1,6 +1,10 @@
 //! What a stream delivers, how much it holds, and how it stops.
 
 mod common;
+#[path = "stream/frugality.rs"]
+mod frugality;
+#[path = "stream/stages.rs"]
+mod stages;
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};

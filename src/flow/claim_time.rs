@@ -50,6 +50,9 @@ impl ClaimTime {
         helpers: &Helpers,
         queued: usize,
     ) {
+        if producer.is_shallow() {
+            return;
+        }
         let (time, present) = (self.get(), helpers.present());
         let is_long = time >= if helpers.threads > 2 { LONG } else { LONG_FOR_TWO };
         let are_many = present >= MANY_HELPERS && queued < 2 * present;

@@ -248,7 +248,7 @@ impl<'scope, E: Send> Supply for State<'scope, E> {
 
 /// The wait for the newest task's slots, or after the body for all tasks to start. A failure ends
 /// it too.
-impl<E> Condition for State<'_, E> {
+impl<E: Send> Condition for State<'_, E> {
     fn notify(&self) -> &Notify {
         &self.notify
     }

@@ -34,26 +34,45 @@ impl Helpers {
         }
     }
 
-    /// Counts a new invitation, if `claims` in the queue need one. `spare` more may be pending than
-    /// the other threads can use.
-    pub(crate) fn issue(&self, claims: usize, spare: usize) -> bool {
-        if claims == 0 {
-            return false;
-        }
-        // SeqCst: pairs with the fence in `answer`.
+    /// Counts a new invitation, if the claims in the queue need one. `spare` more may be pending than
+    /// the other threads can use. `claims` hears whether it must be exact about there being none.
+    pub(crate) fn issue(&self, claims: impl FnOnce(bool) -> usize, spare: usize) -> bool {
+        // SeqCst: pairs with the fence in `withdraw`.
         fence(SeqCst);
-        let is_needed =
-            self.invitations.load(Relaxed) < claims.min(self.vacancies()).max(1) + spare;
+        let (pending, most) = (self.invitations.load(Relaxed), self.vacancies().max(1));
+        let is_needed = pending < most + spare && {
+            let claims = claims(pending == 0);
+            claims > 0 && pending < claims + spare
+        };
         if is_needed {
             self.invitations.fetch_add(1, Relaxed);
         }
         is_needed
     }
 
+    /// Whether there is no need to `issue`, for a thread that has fenced since it last added work.
+    #[inline]
+    pub(crate) fn is_invited(&self) -> bool {
+        self.invitations.load(Relaxed) > 0
+    }
+
     /// Turns an invitation into a helper, which then looks at the queue.
     pub(crate) fn answer(&self) {
-        self.invitations.fetch_sub(1, Relaxed);
         self.present.add(1);
+        self.withdraw();
+    }
+
+    /// Has a helper count as an invitation while it polls the queue, which saves others the issuing
+    /// of one. It must then look once more.
+    pub(crate) fn standing_by<R>(&self, poll: impl FnOnce() -> R) -> R {
+        self.invitations.fetch_add(1, Relaxed);
+        let found = poll();
+        self.withdraw();
+        found
+    }
+
+    fn withdraw(&self) {
+        self.invitations.fetch_sub(1, Relaxed);
         // SeqCst: pairs with the fence in `issue`.
         fence(SeqCst);
     }

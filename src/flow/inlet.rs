@@ -2,77 +2,125 @@
 
 use super::outlet::Outlet;
 use super::pipe::Pipe;
+use super::port::Sender;
+use super::pulls::Pulls;
 use super::supply::Supply;
 use crate::Scope;
-use crate::sched::Producer;
+use crate::sys::clock;
 
-pub(super) struct Inlet<'a, 's, T, R, F> {
-    pipe: &'s Pipe<T, R, F>,
-    scope: &'a Scope<'s>,
-    pulled: u64,
-    /// See `Buffer::push`.
-    vacated: u64,
+pub(super) struct Inlet<'a, 's, 'p, T> {
+    pub(super) pipe: &'s Pipe<'p>,
+    pub(super) scope: &'a Scope<'s>,
+    items: &'a mut Sender<'p, T>,
+    pub(super) pulls: Pulls,
 }
 
-impl<'a, 's, T: Send, R: Send, F: Fn(T) -> R + Sync> Inlet<'a, 's, T, R, F> {
-    pub(super) fn new(pipe: &'s Pipe<T, R, F>, scope: &'a Scope<'s>) -> Self {
-        Inlet { pipe, scope, pulled: 0, vacated: 0 }
+impl<'a, 's, 'p, T> Inlet<'a, 's, 'p, T> {
+    pub(super) fn new(
+        pipe: &'s Pipe<'p>,
+        scope: &'a Scope<'s>,
+        items: &'a mut Sender<'p, T>,
+    ) -> Self {
+        Inlet { pipe, scope, items, pulls: Pulls::new() }
     }
 
-    /// Queues an item. `producer` is `None` on any thread but the caller.
-    ///
-    /// # Safety
-    /// The outlet has delivered at least `delivered` results, before this call.
+    /// Queues an item, and tells nobody. True if the source has turned too slow for the window.
     #[inline(always)]
-    pub(super) unsafe fn push(&mut self, item: T, delivered: u64, producer: Option<&Producer<'_>>) {
-        // SAFETY: there is one inlet, and the rest is the caller's promise.
-        unsafe { self.pipe.buffer.push(self.pulled, item, delivered, &mut self.vacated) };
-        self.pulled += 1;
-        match producer {
-            Some(producer) => self.pipe.announce(self.scope, producer),
-            None => _ = self.pipe.invite(self.scope, 0),
+    pub(super) fn push(&mut self, item: T) -> bool {
+        self.items.push(Some(item));
+        self.pulls.count(self.pipe)
+    }
+}
+
+/// The results of a stream whose caller pulls the source.
+pub(super) struct Pump<'a, 's, 'p, I: Iterator, R> {
+    source: I,
+    inlet: Inlet<'a, 's, 'p, I::Item>,
+    outlet: Outlet<'a, 's, 'p, R>,
+    /// Whether the source has filled the window, and has not been seen to be slow since.
+    is_source_ahead: bool,
+}
+
+impl<'a, 's, 'p, I: Iterator, R: 'p> Pump<'a, 's, 'p, I, R> {
+    pub(super) fn new(
+        source: I,
+        inlet: Inlet<'a, 's, 'p, I::Item>,
+        outlet: Outlet<'a, 's, 'p, R>,
+    ) -> Self {
+        Pump { source, inlet, outlet, is_source_ahead: false }
+    }
+
+    fn has_room(&self) -> bool {
+        self.inlet.pulls.total() < self.outlet.allowance()
+    }
+
+    /// Pulls though results may be ready, or a slow sink would empty the window, and then wait for
+    /// the stages. A source that blocks ends it, so that it holds ready results back only once.
+    #[inline(never)]
+    fn top_up(&mut self) {
+        while self.is_source_ahead
+            && self.has_room()
+            && self.inlet.pipe.is_dry.get() == 0
+            && !self.inlet.pipe.is_stopped()
+            && self.outlet.prepare_to_pull()
+        {
+            let began = clock::now();
+            self.pull();
+            self.is_source_ahead = clock::now() - began < self.inlet.pulls.gap() / 2;
         }
     }
 
-    pub(super) fn is_stopped(&self) -> bool {
-        self.pipe.is_stopped()
+    #[inline(always)]
+    fn pull(&mut self) {
+        let Pump { source, inlet, outlet, .. } = self;
+        let (pipe, producer) = (inlet.pipe, outlet.producer());
+        let Some(item) = producer.maybe_blocking(|| source.next()) else {
+            return pipe.is_dry.set(1);
+        };
+        if inlet.push(item) {
+            outlet.shrink_window();
+        }
+        if inlet.pulls.are_sparse(pipe) {
+            outlet.run_alone();
+        } else {
+            pipe.announce(inlet.scope, producer);
+        }
     }
+}
 
-    /// Has the outlet look again at what it waits for.
-    pub(super) fn notify(&self) {
-        self.pipe.notify.notify();
-    }
+impl<'p, I: Iterator, R: 'p> Iterator for Pump<'_, '_, 'p, I, R> {
+    type Item = R;
 
-    /// Stops the stream for a panic of the source.
-    pub(super) fn stop(&self) {
-        self.pipe.stop();
-    }
-
-    /// Pulls all of `source` on this thread, until the sink fails or `f` panics.
     #[inline]
-    pub(super) fn pump<E>(
-        mut self,
-        source: &mut impl Iterator<Item = T>,
-        mut outlet: Outlet<'_, '_, T, R, F>,
-        mut sink: impl FnMut(R) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let producer = outlet.producer();
-        while !outlet.is_stopped() {
-            if outlet.deliver(&mut sink)? {
-                continue;
+    fn next(&mut self) -> Option<R> {
+        loop {
+            if self.outlet.settle()
+                && self.is_source_ahead
+                && self.outlet.is_running_dry(self.inlet.pulls.total())
+            {
+                self.top_up();
             }
-            let is_dry = self.pipe.is_dry.get() != 0;
-            if is_dry && outlet.delivered() == self.pulled {
-                break;
-            } else if is_dry || self.pulled >= outlet.allowance() {
-                outlet.wait(|| false);
-            } else if let Some(item) = producer.maybe_blocking(|| source.next()) {
-                // SAFETY: the outlet is on this thread.
-                unsafe { self.push(item, outlet.delivered(), Some(producer)) };
-            } else {
-                self.pipe.is_dry.set(1);
+            if self.inlet.pipe.is_stopped() {
+                return None;
+            }
+            match self.outlet.take() {
+                Some(Some(result)) => return Some(result),
+                Some(None) => continue,
+                None => {}
+            }
+            let (is_dry, pulled) = (self.inlet.pipe.is_dry.get() != 0, self.inlet.pulls.total());
+            if is_dry && self.outlet.delivered() == pulled {
+                return None;
+            } else if is_dry || !self.has_room() {
+                self.is_source_ahead = true;
+                let began = clock::now();
+                self.outlet.wait(|| false);
+                self.inlet.pulls.leave_out(clock::now() - began);
+            } else if self.outlet.prepare_to_pull() {
+                // This pull is not timed.
+                self.is_source_ahead = false;
+                self.pull();
             }
         }
-        Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! Work that a caller produces bit by bit, with a bound on how much is under way.
 
-mod buffer;
+pub(crate) mod brake;
 mod claim_time;
 mod group;
 pub(crate) mod helpers;
@@ -9,15 +9,25 @@ mod live;
 pub(crate) mod outbox;
 mod outlet;
 mod pace;
+mod parallel;
 mod pipe;
+mod port;
 #[cfg(feature = "indicatif")]
 mod progress;
+mod pulls;
+pub(crate) mod ring;
+mod run;
+mod serial;
+mod shards;
 pub(crate) mod slots;
+mod stage;
+mod stages;
+mod step;
 mod stream;
 mod supply;
-pub(crate) mod window;
 
 pub use self::group::{Group, Spawner};
+pub use self::stages::Stages;
 pub use self::stream::{Stream, stream};
 use crate::Scope;
 use crate::flow::helpers::Helpers;

@@ -1,91 +1,45 @@
-//! The results of an unordered stream. Each thread has a queue of its own, so that adding one takes
-//! no locked instruction, and one thread takes from them all.
+//! The results of an unordered stream. Each thread adds to a box of its own, and one word says which
+//! boxes have any. So the thread that takes them looks at no empty one.
 
-use crate::sched::fork::deque::settle;
-use crate::sys::deque::{Stealer, Worker};
-use crate::sys::{CachePadded, Hint, List};
+use std::collections::VecDeque;
 
-struct Outbox<R> {
-    owner: usize,
-    results: Worker<R>,
-    stealer: Stealer<R>,
-}
+use super::shards::Shards;
+use crate::sys::CachePadded;
+use crate::sys::atomic::AtomicU64;
+use crate::sys::atomic::Ordering::Relaxed;
 
-// SAFETY: only the owner uses `results`, by the contract of `Outboxes::push`.
-unsafe impl<R: Send> Sync for Outbox<R> {}
-
-/// Dropping it drops the results that it still holds.
 pub(crate) struct Outboxes<R> {
-    boxes: List<Outbox<R>>,
-    is_flagged: CachePadded<Hint>,
-    fetched: Worker<R>,
+    boxes: Shards<VecDeque<R>>,
+    /// A bit for each box. Relaxed: it is set under the box's lock, and the notify orders it for a
+    /// sleeping taker.
+    filled: CachePadded<AtomicU64>,
 }
-
-// SAFETY: only the taker uses `fetched`.
-unsafe impl<R: Send> Sync for Outboxes<R> {}
 
 impl<R> Outboxes<R> {
-    pub(crate) fn new() -> Outboxes<R> {
-        Outboxes {
-            boxes: List::default(),
-            fetched: Worker::new_fifo(),
-            is_flagged: CachePadded::default(),
-        }
+    pub(crate) fn new(threads: usize) -> Outboxes<R> {
+        Outboxes { boxes: Shards::new(threads), filled: CachePadded::default() }
     }
 
-    /// # Safety
-    /// The calls for one `owner` happen one after another.
     #[inline]
-    pub(crate) unsafe fn push(&self, owner: usize, result: R) {
-        let add = |_| {
-            let results = Worker::new_fifo();
-            Outbox { owner, stealer: results.stealer(), results }
-        };
-        let own = self.boxes.iter().find(|outbox| outbox.owner == owner);
-        own.unwrap_or_else(|| self.boxes.push(add)).results.push(result);
-    }
-
-    /// # Safety
-    /// Only one thread calls this and `take`.
-    pub(crate) unsafe fn is_empty(&self) -> bool {
-        self.fetched.is_empty() && self.boxes.iter().all(|outbox| outbox.stealer.is_empty())
-    }
-
-    /// Has the next `take` look into the boxes. A taker that looked for every result would take
-    /// each cache line from its writer while it is still being filled.
-    #[inline]
-    pub(crate) fn flag(&self) {
-        if self.is_flagged.get() == 0 {
-            self.is_flagged.set(1);
+    pub(crate) fn push(&self, thread: usize, result: R) {
+        let shard = self.boxes.of(thread);
+        let mut results = self.boxes.lock(shard);
+        if results.is_empty() {
+            self.filled.fetch_or(1 << shard, Relaxed);
         }
+        results.push_back(result);
     }
 
-    /// A result, if one was there at the last `flag`.
-    ///
-    /// # Safety
-    /// As for `is_empty`.
-    #[inline]
-    pub(crate) unsafe fn take(&self) -> Option<R> {
-        self.fetched.pop().or_else(|| (self.is_flagged.get() != 0).then(|| self.fetch())?)
+    pub(crate) fn is_empty(&self) -> bool {
+        self.filled.load(Relaxed) == 0
     }
 
-    fn fetch(&self) -> Option<R> {
-        self.is_flagged.set(0);
-        for Outbox { stealer, .. } in self.boxes.iter() {
-            let wanted = self.fetched.len() + stealer.len();
-            while let missing @ 1.. = wanted - self.fetched.len() {
-                settle(|| stealer.steal_batch_with_limit(&self.fetched, missing));
-            }
+    /// Moves all results to the end of `taken`.
+    pub(crate) fn drain_into(&self, taken: &mut VecDeque<R>) {
+        let mut filled = if self.is_empty() { 0 } else { self.filled.swap(0, Relaxed) };
+        while filled != 0 {
+            taken.append(&mut self.boxes.lock(filled.trailing_zeros() as usize));
+            filled &= filled - 1;
         }
-        self.fetched.pop()
-    }
-}
-
-impl<R> Drop for Outboxes<R> {
-    fn drop(&mut self) {
-        self.flag();
-        // Gathered first, so that a result whose destructor panics leaks no other.
-        // SAFETY: no other thread has the boxes any more.
-        drop(std::iter::from_fn(|| unsafe { self.take() }).collect::<Vec<_>>());
     }
 }

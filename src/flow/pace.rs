@@ -1,14 +1,12 @@
-//! Fits a stream's window and its tasks to the speed of its items.
+//! Fits a stream's window to the speed of its items.
 
-use crate::sys::Hint;
 use crate::sys::clock::{self, Nanos};
 
 /// The default window holds what the stream delivers in this time: enough to keep the threads busy
 /// while one is woken, or while the caller is in an item that is far slower than the rest.
-const WINDOW_SPAN: Nanos = 1_000_000;
+pub(super) const WINDOW_SPAN: Nanos = 1_000_000;
 
-/// The most items per thread in the default window. A stream of tiny items gains little from
-/// more, and this many may be alive when its items suddenly turn large.
+/// The most items per thread in the default window. A stream of tiny items gains little from more.
 const MOST_ITEMS_PER_THREAD: u64 = 1024;
 
 /// Items in a young stream's window, at most, for each that it has delivered.
@@ -17,20 +15,13 @@ const FIRST_GROWTH: u64 = 8;
 /// How often the rate is looked at while one window of results is delivered.
 const LOOKS_PER_WINDOW: u64 = 4;
 
-/// How long the items that a task claims at once should take. A claim moves a few cache lines
-/// between cores, at up to 200 ns each.
-pub(super) const GRAIN_SPAN: Nanos = 40_000;
-
-/// The most items to claim at once: more would save under a nanosecond for each.
-const LARGEST_GRAIN: u64 = 256;
-
 /// The least size of the default window.
 pub(super) fn smallest_window(threads: usize) -> u64 {
     2 * threads as u64
 }
 
-/// Sizes the window by the rate of deliveries. That covers all three stages, so a quick `f` does
-/// not pile up large items in front of a slow sink.
+/// Sizes the window by the rate of deliveries. That covers source, stages and sink, so quick stages
+/// do not pile up large items in front of a slow sink.
 pub(super) struct Pace {
     pub(super) window: u64,
     /// The number of deliveries at which `observe` is due. Reading the clock takes about 25 ns.
@@ -60,6 +51,12 @@ impl Pace {
         self.next_look = delivered + self.window / LOOKS_PER_WINDOW;
     }
 
+    /// Goes back to the smallest window, and forgets the rate so far.
+    pub(super) fn restart(&mut self, delivered: u64) {
+        (self.window, self.next_look) = (self.smallest, delivered);
+        (self.since, self.young_until) = ((clock::now(), delivered), 0);
+    }
+
     fn observe_at(&mut self, now: Nanos, delivered: u64) {
         let (elapsed, items) = (now - self.since.0, delivered - self.since.1);
         // Counted from the start, any number of results shows the rate.
@@ -76,32 +73,6 @@ impl Pace {
         };
         self.window = (items * WINDOW_SPAN / elapsed.max(1)).clamp(self.smallest, largest);
         self.since = (now, delivered);
-    }
-}
-
-/// How many items a task claims at once: a power of two that follows the time of `f`.
-#[derive(Default)]
-pub(super) struct Grain {
-    log2: Hint,
-}
-
-impl Grain {
-    #[inline]
-    pub(super) fn get(&self) -> u64 {
-        1 << self.log2.get()
-    }
-
-    /// Calls `f` as a sample. One slow item shrinks the grain at once, while it grows in steps.
-    pub(super) fn sample<R>(&self, f: impl FnOnce() -> R) -> R {
-        let start = clock::now();
-        let result = f();
-        let (time, grain) = (clock::now() - start, self.get());
-        let fits = GRAIN_SPAN / time.max(1);
-        // Within a factor of two it stays, as each write costs every thread a cache miss.
-        if fits < grain / 2 || fits >= 2 * grain && grain < LARGEST_GRAIN {
-            self.log2.set(fits.clamp(1, 2 * grain).ilog2().into());
-        }
-        result
     }
 }
 

@@ -1,22 +1,28 @@
-//! The engine of a stream: items go in at the `Inlet`, through `f` on the pool, and out at the
-//! `Outlet`.
+//! The engine of a stream: items go in at the `Inlet`, through the stages on the pool, and out at
+//! the `Outlet`.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use super::buffer::{Buffer, Claim};
+use super::brake::Brake;
+use super::helpers::Helpers;
 use super::inlet::Inlet;
 use super::outlet::Outlet;
-use super::pace::{Grain, smallest_window};
 use super::producer_scope;
-use super::supply::Supply;
-use crate::flow::helpers::Helpers;
-use crate::flow::outbox::Outboxes;
-use crate::flow::window::{Slot, Window};
+use super::run::{RUN_SPAN, Run};
+use super::stage::{Plan, Stage};
+use super::stages::Stages;
+use super::step::Identity;
+use super::supply::{Supply, is_producer};
 use crate::sched::idle::notify::Notify;
 use crate::sys::atomic::{AtomicBool, Ordering};
+use crate::sys::clock::Nanos;
 use crate::sys::{CachePadded, Hint};
 use crate::unwind::{self, or_on_panic};
 use crate::{Scope, current_num_threads};
+
+/// A claim of under one part in so many of a run is not worth moving to another core.
+const CRUMBS_PER_RUN: u64 = 16;
 
 #[derive(Debug, Default)]
 pub(super) struct Settings {
@@ -26,169 +32,63 @@ pub(super) struct Settings {
     pub(super) meter: crate::trace::meter::Meter,
 }
 
-/// What the caller and the tasks share.
-pub(super) struct Pipe<T, R, F> {
-    f: F,
-    pub(super) buffer: Buffer<T, R>,
-    pub(super) grain: Grain,
+/// What the caller and the helpers share.
+pub(super) struct Pipe<'a> {
+    /// See `Plan`.
+    stages: Vec<Arc<dyn Stage + 'a>>,
+    serial_stages: usize,
     /// No more items start. Relaxed throughout: the notify orders it for a sleeping caller.
     is_stopped: AtomicBool,
     /// Non-zero once the source has ended.
     pub(super) is_dry: Hint,
+    pub(super) runs_ended: CachePadded<Hint>,
+    pub(super) brake: Brake,
     pub(super) helpers: CachePadded<Helpers>,
     pub(super) notify: Notify,
 }
 
-impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Pipe<T, R, F> {
+impl<'p> Pipe<'p> {
     /// Has `drive` move items through a new pipe. Then drops whatever is left in it.
-    pub(super) fn run<V>(
+    pub(super) fn run<T: 'p, S: Stages<T>, V>(
         settings: Settings,
-        f: F,
-        drive: impl for<'a, 's> FnOnce(Inlet<'a, 's, T, R, F>, Outlet<'a, 's, T, R, F>) -> V,
+        stages: &'p S,
+        drive: impl for<'a, 's> FnOnce(Inlet<'a, 's, 'p, T>, Outlet<'a, 's, 'p, S::Output>) -> V,
     ) -> V {
-        let threads = current_num_threads();
+        let (threads, is_unordered) = (current_num_threads(), settings.is_unordered);
+        let mut plan = Plan { threads, is_unordered, stages: Vec::new(), serial_stages: 0 };
+        let (mut items, mut results) = stages.build(Identity, &mut plan);
         let pipe = Pipe {
-            f,
-            buffer: Buffer::new(settings.is_unordered, smallest_window(threads) as usize),
-            grain: Grain::default(),
+            stages: plan.stages,
+            serial_stages: plan.serial_stages,
             is_stopped: AtomicBool::new(false),
             is_dry: Hint::default(),
+            runs_ended: CachePadded::default(),
+            brake: Brake::new(threads),
             helpers: CachePadded::new(Helpers::new(threads)),
             notify: Notify::default(),
         };
         let outcome = unwind::catch(|| {
             producer_scope(pipe.helpers(), |scope, producer| {
-                let (inlet, outlet) =
-                    (Inlet::new(&pipe, scope), Outlet::new(&pipe, scope, producer, settings));
+                let inlet = Inlet::new(&pipe, scope, &mut items);
+                let outlet = Outlet::new(&pipe, scope, producer, &mut results, settings);
                 let value =
                     or_on_panic(|| producer.working(|| drive(inlet, outlet)), || pipe.stop());
                 pipe.stop();
                 value
             })
         });
-        unwind::conclude(outcome, unwind::catch(|| drop(pipe)).err())
-    }
-
-    /// # Safety
-    /// The caller has claimed the positions.
-    unsafe fn run_in_order<'s>(
-        &'s self,
-        window: &'s Window<T, R>,
-        Range { start, end }: Range<u64>,
-        scope: &Scope<'s>,
-    ) {
-        let head = window.slot(start);
-        // SAFETY: the caller's promise. Each slot gets one `run`, and then `publish` or two votes.
-        unsafe {
-            let run = move |slot: &Slot<T, R>, is_sample| {
-                self.process(slot.take_item(), is_sample).map(|result| slot.put_result(result))
-            };
-            let run_and_publish = move |slot, is_sample| {
-                if run(slot, is_sample).is_some() {
-                    slot.publish();
-                    self.notify.notify();
-                }
-            };
-            if end - start == 1 {
-                return run_and_publish(head, true);
-            }
-            // The first result waits for the others, or the caller would follow this thread from
-            // slot to slot and fight it for each cache line. In case an item turns out slow, the
-            // end of that wait is on offer, as are the other items.
-            let vote = move || {
-                head.vote();
-                self.notify.notify();
-            };
-            scope.spawn(move |_| vote());
-            for position in (start + 1..end).rev() {
-                let slot = window.slot(position);
-                scope.spawn(move |_| run_and_publish(slot, false));
-            }
-            if run(head, true).is_some() {
-                vote();
-            }
-        }
-    }
-
-    fn run_unordered<'s>(&'s self, outboxes: &'s Outboxes<R>, items: Vec<T>, scope: &Scope<'s>) {
-        let run = move |item, is_sample, scope: &Scope<'s>| {
-            let Some(result) = self.process(item, is_sample) else { return };
-            // SAFETY: one thread at a time has an id.
-            unsafe { outboxes.push(super::thread_id(), result) };
-            // As in order, a run's results become ready together, or when a thief has taken the
-            // rest.
-            if scope.frame().newest().is_none() {
-                outboxes.flag();
-            }
-            self.notify.notify();
+        // One by one, as a second panic during the first would abort.
+        let mut panic = None;
+        let mut note = |dropped: Result<(), _>| match (dropped, &panic) {
+            (Err(payload), None) => panic = Some(payload),
+            (dropped, _) => unwind::discard(dropped),
         };
-        for (index, item) in items.into_iter().enumerate().rev() {
-            scope.spawn(move |scope| run(item, index == 0, scope));
-        }
+        note(unwind::catch(|| drop(items)));
+        note(unwind::catch(|| drop(results)));
+        { pipe }.stages.into_iter().for_each(|stage| note(unwind::catch(|| drop(stage))));
+        unwind::conclude(outcome, panic)
     }
 
-    /// Every item passes through here. A stream that has stopped drops it.
-    #[inline(always)]
-    fn process(&self, item: T, is_sample: bool) -> Option<R> {
-        if self.is_stopped() {
-            return None;
-        }
-        let call = || or_on_panic(|| (self.f)(item), || self.stop());
-        Some(if is_sample { self.sample(call) } else { call() })
-    }
-
-    #[inline(never)]
-    fn sample(&self, call: impl FnOnce() -> R) -> R {
-        // Quick items free their thread before it matters.
-        match self.grain.get() {
-            1 => self.helpers.running(|| self.grain.sample(call)),
-            _ => self.grain.sample(call),
-        }
-    }
-}
-
-impl<T: Send, R: Send, F: Fn(T) -> R + Sync> Supply for Pipe<T, R, F> {
-    type Claim = Claim<T>;
-    const CARRIES_SPAN: bool = true;
-
-    fn helpers(&self) -> &Helpers {
-        &self.helpers
-    }
-
-    fn claims(&self) -> usize {
-        let items = if self.is_stopped() { 0 } else { self.buffer.unclaimed_items() };
-        items.div_ceil(self.grain.get()) as usize
-    }
-
-    fn claim(&self) -> Option<Claim<T>> {
-        let (grain, threads) = (self.grain.get(), self.helpers.threads as u64);
-        (!self.is_stopped())
-            .then(|| self.buffer.claim(|items| grain.min(items.div_ceil(threads))))?
-    }
-
-    fn run<'s>(&'s self, claim: Claim<T>, scope: &Scope<'s>) {
-        match (&self.buffer, claim) {
-            (Buffer::InOrder(window), Claim::Positions(positions)) => {
-                // SAFETY: only `claim` makes the positions, for this one call.
-                unsafe { self.run_in_order(window, positions, scope) }
-            }
-            (Buffer::Unordered(.., outboxes), Claim::Items(items)) => {
-                self.run_unordered(outboxes, items, scope)
-            }
-            _ => unreachable!("a claim is of its buffer's kind"),
-        }
-    }
-
-    fn is_crumb(&self) -> bool {
-        self.buffer.unclaimed_items() < self.grain.get() / 16
-    }
-
-    fn is_closed(&self) -> bool {
-        self.is_dry.get() != 0 || self.is_stopped()
-    }
-}
-
-impl<T, R, F> Pipe<T, R, F> {
     #[cold]
     pub(super) fn stop(&self) {
         self.is_stopped.store(true, Ordering::Relaxed);
@@ -198,5 +98,74 @@ impl<T, R, F> Pipe<T, R, F> {
     #[inline]
     pub(super) fn is_stopped(&self) -> bool {
         self.is_stopped.load(Ordering::Relaxed)
+    }
+
+    #[inline]
+    pub(super) fn has_stages(&self) -> bool {
+        !self.stages.is_empty()
+    }
+
+    /// About how long an item takes in all stages. Each counts for at most `RUN_SPAN`.
+    pub(super) fn item_time(&self) -> Nanos {
+        self.stages.iter().map(|stage| RUN_SPAN / stage.grain().get()).sum()
+    }
+
+    /// The first claim that `take` gets from a stage, with that stage's index.
+    fn find(&self, take: impl Fn(&dyn Stage, u64) -> Option<Range<u64>>) -> Option<Claim> {
+        let limit = (!self.is_stopped()).then(|| self.brake.limit())?;
+        // A serial stage would stand still each time that the caller goes back to its own work.
+        let avoids_serial =
+            self.serial_stages > 0 && is_producer(&self.helpers) && self.helpers.present() > 0;
+        let first = if avoids_serial { self.serial_stages } else { 0 };
+        let mut order = (first..self.stages.len()).chain(0..first);
+        order.find_map(|index| Some((index, take(&*self.stages[index], limit)?)))
+    }
+}
+
+type Claim = (usize, Range<u64>);
+
+impl Supply for Pipe<'_> {
+    type Claim = Claim;
+    const CARRIES_SPAN: bool = true;
+
+    fn helpers(&self) -> &Helpers {
+        &self.helpers
+    }
+
+    fn claims(&self) -> usize {
+        let limit = if self.is_stopped() { 0 } else { self.brake.limit() };
+        let claims = |stage: &Arc<dyn Stage>| stage.backlog(limit).div_ceil(stage.grain().get());
+        self.stages.iter().map(claims).sum::<u64>() as usize
+    }
+
+    fn claim(&self) -> Option<Claim> {
+        self.find(|stage, limit| stage.claim(limit))
+    }
+
+    fn steal(&self) -> Option<Claim> {
+        self.find(|stage, limit| stage.steal(limit))
+    }
+
+    fn run<'s>(&'s self, (index, claim): Claim, scope: &Scope<'s>) {
+        let (stage, invite) = (&self.stages[index], || _ = self.invite(scope));
+        let mut run = Run::new(self, &invite);
+        let work = || or_on_panic(|| stage.run(claim, &mut run), || self.stop());
+        // Quick items free their thread before it matters.
+        match stage.grain().get() {
+            1 => self.helpers.running(work),
+            _ => work(),
+        }
+        run.end(stage.grain());
+        self.runs_ended.add(1);
+        // Its fence also comes between a claim that was given back and the next look for one.
+        self.notify.notify();
+    }
+
+    fn is_crumb(&self) -> bool {
+        self.stages.iter().all(|it| it.backlog(u64::MAX) < it.grain().get() / CRUMBS_PER_RUN)
+    }
+
+    fn is_closed(&self) -> bool {
+        (self.is_dry.get() != 0 && self.serial_stages == 0) || self.is_stopped()
     }
 }

@@ -1,16 +1,22 @@
 //! The public face of a stream.
 
 use std::convert::Infallible;
-use std::fmt;
+use std::{fmt, iter};
 
+use super::inlet::Pump;
 use super::live::{self, Reader};
 use super::pipe::{Pipe, Settings};
+use super::stages::{Stages, ThenSerial, ThenStep};
+use super::step::{FilterMap, MapInit};
+use crate::sched::Producer;
+use crate::sys::{CachePadded, Mutex};
 
-/// Maps the items of any iterator on the pool, and delivers the results in order, in constant
-/// memory.
+/// Passes the items of any iterator through stages on the pool, and delivers the results in order,
+/// in constant memory.
 ///
 /// The source and the sink run on the calling thread, so neither has to be `Send`, and the source
-/// may be endless. All three stages may borrow and may fork. See [`Stream`] for the settings.
+/// may be endless. Source, stages and sink may all borrow and fork. See [`Stream`] for the stages
+/// and the settings.
 ///
 /// ```
 /// let text = "3 1 4 1 5";
@@ -21,31 +27,107 @@ use super::pipe::{Pipe, Settings};
 /// assert_eq!(squares, [9, 1, 16, 1, 25]);
 /// ```
 pub fn stream<I: IntoIterator>(source: I) -> Stream<I::IntoIter> {
-    Stream { source: source.into_iter(), f: (), settings: Settings::default(), reader: None }
+    Stream { source: source.into_iter(), stages: (), settings: Settings::default(), reader: None }
 }
 
-/// A source, its settings and, after [`map`](Self::map), the step to run on the pool. See
-/// [`stream`].
+/// A source, its stages and its settings. See [`stream`].
 ///
-/// An item can start as soon as it is pulled, and ready results are delivered before each pull.
-/// While the caller waits for a result, it runs only this stream's items and what they fork.
-#[must_use = "a stream does nothing until `for_each` or `try_for_each`"]
-pub struct Stream<I: Iterator, F = ()> {
+/// Adjacent parallel stages are fused, so an item goes through them on one thread. Settings apply
+/// to the whole stream, wherever they are written. While the caller waits for a result, it runs
+/// only this stream's items and what they fork.
+#[must_use = "a stream does nothing until `for_each`, `try_for_each` or `collect`"]
+pub struct Stream<I: Iterator, S = ()> {
     pub(super) source: I,
-    f: F,
+    stages: S,
     pub(super) settings: Settings,
     reader: Option<Reader<I>>,
 }
 
-impl<I: Iterator<Item: Send>> Stream<I> {
-    /// Sets the step that runs on the pool, once for each item.
-    pub fn map<R: Send, F: Fn(I::Item) -> R + Sync>(self, f: F) -> Stream<I, F> {
-        Stream { source: self.source, f, settings: self.settings, reader: self.reader }
+impl<I: Iterator<Item: Send>, S: Stages<I::Item>> Stream<I, S> {
+    fn then<N>(self, add: impl FnOnce(S) -> N) -> Stream<I, N> {
+        let Stream { source, stages, settings, reader } = self;
+        Stream { source, stages: add(stages), settings, reader }
+    }
+
+    /// Adds a stage that calls `f` on the pool, for many items at once.
+    pub fn map<R, F>(self, f: F) -> Stream<I, impl Stages<I::Item, Output = R>>
+    where
+        R: Send,
+        F: Fn(S::Output) -> R + Sync,
+    {
+        self.filter_map(move |item| Some(f(item)))
+    }
+
+    /// Adds a stage that drops, on the pool, the items for which `keeps` is false.
+    pub fn filter<F>(self, keeps: F) -> Stream<I, impl Stages<I::Item, Output = S::Output>>
+    where
+        F: Fn(&S::Output) -> bool + Sync,
+    {
+        self.filter_map(move |item| keeps(&item).then_some(item))
+    }
+
+    /// Like [`map`](Self::map), but passes on only the results that are `Some`.
+    pub fn filter_map<R, F>(self, f: F) -> Stream<I, impl Stages<I::Item, Output = R>>
+    where
+        R: Send,
+        F: Fn(S::Output) -> Option<R> + Sync,
+    {
+        self.then(|stages| ThenStep(stages, FilterMap(f)))
+    }
+
+    /// Like [`map`](Self::map), where `f` also gets a value that no other call is using, such as a
+    /// buffer.
+    ///
+    /// `init` makes at most one for each thread that runs the stage. They are used again until the
+    /// stream ends, and are then dropped on the caller.
+    ///
+    /// ```
+    /// let sorted: Vec<String> = leafcutter::stream(["leaf", "cutter"])
+    ///     .map_init(Vec::new, |letters, word| {
+    ///         letters.extend(word.chars());
+    ///         letters.sort();
+    ///         letters.drain(..).collect()
+    ///     })
+    ///     .collect();
+    /// assert_eq!(sorted, ["aefl", "certtu"]);
+    /// ```
+    pub fn map_init<V, R, N, F>(self, init: N, f: F) -> Stream<I, impl Stages<I::Item, Output = R>>
+    where
+        V: Send,
+        R: Send,
+        N: Fn() -> V + Sync,
+        F: Fn(&mut V, S::Output) -> R + Sync,
+    {
+        self.then(|stages| ThenStep(stages, MapInit::new(init, f)))
+    }
+
+    /// Adds a stage that calls `f` for one item at a time, in source order, while the other stages
+    /// go on. It runs on the pool, and not always on the same thread.
+    ///
+    /// ```
+    /// let mut offset = 0;
+    /// let index: Vec<String> = leafcutter::stream(["a", "bcd", "ef"])
+    ///     .map(str::to_uppercase)
+    ///     .serial(|word| {
+    ///         offset += word.len();
+    ///         (offset - word.len(), word)
+    ///     })
+    ///     .map(|(offset, word)| format!("{offset}: {word}"))
+    ///     .collect();
+    /// assert_eq!(index, ["0: A", "1: BCD", "4: EF"]);
+    /// ```
+    pub fn serial<R, F>(self, f: F) -> Stream<I, impl Stages<I::Item, Output = R>>
+    where
+        R: Send,
+        F: FnMut(S::Output) -> R + Send,
+    {
+        self.then(|stages| ThenSerial(stages, Mutex::new(f)))
     }
 }
 
-impl<I: Iterator<Item: Send>, F> Stream<I, F> {
-    /// Sets the most items that are alive at once, from their pull until the sink returns.
+impl<I: Iterator<Item: Send>, S> Stream<I, S> {
+    /// Sets the most items that are alive at once in all stages, from their pull until the sink
+    /// returns.
     ///
     /// The default starts at twice the thread count. It grows while items take microseconds, to at
     /// most 1,024 per thread, and shrinks again when they slow down.
@@ -59,7 +141,8 @@ impl<I: Iterator<Item: Send>, F> Stream<I, F> {
         self
     }
 
-    /// Delivers results as they finish, so that a slow item holds up no other.
+    /// Delivers results as they finish, so that a slow item holds up no other. Serial stages still
+    /// see the items in source order.
     pub fn unordered(mut self) -> Self {
         self.settings.is_unordered = true;
         self
@@ -111,13 +194,13 @@ impl<I: Iterator<Item: Send>, F> Stream<I, F> {
     }
 }
 
-impl<I: Iterator<Item: Send>, R: Send, F: Fn(I::Item) -> R + Sync> Stream<I, F> {
+impl<I: Iterator<Item: Send>, S: Stages<I::Item>> Stream<I, S> {
     /// Runs the stream to its end, and gives each result to `sink` on the calling thread.
     ///
     /// # Panics
     /// A panic in any stage stops the stream. It resumes here, once the running items have ended
     /// and all others were dropped.
-    pub fn for_each(self, mut sink: impl FnMut(R)) {
+    pub fn for_each(self, mut sink: impl FnMut(S::Output)) {
         let Ok(()) = self.try_for_each(|result| {
             sink(result);
             Ok::<(), Infallible>(())
@@ -135,16 +218,56 @@ impl<I: Iterator<Item: Send>, R: Send, F: Fn(I::Item) -> R + Sync> Stream<I, F> 
     ///     .try_for_each(|number| number.map(|number| sum += number));
     /// assert_eq!((outcome, sum), (Err("x"), 3));
     /// ```
-    pub fn try_for_each<E>(self, sink: impl FnMut(R) -> Result<(), E>) -> Result<(), E> {
-        let Stream { mut source, f, settings, reader } = self;
-        Pipe::run(settings, f, |inlet, outlet| match reader {
-            None => inlet.pump(&mut source, outlet, sink),
-            Some(reader) => live::pump(source, reader, inlet, outlet, sink),
+    pub fn try_for_each<E>(
+        self,
+        mut sink: impl FnMut(S::Output) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.run(|results, producer| {
+            for result in results {
+                producer.maybe_blocking(|| sink(result))?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Gathers the results, as [`Iterator::collect`] does. Collecting into a `Result` or an `Option`
+    /// stops the stream at the first failure.
+    ///
+    /// ```
+    /// let numbers: Result<Vec<u32>, _> = leafcutter::stream(["1", "2"]).map(str::parse).collect();
+    /// assert_eq!(numbers, Ok(vec![1, 2]));
+    /// ```
+    ///
+    /// # Panics
+    /// As for [`for_each`](Self::for_each).
+    pub fn collect<C: FromIterator<S::Output>>(self) -> C {
+        self.run(|results, producer| {
+            let results = iter::from_fn(|| producer.working(|| results.next()));
+            producer.maybe_blocking(|| results.collect())
+        })
+    }
+
+    /// Has `consume` take results on the calling thread. They end early if a stage panics.
+    fn run<V>(
+        self,
+        consume: impl FnOnce(&mut dyn Iterator<Item = S::Output>, &Producer<'_>) -> V,
+    ) -> V {
+        let Stream { mut source, stages, settings, reader } = self;
+        // Every thread reads the closures, and this one writes its stack all the time.
+        let stages = CachePadded::new(stages);
+        Pipe::run(settings, &*stages, |inlet, outlet| {
+            let producer = outlet.producer();
+            match reader {
+                None => consume(&mut Pump::new(&mut source, inlet, outlet), producer),
+                Some(reader) => {
+                    live::pump(source, reader, inlet, outlet, |results| consume(results, producer))
+                }
+            }
         })
     }
 }
 
-impl<I: Iterator, F> fmt::Debug for Stream<I, F> {
+impl<I: Iterator, S> fmt::Debug for Stream<I, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Stream")
             .field("window", &self.settings.window)

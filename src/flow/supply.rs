@@ -2,7 +2,7 @@
 //!
 //! An invitation is an ordinary task of the scope, so the scheduler strands none.
 
-use super::pace::GRAIN_SPAN;
+use super::run::RUN_SPAN;
 use crate::Scope;
 use crate::flow::helpers::Helpers;
 use crate::sched::{Producer, current};
@@ -34,7 +34,13 @@ pub(super) trait Supply: Sync + Sized {
 
     fn claim(&self) -> Option<Self::Claim>;
 
-    /// What it spawns has run or was published before the thread claims again.
+    /// Work that another thread has claimed and not started. It is `None` only if there is none,
+    /// and may be dropped.
+    fn steal(&self) -> Option<Self::Claim> {
+        None
+    }
+
+    /// Runs a claim, and fences after the last change that it makes to the queue.
     fn run<'s>(&'s self, claim: Self::Claim, scope: &Scope<'s>);
 
     /// Whether the producer has finished, so that a helper need not wait for more.
@@ -43,11 +49,23 @@ pub(super) trait Supply: Sync + Sized {
     /// Whether the next claim would be too quick to be worth moving to another core.
     fn is_crumb(&self) -> bool;
 
-    /// Follows any change that may have added or left claims. See `Helpers::issue`.
-    fn invite<'s>(&'s self, scope: &Scope<'s>, spare: usize) -> bool {
-        let is_issued = self.helpers().issue(self.claims(), spare);
-        if is_issued {
-            scope.spawn_without_span(invitation(self));
+    /// See `Helpers::issue`.
+    fn issue(&self, spare: usize) -> bool {
+        let claims = |is_exact| match self.claims() {
+            0 if is_exact => usize::from(self.steal().is_some()),
+            claims => claims,
+        };
+        self.helpers().issue(claims, spare)
+    }
+
+    /// Follows any change that may have added or left work. True if it issued an invitation.
+    fn invite<'s>(&'s self, scope: &Scope<'s>) -> bool {
+        let is_issued = self.issue(0);
+        match is_issued.then(|| scope.as_owner()) {
+            // In public at once: the thread may not fork for long, and would have to be rescued.
+            Some(Some(_)) => scope.spawn_last(invitation(self)),
+            Some(None) => scope.spawn_without_span(invitation(self)),
+            None => {}
         }
         is_issued
     }
@@ -56,19 +74,20 @@ pub(super) trait Supply: Sync + Sized {
     /// fence.
     #[inline(always)]
     fn announce<'s>(&'s self, scope: &Scope<'s>, producer: &Producer<'_>) {
-        if !producer.has_unseen_task() && self.invite(scope, 1) && self.helpers().vacancies() > 0 {
-            producer.offer();
+        if !producer.has_unseen_task() && self.issue(1) {
+            scope.spawn_without_span(invitation(self));
+            if self.helpers().vacancies() > 0 {
+                producer.offer();
+            }
         }
     }
 
-    /// Whether the pool has room for the producer to run a claim.
-    fn may_help(&self) -> bool {
-        self.helpers().needs_help()
-    }
-
-    /// Runs one claim on the producer's thread, if it may and there is one.
+    /// Runs one claim on the producer's thread, if there is one and the pool has room for that.
     fn help<'s>(&'s self, scope: &Scope<'s>, producer: &Producer<'_>) -> bool {
-        let Some(claim) = self.may_help().then(|| self.claim()).flatten() else { return false };
+        let may_help = self.helpers().needs_help() && !producer.is_shallow();
+        let Some(claim) = may_help.then(|| await_claim(self, false)).flatten() else {
+            return false;
+        };
         producer.as_task(|| _ = scope.nest(|scope| self.run(claim, scope)));
         true
     }
@@ -104,19 +123,11 @@ fn take_turn<'s, S: Supply>(supply: &'s S, scope: &Scope<'s>) {
     let helpers = supply.helpers();
     // The producer has its own loop to go back to.
     let stays = !is_producer(helpers);
-    let turn_ends = clock::now() + GRAIN_SPAN;
+    let turn_ends = clock::now() + RUN_SPAN;
     while let Some(claim) = await_claim(supply, stays) {
         // Twice, so that the threads of a wide pool arrive in a tree and not in a chain.
-        let _ = supply.invite(scope, 0) && supply.invite(scope, 0);
-        let has_leftovers = scope.nest(|scope| supply.run(claim, scope));
-        if has_leftovers {
-            // A helper that went on would never get to them. Its thread does, before an invitation.
-            helpers.leave();
-            if helpers.issue(supply.claims(), 0) {
-                scope.spawn_last(invitation(supply));
-            }
-            return;
-        }
+        let _ = supply.invite(scope) && supply.invite(scope);
+        scope.nest(|scope| supply.run(claim, scope));
         if !stays || helpers.has_surplus() {
             break;
         } else if !sys::SPINS || clock::now() >= turn_ends {
@@ -124,13 +135,16 @@ fn take_turn<'s, S: Supply>(supply: &'s S, scope: &Scope<'s>) {
         }
     }
     helpers.leave();
-    supply.invite(scope, 0);
+    supply.invite(scope);
 }
 
 fn await_claim<S: Supply>(supply: &S, lingers: bool) -> Option<S::Claim> {
-    if !lingers {
-        return supply.claim();
-    }
+    let claim = if lingers && sys::SPINS { linger(supply) } else { supply.claim() };
+    claim.or_else(|| supply.steal())
+}
+
+fn linger<S: Supply>(supply: &S) -> Option<S::Claim> {
+    let registry = current::registry()?;
     let look = || {
         // First, as the last work comes before the close.
         let is_closed = supply.is_closed();
@@ -138,13 +152,15 @@ fn await_claim<S: Supply>(supply: &S, lingers: bool) -> Option<S::Claim> {
     };
     if supply.is_crumb() {
         // Meanwhile more gathers, or the producer runs it.
-        current::registry()?.spin(LINGER, |_| supply.is_closed().then_some(()));
+        registry.spin(LINGER, |_| supply.is_closed().then_some(()));
     }
     look().or_else(|| {
         let (gap, mut next_look) = (LOOK_GAP * supply.helpers().present() as Nanos, None);
-        current::registry()?.spin(LINGER.max(2 * gap), |now| {
-            let next_look = next_look.get_or_insert(now + gap);
-            (now >= *next_look).then(|| (*next_look = now + gap, look()).1)?
+        supply.helpers().standing_by(|| {
+            registry.spin(LINGER.max(2 * gap), |now| {
+                let next_look = next_look.get_or_insert(now + gap);
+                (now >= *next_look).then(|| (*next_look = now + gap, look()).1)?
+            })
         })
     })?
 }

@@ -3,8 +3,6 @@
 //! The waiting rule holds as it does for a latch. But the latch does not announce what is waited
 //! for, so tasks use a `Notify`.
 
-use std::cell::RefCell;
-
 use super::fork::Scope;
 use super::fork::deque::End;
 use super::fork::latch::Latch;
@@ -12,15 +10,14 @@ use super::fork::scope_frame::ScopeFrame;
 use super::idle::counts::Work;
 use super::idle::holder::Status;
 use super::idle::notify::Notify;
-use super::idle::suspend::{self, Lend};
-use super::steal::Thief;
-use super::wait::{Found, Waiter};
-use super::{Local, current};
+use super::idle::suspend::{self, Lend, Sleeper};
+use super::wait::Waiter;
+use super::{Local, call, current};
 use crate::sys::clock::{self, Nanos};
 use crate::trace::timeline::Activity;
 
 /// What a producer waits for. No method may unwind.
-pub(crate) trait Condition {
+pub(crate) trait Condition: Sync {
     /// Notified after each change that makes `is_done` or `needs_help` true, or else when the task
     /// that made it ends.
     fn notify(&self) -> &Notify;
@@ -38,7 +35,6 @@ pub(crate) struct Producer<'a> {
     latch: &'a Latch,
     /// The thread is also in the body of an outer scope, whose tasks may need its place.
     is_nested: bool,
-    thief: RefCell<Thief>,
 }
 
 impl<'a> Producer<'a> {
@@ -49,8 +45,8 @@ impl<'a> Producer<'a> {
     ) -> R {
         let is_nested = local.is_in_body();
         super::fork::scope_on::<Waiter, _>(local, |scope| {
-            let (frame, latch, thief) = (scope.frame(), scope.latch(), RefCell::default());
-            body(scope, &Producer { local, frame, latch, is_nested, thief })
+            let (frame, latch) = (scope.frame(), scope.latch());
+            body(scope, &Producer { local, frame, latch, is_nested })
         })
     }
 
@@ -91,6 +87,11 @@ impl<'a> Producer<'a> {
         self.local.is_caller
     }
 
+    /// Whether the thread has too little stack to run tasks.
+    pub(crate) fn is_shallow(&self) -> bool {
+        self.local.is_shallow.get()
+    }
+
     /// Runs `f` as one of the scope's tasks, whatever pool or tokens the body has entered since.
     #[inline]
     pub(crate) fn as_task(&self, never_unwinds: impl FnOnce()) {
@@ -108,49 +109,21 @@ impl<'a> Producer<'a> {
         !(signal.is_raised() && signal.confirm().is_wanted()) && self.frame.newest().is_some()
     }
 
-    /// Runs the scope's tasks and their forks, or sleeps, until the condition is done.
+    /// Runs the scope's tasks and their forks, or sleeps, until the condition is done. A worker does
+    /// that for a shallow thread.
     #[inline(never)]
     pub(crate) fn assist(&self, condition: &impl Condition) {
-        let (local, registry) = (self.local, self.local.registry());
-        let mut waiter = Waiter::new(registry, self.latch);
-        let is_over = || condition.is_done() || !condition.needs_help();
-        self.working(|| {
-            while !condition.is_done() {
-                local.publish_if_any();
-                if !condition.needs_help() {
-                    let sleeper = condition.notify().listen();
-                    if !condition.is_done() && !condition.needs_help() {
-                        sleeper.sleep(Lend::In(registry), None);
-                    }
-                } else if let Some(found) = self.take_own(&waiter).or_else(|| {
-                    waiter.search(Some(local), &is_over, &|| condition.notify().listen())
-                }) {
-                    waiter.execute(found, || condition.is_done());
-                }
-            }
-        });
-    }
-
-    /// The thread's oldest fork, so that an endless producer starves none.
-    fn take_own(&self, waiter: &Waiter<'a>) -> Option<Found<'a>> {
-        let fork =
-            self.local.deque.take_if(End::Oldest, |fork| waiter.may_run(self.local, fork))?;
-        Some((self.local, fork.into()))
-    }
-
-    /// Presses the other threads to publish, and runs the oldest fork that one has, for up to
-    /// `budget` and one task.
-    pub(crate) fn relieve_others(&self, budget: Nanos) -> bool {
-        let (local, now) = (self.local, clock::now());
-        let mut waiter = Waiter::new(local.registry(), self.latch);
-        for victim in local.registry().remotes() {
-            self.thief.borrow_mut().probe(local, victim, now, |_| None);
+        let Producer { local, latch, .. } = *self;
+        if !self.is_shallow() {
+            self.working(|| assist(local, latch, condition));
+        } else if !condition.is_done() {
+            call::stand_in(local.registry(), |worker| assist(worker, latch, condition));
         }
-        let Some(found) = waiter.steal(local).or_else(|| self.take_own(&waiter)) else {
-            return false;
-        };
-        self.working(|| waiter.execute(found, || clock::now() >= now + budget));
-        true
+    }
+
+    /// Sleeps without a look for work, for a thread whose scope has none.
+    pub(crate) fn sleep(&self, sleeper: &Sleeper) {
+        sleeper.sleep(Lend::In(self.local.registry()), None);
     }
 
     /// Gives the thread's place to a worker and sleeps, until the condition is done or has needed
@@ -182,5 +155,27 @@ impl<'a> Producer<'a> {
     /// Spins until the condition is done, for at most `budget`.
     pub(crate) fn spin_for(&self, condition: &impl Condition, budget: Nanos) {
         self.local.registry().spin(budget, |_| condition.is_done().then_some(()));
+    }
+}
+
+fn assist(local: &Local, latch: &Latch, condition: &impl Condition) {
+    let mut waiter = Waiter::new(local.registry(), latch);
+    let is_over = || condition.is_done() || !condition.needs_help();
+    while !condition.is_done() {
+        local.publish_if_any();
+        if !condition.needs_help() {
+            let sleeper = condition.notify().listen();
+            if !condition.is_done() && !condition.needs_help() {
+                sleeper.sleep(Lend::In(local.registry()), None);
+            }
+            continue;
+        }
+        // The oldest, so that an endless producer starves none.
+        let own = local.deque.take_if(End::Oldest, |fork| waiter.may_run(local, fork));
+        let own = own.map(|fork| (local, fork.into()));
+        let search = || waiter.search(Some(local), &is_over, &|| condition.notify().listen());
+        if let Some(found) = own.or_else(search) {
+            waiter.execute(found, || condition.is_done());
+        }
     }
 }

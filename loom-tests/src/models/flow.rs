@@ -1,9 +1,14 @@
 //! The protocols of streams and groups alone, and then whole ones on the real scheduler.
 
+use std::cell::Cell;
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use crate::flow::brake::Brake;
 use crate::flow::helpers::Helpers;
 use crate::flow::outbox::Outboxes;
+use crate::flow::ring::Ring;
 use crate::flow::slots::Slots;
-use crate::flow::window::Window;
 use crate::flow::{Group, stream};
 use crate::harness::{Gate, Model, Pool, Task, fail_on_purpose, race, with_local};
 use crate::sched::idle::notify::Notify;
@@ -22,107 +27,158 @@ fn produce<'scope>(body: impl FnOnce(&Scope<'scope>, &Producer<'_>)) {
     with_local(|local| Producer::scope(local, body));
 }
 
-/// What a stream's helper does, with whatever it finds opened.
-fn claim_and_run(window: &Window<Task, Task>) {
-    for position in window.claim_items(|_| 2).unwrap_or_default() {
-        let slot = window.slot(position);
-        // SAFETY: the slot was just claimed.
-        unsafe {
-            slot.put_result(run(slot.take_item()));
-            slot.publish();
-        }
+const ALL: u64 = u64::MAX;
+
+/// What a stream's helper does with a claim.
+fn run_claim(ring: &Ring<Task, Task>, claim: Option<Range<u64>>) {
+    for (task, slot) in claim.into_iter().flatten().filter_map(|at| ring.start(at)) {
+        slot.finish(run(task));
     }
 }
 
+/// Takes a result if there is one, and counts it.
+///
+/// # Safety
+/// As for `Ring::take`.
+unsafe fn take(ring: &Ring<Task, Task>, taken: &Cell<u64>) -> bool {
+    // SAFETY: the caller's promise.
+    let result = unsafe { ring.take() };
+    result.map(|task| (task.assert_done(), taken.set(taken.get() + 1))).is_some()
+}
+
 #[test]
-fn window_grows_and_reuses_slots_under_two_claimers() {
-    Model::bounded(3).check(|| {
-        let window = Window::new(1);
-        let taken = std::cell::Cell::new(0);
-        let take = || {
-            // SAFETY: only this thread takes, and it counts.
-            let result: Option<Task> = unsafe { window.slot(taken.get()).take_result() };
-            result.inspect(|_| taken.set(taken.get() + 1)).map(|task| task.assert_done())
-        };
-        let open = || {
-            for position in 0..3 {
-                take();
-                // SAFETY: in turn, on the thread that takes.
-                unsafe { window.open(position, taken.get(), Task::new()) };
-            }
-        };
-        race(&[&open, &|| claim_and_run(&window), &|| claim_and_run(&window)]);
-        (0..2).for_each(|_| claim_and_run(&window));
-        while take().is_some() {}
+fn ring_grows_and_reuses_slots_under_two_claimers() {
+    Model::bounded(2).check(|| {
+        let (ring, taken) = (Ring::new(1, true), Cell::new(0));
+        let help = || run_claim(&ring, ring.claim(ALL, |_| 2));
+        // SAFETY: only this thread pushes and takes.
+        unsafe {
+            let open = || (0..3).for_each(|_| (take(&ring, &taken), ring.push(Task::new())).1);
+            race(&[&open, &help, &help]);
+            (0..2).for_each(|_| help());
+            while take(&ring, &taken) {}
+        }
         assert_eq!(taken.get(), 3);
     });
 }
 
 #[test]
-fn window_shows_a_new_ring_whole() {
+fn ring_shows_a_new_buffer_whole() {
     Model::unbounded().check(|| {
-        let window = Window::<(), ()>::new(1);
-        // SAFETY: in turn, with no result taken.
-        let open = || (0..2).for_each(|position| unsafe { window.open(position, 0, ()) });
-        race(&[&|| assert!(!window.slot(1).is_ready()), &open]);
+        let ring = Ring::<(), ()>::new(1, true);
+        // SAFETY: one thread pushes.
+        let open = || (0..2).for_each(|_| unsafe { ring.push(()) });
+        race(&[&|| assert!(!ring.is_ready()), &open]);
     });
 }
 
 #[test]
-fn window_result_is_ready_after_both_votes() {
+fn ring_slot_passes_from_the_taker_to_another_opener() {
     Model::unbounded().check(|| {
-        let window = Window::<Task, Task>::new(1);
-        let slot = window.slot(0);
-        // SAFETY: one thread opens and takes, and the claimer arranges for two votes.
+        let (ring, taken) = (Ring::new(1, true), Cell::new(0));
+        // SAFETY: one thread at a time pushes, and one takes.
         unsafe {
-            window.open(0, 0, Task::new());
-            let finish = || (slot.put_result(run(slot.take_item())), slot.vote()).1;
-            let early = std::cell::Cell::new(None);
-            let take = || early.set(slot.take_result().inspect(|task| task.assert_done()));
-            race(&[&take, &finish, &|| slot.vote()]);
-            assert!(early.take().xor(slot.take_result()).is_some());
+            let open = || (0..2).for_each(|_| ring.push_result(run(Task::new())));
+            race(&[&|| _ = take(&ring, &taken), &open]);
+            while take(&ring, &taken) {}
         }
+        assert_eq!(taken.get(), 2);
+    });
+}
+
+#[test]
+fn ring_starts_each_item_once_though_a_claim_is_stolen_and_given_back() {
+    Model::bounded(3).check(|| {
+        let (ring, taken) = (Ring::new(4, true), Cell::new(0));
+        // SAFETY: only this thread pushes and takes.
+        unsafe {
+            (0..3).for_each(|_| ring.push(Task::new()));
+            let claim = ring.claim(ALL, |_| 3).unwrap();
+            let give_back = || {
+                run_claim(&ring, Some(claim.start..2));
+                ring.give_back(2);
+            };
+            let steal = || run_claim(&ring, ring.steal(ALL, 3));
+            race(&[&give_back, &steal, &|| run_claim(&ring, ring.claim(ALL, |_| 3))]);
+            run_claim(&ring, ring.claim(ALL, |_| 3));
+            while take(&ring, &taken) {}
+        }
+        assert_eq!((taken.get(), ring.steal(ALL, 3)), (3, None));
+    });
+}
+
+#[test]
+fn unordered_ring_passes_over_a_late_item_and_loses_none() {
+    Model::bounded(3).check(|| {
+        let tasks = Task::many::<6>();
+        let ring = Ring::<&Task, ()>::new(4, false);
+        let run_all = |claim: Option<Range<u64>>| {
+            for (task, slot) in claim.into_iter().flatten().filter_map(|at| ring.start(at)) {
+                slot.vacate();
+                task.run();
+            }
+        };
+        // SAFETY: only this thread pushes.
+        let push = |range: Range<usize>| range.for_each(|at| unsafe { ring.push(&tasks[at]) });
+        push(0..4);
+        let late = ring.claim(ALL, |_| 1);
+        run_all(ring.claim(ALL, |_| 3));
+        race(&[&|| push(4..6), &|| run_all(late.clone())]);
+        // The first six items are all of them, whatever positions were passed over.
+        run_all(ring.claim(6, |items| items));
+        tasks.iter().for_each(Task::assert_done);
     });
 }
 
 #[test]
 fn outboxes_give_each_result_once() {
-    Model::bounded(2).check(|| {
-        let (outboxes, taken) = (Outboxes::<Task>::new(), std::cell::Cell::new(0));
-        // SAFETY: each owner has one thread, and only this one takes.
-        unsafe {
-            let push = |owner| outboxes.push(owner, run(Task::new()));
-            let take = || {
-                outboxes.flag();
-                while let Some(task) = outboxes.take() {
-                    task.assert_done();
-                    taken.set(taken.get() + 1);
-                }
-            };
-            race(&[&take, &|| (push(1), push(1)).1, &|| push(2)]);
-            take();
-            assert!(outboxes.is_empty() && taken.get() == 3);
-        }
+    Model::bounded(3).check(|| {
+        let (outboxes, taken) = (Outboxes::<Task>::new(1), Cell::new(0));
+        let push = |thread| outboxes.push(thread, run(Task::new()));
+        let take = || {
+            let mut results = VecDeque::new();
+            outboxes.drain_into(&mut results);
+            results.iter().for_each(Task::assert_done);
+            taken.set(taken.get() + results.len());
+        };
+        race(&[&take, &|| (push(1), push(2)).1, &|| push(3)]);
+        take();
+        assert!(outboxes.is_empty() && taken.get() == 3);
+    });
+}
+
+#[test]
+fn brake_is_not_applied_while_the_caller_has_barred_it() {
+    Model::unbounded().check(|| {
+        let (brake, is_barred) = (Brake::new(1), Cell::new(false));
+        race(&[&|| is_barred.set(brake.bar()), &|| brake.apply()]);
+        assert_eq!(brake.limit(), if is_barred.get() { ALL } else { 2 });
     });
 }
 
 #[test]
 fn helpers_have_an_invitation_for_work_that_no_helper_sees() {
-    Model::unbounded().check(|| {
-        let (helpers, queued, is_covered) =
-            (Helpers::new(2), AtomicBool::new(false), AtomicU64::new(0));
-        assert!(helpers.issue(1, 0));
-        let produce = || {
-            queued.store(true, Relaxed);
-            is_covered.fetch_add(helpers.issue(1, 0).into(), Relaxed);
-        };
-        let answer = || {
-            helpers.answer();
-            is_covered.fetch_add(queued.load(Relaxed).into(), Relaxed);
-        };
-        race(&[&produce, &answer]);
-        assert!(is_covered.load(Relaxed) > 0);
-    });
+    for is_standing_by in [false, true] {
+        Model::unbounded().check(move || {
+            let (helpers, queued, is_covered) =
+                (Helpers::new(2), AtomicBool::new(false), AtomicU64::new(0));
+            assert!(is_standing_by || helpers.issue(|_| 1, 0));
+            let produce = || {
+                queued.store(true, Relaxed);
+                is_covered.fetch_add(helpers.issue(|_| 1, 0).into(), Relaxed);
+            };
+            let answer = || {
+                if is_standing_by {
+                    helpers.standing_by(|| ())
+                } else {
+                    helpers.answer()
+                }
+                is_covered.fetch_add(queued.load(Relaxed).into(), Relaxed);
+            };
+            race(&[&produce, &answer]);
+            assert!(is_covered.load(Relaxed) > 0);
+        });
+    }
 }
 
 #[test]
@@ -209,6 +265,35 @@ fn stream_delivers_every_result() {
             pool.finish();
         });
     }
+}
+
+#[test]
+fn serial_stage_sees_each_item_in_order() {
+    Model::bounded(1).check(|| {
+        let (pool, [first, second]) = (Pool::searching(2, 1), Task::many());
+        let items = stream(0..3).window(2).filter(|&n| n != 1).serial(|n| {
+            if n == 0 {
+                first.run()
+            } else {
+                (first.assert_done(), second.run()).1
+            }
+            n
+        });
+        assert_eq!(pool.install(|| items.map(|n| n + 1).collect::<Vec<_>>()), [1, 3]);
+        second.assert_done();
+        pool.finish();
+    });
+}
+
+#[test]
+fn serial_stage_is_claimed_again_while_the_source_blocks() {
+    Model::bounded(1).check(|| {
+        let (pool, ran) = (Pool::searching(3, 2), Gate::default());
+        let source = (0..2).chain(std::iter::from_fn(|| (ran.wait(), None).1));
+        let items = stream(source).window(3).map(|n| n).serial(|n| (n == 1).then(|| ran.open()));
+        pool.install(|| items.for_each(drop));
+        pool.finish();
+    });
 }
 
 #[test]

@@ -74,8 +74,9 @@ impl Holder {
         use Status::*;
         // Acquire: pairs with the Release in `set`, so a woken thread sees why it was woken.
         let status = self.status.load(Ordering::Acquire);
-        [Running, Idle, Monitor, Blocked, Reserved, Ready, Lingering, Vacant]
-            [usize::from(status) % 8]
+        const ALL: &[Status; 8] =
+            &[Running, Idle, Monitor, Blocked, Reserved, Ready, Lingering, Vacant];
+        ALL[usize::from(status) % 8]
     }
 
     pub(super) fn set(&self, status: Status) {
