@@ -93,6 +93,25 @@ fn the_default_limit_is_the_thread_count_and_bounds_the_queue() {
 }
 
 #[test]
+fn the_largest_limit_and_weights_do_not_overflow() {
+    in_each_pool(|_| {
+        let running = AtomicUsize::new(0);
+        let outcome = Group::new().limit(usize::MAX).run(|g| {
+            for n in 0..100 {
+                let running = &running;
+                g.spawn_weighted(usize::MAX, move || {
+                    assert_eq!(running.fetch_add(1, SeqCst), 0);
+                    thread::yield_now();
+                    running.fetch_sub(1, SeqCst);
+                    if n < 50 { Ok(()) } else { Err(n) }
+                });
+            }
+        });
+        assert_eq!(outcome, Err(50));
+    });
+}
+
+#[test]
 fn the_limit_does_not_bind_forks() {
     in_each_pool(|threads| {
         let meeting = Barrier::new(threads);

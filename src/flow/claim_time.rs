@@ -14,9 +14,12 @@ use crate::sys::clock::Nanos;
 const LONG_FOR_TWO: Nanos = 250_000;
 const LONG: Nanos = 80_000;
 
-/// Helpers from which the producer does better to wait for them, even if nobody takes its place.
-/// Each would idle for a quarter to a half of a claim that it ran.
+/// Helpers from which the producer may do better to wait for them, even if nobody takes its place.
+/// Each would idle for up to half of a claim that it ran.
 const MANY_HELPERS: usize = 4;
+
+/// What it takes to pass a claim to an idle helper: a few cache misses.
+const HANDOVER: Nanos = 250;
 
 /// The producer leaves a long claim to the workers for one in this many parts of the usual time,
 /// and then runs it itself. That bounds the loss when no worker is free.
@@ -29,6 +32,8 @@ const SMOOTHING: u64 = 8;
 pub(super) struct ClaimTime {
     /// A moving average of nanoseconds, and 0 before the first.
     usual: Hint,
+    /// The same of how far a claim's time is from the usual.
+    spread: Hint,
 }
 
 impl ClaimTime {
@@ -38,7 +43,9 @@ impl ClaimTime {
 
     pub(super) fn record(&self, time: Nanos) {
         let usual = Some(self.get()).filter(|&usual| usual > 0).unwrap_or(time);
-        self.usual.set((usual * (SMOOTHING - 1) + time) / SMOOTHING);
+        let smooth = |average, new| (average * (SMOOTHING - 1) + new) / SMOOTHING;
+        self.usual.set(smooth(usual, time));
+        self.spread.set(smooth(self.spread.get(), time.abs_diff(usual)));
     }
 
     /// Gives the helpers some time to finish `condition`, if they would miss the producer. `queued`
@@ -55,11 +62,19 @@ impl ClaimTime {
         }
         let (time, present) = (self.get(), helpers.present());
         let is_long = time >= if helpers.threads > 2 { LONG } else { LONG_FOR_TWO };
-        let are_many = present >= MANY_HELPERS && queued < 2 * present;
+        // Equal claims keep the threads in step, so a helper idles only until its turn. Times lie
+        // within about two spreads to either side of the usual.
+        let idling = 4 * self.spread.get() + HANDOVER * present as Nanos;
+        let are_many =
+            present >= MANY_HELPERS && present as Nanos * idling > time && queued < 2 * present;
         if is_long && (are_many || helpers.threads > 1 && producer.is_caller()) {
             producer.stand_aside(condition, time / PATIENCE_DIVISOR);
         } else if are_many {
-            producer.spin_for(condition, time);
+            producer.spin_until(|| condition.is_done(), time);
+        } else if present > 1 {
+            // Starting last, it finds the others' slots free when it is back.
+            let is_last = || condition.is_done() || helpers.are_all_running();
+            producer.spin_until(is_last, time / PATIENCE_DIVISOR);
         }
     }
 }

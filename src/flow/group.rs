@@ -7,7 +7,7 @@ use super::claim_time::ClaimTime;
 use super::producer_scope;
 use super::supply::Supply;
 use crate::flow::helpers::Helpers;
-use crate::flow::slots::Slots;
+use crate::flow::slots::{Back, Slots};
 use crate::sched::fork::context::Context;
 use crate::sched::idle::notify::Notify;
 use crate::sched::job::Packed;
@@ -105,14 +105,12 @@ impl Group {
     ) -> Vec<(usize, E)> {
         let threads = current_num_threads();
         let limit = self.limit.unwrap_or(threads);
+        let (slots, back) = Slots::new(limit);
+        let (claim_time, helpers) = (ClaimTime::default(), Helpers::new(threads));
         let state = State {
             limit,
             stops_at_error,
-            queue: CachePadded::new(Queue {
-                slots: Slots::new(limit),
-                helpers: Helpers::new(threads),
-            }),
-            claim_time: ClaimTime::default(),
+            queue: CachePadded::new(Queue { slots, claim_time, helpers }),
             has_failed: AtomicBool::new(false),
             is_closed: Hint::default(),
             errors: Mutex::default(),
@@ -124,7 +122,8 @@ impl Group {
         let run = || {
             producer_scope(state.helpers(), |scope, producer| {
                 let (context, spawned) = (current::context(), Cell::new(0));
-                let spawner = Spawner { state: shared, scope, producer, context, spawned };
+                let spawner =
+                    Spawner { state: shared, back: &back, scope, producer, context, spawned };
                 or_on_panic(|| body(&spawner), || state.fail());
                 state.is_closed.set(1);
                 // The scope's own end would start a task even if all threads have one.
@@ -149,9 +148,10 @@ impl Group {
 /// With its weight, a task of up to four words fills one cache line.
 type Closure<'scope> = Packed<'scope, 6>;
 
-/// What changes with every task, in one cache line.
+/// What changes with every task, together.
 struct Queue<'scope> {
     slots: Slots<Closure<'scope>>,
+    claim_time: ClaimTime,
     helpers: Helpers,
 }
 
@@ -160,7 +160,6 @@ struct State<'scope, E> {
     limit: usize,
     stops_at_error: bool,
     queue: CachePadded<Queue<'scope>>,
-    claim_time: ClaimTime,
     has_failed: AtomicBool,
     /// Non-zero once the body has returned.
     is_closed: Hint,
@@ -189,13 +188,14 @@ impl<E> State<'_, E> {
     }
 
     fn measured<R>(&self, index: usize, task: impl FnOnce() -> R) -> R {
-        let is_sample = self.claim_time.get() >= QUICK_TASK || index.is_multiple_of(QUICK_SAMPLING);
+        let is_sample =
+            self.queue.claim_time.get() >= QUICK_TASK || index.is_multiple_of(QUICK_SAMPLING);
         if !is_sample {
             return task();
         }
         let start = clock::now();
         let result = task();
-        self.claim_time.record(clock::now() - start);
+        self.queue.claim_time.record(clock::now() - start);
         result
     }
 
@@ -238,7 +238,7 @@ impl<'scope, E: Send> Supply for State<'scope, E> {
     }
 
     fn is_crumb(&self) -> bool {
-        (1..TINY_TASK).contains(&self.claim_time.get())
+        (1..TINY_TASK).contains(&self.queue.claim_time.get())
     }
 
     fn is_closed(&self) -> bool {
@@ -274,6 +274,7 @@ impl<E: Send> Condition for State<'_, E> {
 /// ```
 pub struct Spawner<'a, 'scope, E> {
     state: &'scope State<'scope, E>,
+    back: &'a Back<Closure<'scope>>,
     scope: &'a Scope<'scope>,
     producer: &'a Producer<'a>,
     /// The group's own, whatever tokens the body has added since.
@@ -316,7 +317,7 @@ impl<'scope, E: Send> Spawner<'_, 'scope, E> {
         let task = move || state.perform(index, task);
         #[cfg(feature = "tracing")]
         let task = crate::trace::span::carry(task);
-        if !state.queue.slots.push(Closure::new(task), weight) {
+        if !state.queue.slots.push(self.back, Closure::new(task), weight) {
             self.await_slots();
         }
         state.announce(self.scope, self.producer);
@@ -324,7 +325,7 @@ impl<'scope, E: Send> Spawner<'_, 'scope, E> {
 
     fn await_slots(&self) {
         let Spawner { state, producer, .. } = *self;
-        state.claim_time.hang_back(producer, state, state.helpers(), state.claims());
+        state.queue.claim_time.hang_back(producer, state, state.helpers(), state.claims());
         self.help_until_done();
     }
 

@@ -100,6 +100,10 @@ impl Helpers {
         self.running.load(Relaxed) < self.threads
     }
 
+    pub(crate) fn are_all_running(&self) -> bool {
+        self.running.load(Relaxed) >= self.present()
+    }
+
     /// Counts `f` as a claim that is being run. The caller then rings the notify.
     #[inline(always)]
     pub(crate) fn running<R>(&self, f: impl FnOnce() -> R) -> R {

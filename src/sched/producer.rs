@@ -152,9 +152,9 @@ impl<'a> Producer<'a> {
         }
     }
 
-    /// Spins until the condition is done, for at most `budget`.
-    pub(crate) fn spin_for(&self, condition: &impl Condition, budget: Nanos) {
-        self.local.registry().spin(budget, |_| condition.is_done().then_some(()));
+    /// Spins for at most `budget`.
+    pub(crate) fn spin_until(&self, is_done: impl Fn() -> bool, budget: Nanos) {
+        self.local.registry().spin(budget, |_| is_done().then_some(()));
     }
 }
 

@@ -32,7 +32,7 @@ fn stages_give_what_the_iterators_methods_do() {
         };
         let outcome = TestRunner::new(config).run(&cases, |(inputs, window, keep, size, mode)| {
             let (mode, is_kept) = (MODES[mode], |n: &u64| n.is_multiple_of(keep));
-            let halve = |n: u64| (n % 7 > 0).then_some(n / 2);
+            let halve = |n: u64| (!n.is_multiple_of(7)).then_some(n / 2);
             let expected = inputs.iter().map(widen).filter(is_kept).map(running_hash(1));
             let expected = expected.map(running_hash(2)).filter_map(halve).map(running_hash(3));
             let mut expected: Vec<_> = expected.filter(is_kept).map(|n| n.to_string()).collect();

@@ -183,11 +183,12 @@ fn helpers_have_an_invitation_for_work_that_no_helper_sees() {
 
 #[test]
 fn slots_pass_to_the_waiting_task_once() {
-    Model::unbounded().check(|| {
-        let (slots, [first, second]) = (Slots::new(2), Task::many());
-        assert!(slots.push(&first, 2));
+    Model::bounded(3).check(|| {
+        let [first, second] = Task::many();
+        let (slots, back) = Slots::new(2);
+        assert!(slots.push(&back, &first, 2));
         let spawn = || {
-            if slots.push(&second, 1) || !slots.is_full() {
+            if slots.push(&back, &second, 1) || !slots.is_full() {
                 first.assert_done();
             }
         };
@@ -203,6 +204,39 @@ fn slots_pass_to_the_waiting_task_once() {
         race(&[&spawn, &run_next, &run_next]);
         run_next();
         second.assert_done();
+    });
+}
+
+#[test]
+fn slots_of_two_tasks_admit_a_heavy_one_that_sees_both() {
+    Model::bounded(2).check(|| {
+        let [first, second, heavy] = Task::many();
+        let (slots, back) = Slots::new(2);
+        assert!(slots.push(&back, &first, 1) && slots.push(&back, &second, 1));
+        assert!(!slots.push(&back, &heavy, 2));
+        let run_next = || {
+            if let Some((task, weight)) = slots.pop() {
+                if weight == 2 {
+                    [&first, &second].into_iter().for_each(Task::assert_done);
+                }
+                task.run();
+                slots.release(weight);
+            }
+        };
+        race(&[&run_next, &run_next, &run_next]);
+        run_next();
+        heavy.assert_done();
+        assert_eq!(slots.ready(), 0);
+    });
+}
+
+#[test]
+fn slots_admit_a_task_once_when_the_limit_is_lifted() {
+    Model::bounded(3).check(|| {
+        let (slots, back) = Slots::new(1);
+        assert!(slots.push(&back, (), 1) && slots.pop().is_some());
+        race(&[&|| _ = slots.push(&back, (), 1), &|| slots.release(1), &|| slots.lift_limit()]);
+        assert!(slots.ready() == 1 && !slots.is_full());
     });
 }
 
@@ -270,17 +304,24 @@ fn stream_delivers_every_result() {
 #[test]
 fn serial_stage_sees_each_item_in_order() {
     Model::bounded(1).check(|| {
-        let (pool, [first, second]) = (Pool::searching(2, 1), Task::many());
-        let items = stream(0..3).window(2).filter(|&n| n != 1).serial(|n| {
-            if n == 0 {
-                first.run()
-            } else {
-                (first.assert_done(), second.run()).1
-            }
-            n
+        let (pool, tasks) = (Pool::searching(2, 1), Task::many::<2>());
+        let items = stream(0..2).window(2).serial(|at| {
+            tasks[..at].iter().for_each(Task::assert_done);
+            tasks[at].run();
         });
-        assert_eq!(pool.install(|| items.map(|n| n + 1).collect::<Vec<_>>()), [1, 3]);
-        second.assert_done();
+        pool.install(|| items.for_each(drop));
+        tasks[1].assert_done();
+        pool.finish();
+    });
+}
+
+#[test]
+fn serial_stage_follows_a_parallel_one_while_the_source_blocks() {
+    Model::bounded(1).check(|| {
+        let (pool, ran) = (Pool::searching(2, 1), Gate::default());
+        let source = [Task::new()].into_iter().chain(std::iter::from_fn(|| (ran.wait(), None).1));
+        let items = stream(source).window(2).map(run).serial(|task| task.assert_done());
+        pool.install(|| items.map(|()| ran.open()).for_each(drop));
         pool.finish();
     });
 }
@@ -288,9 +329,9 @@ fn serial_stage_sees_each_item_in_order() {
 #[test]
 fn serial_stage_is_claimed_again_while_the_source_blocks() {
     Model::bounded(1).check(|| {
-        let (pool, ran) = (Pool::searching(3, 2), Gate::default());
+        let (pool, ran) = (Pool::searching(2, 1), Gate::default());
         let source = (0..2).chain(std::iter::from_fn(|| (ran.wait(), None).1));
-        let items = stream(source).window(3).map(|n| n).serial(|n| (n == 1).then(|| ran.open()));
+        let items = stream(source).window(3).serial(|n| (n == 1).then(|| ran.open()));
         pool.install(|| items.for_each(drop));
         pool.finish();
     });

@@ -111,9 +111,10 @@ pub fn run(bench: &mut Bench) {
         ("60 items of 1 ms, half of it in the sink", 60, [125_000, 0, 125_000, 250_000]),
     ];
     let threads = leafcutter::current_num_threads();
-    for (name, items, steps) in
-        rows.into_iter().filter(|row| bench.wants(row.0)).collect::<Vec<_>>()
-    {
+    for (name, items, steps) in rows {
+        if !bench.wants(name) {
+            continue;
+        }
         let line = Pipeline { items, steps };
         // A pool for each stage, as the threads of one would all block on the same channel.
         let pool = || rayon::ThreadPoolBuilder::new().num_threads(threads).build().expect("a pool");
