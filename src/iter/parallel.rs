@@ -508,7 +508,7 @@ pub trait ParallelIterator: Sized + Send + Sync {
         S: Sum<Self::Item> + Sum<S> + Send,
     {
         let terms = self.map(|item| once(item).sum::<S>());
-        let (zero, add) = (|| empty::<S>().sum(), |a: S, b: S| once(a).chain(once(b)).sum());
+        let (zero, add) = (|| empty::<S>().sum(), |a: S, b: S| [a, b].into_iter().sum());
         if consumers::sums_exactly::<S>() {
             let add_to = |sum: &mut S, term| *sum = add(std::mem::replace(sum, zero()), term);
             return consumers::accumulate(terms, zero, add_to, add);
@@ -525,7 +525,7 @@ pub trait ParallelIterator: Sized + Send + Sync {
         consumers::reduce_numbers(
             factors,
             || empty::<S>().product(),
-            |left, right| once(left).chain(once(right)).product(),
+            |left, right| [left, right].into_iter().product(),
         )
     }
 

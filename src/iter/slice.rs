@@ -87,7 +87,7 @@ impl<T: Sync> ParallelSlice<T> for [T] {
 /// Parallel changes to a slice.
 ///
 /// Every sort takes O(n log n) time on any input. If the comparison panics or is not a total
-/// order, the sort may panic and the order is unspecified, but each element is still there once.
+/// order, the order is unspecified, but each element is still there once.
 pub trait ParallelSliceMut<T: Send> {
     /// The slice that the other methods work on.
     fn as_parallel_slice_mut(&mut self) -> &mut [T];

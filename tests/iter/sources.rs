@@ -219,3 +219,9 @@ fn ranges_of_characters_step_over_the_surrogates() {
         }
     });
 }
+
+#[test]
+fn ranges_that_are_copy_are_sources() {
+    let (open, closed) = (std::range::Range::from(1..4), std::range::RangeInclusive::from(4..=5));
+    assert_eq!(open.into_par_iter().chain(closed).collect::<Vec<_>>(), [1, 2, 3, 4, 5]);
+}

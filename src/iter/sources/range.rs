@@ -89,7 +89,7 @@ impl Step for char {
     }
 }
 
-/// The items of a `Range` or a `RangeInclusive`.
+/// The items of a `Range` or a `RangeInclusive`, from `std::ops` or `std::range`.
 #[derive(Clone, Debug)]
 #[must_use = "a parallel iterator does nothing until it is consumed"]
 pub struct RangeIter<T> {
@@ -145,6 +145,22 @@ impl<T: Step> IntoParallelIterator for RangeInclusive<T> {
         RangeIter::new(first, (!self.is_empty()).then(|| first.distance_to(*self.end())))
     }
 }
+
+/// For the ranges of `std::range`, which are `Copy`.
+macro_rules! copy_ranges {
+    ($($name:ident)*) => {$(
+        impl<T: Step> IntoParallelIterator for std::range::$name<T> {
+            type Iter = RangeIter<T>;
+            type Item = T;
+
+            #[inline]
+            fn into_par_iter(self) -> RangeIter<T> {
+                $name::from(self).into_par_iter()
+            }
+        }
+    )*};
+}
+copy_ranges!(Range RangeInclusive);
 
 impl<T: Step> ParallelIterator for RangeIter<T> {
     type Item = T;
