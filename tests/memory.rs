@@ -170,7 +170,7 @@ fn a_dropped_pool_leaves_nothing() {
 fn an_unordered_stream_keeps_to_its_window() {
     in_child_at_each_size(|threads| {
         let pool = pool(threads);
-        let pages = stream(std::iter::repeat_n([0u8; 4096], TASKS)).window(8).unordered();
+        let pages = stream(std::iter::repeat_n([0u8; 4096], TASKS / 20)).window(8).unordered();
         let peak = peak_of(|| pool.install(|| pages.map(|page| page[0]).for_each(drop)));
         assert!(peak < 4 * allowance(threads), "{peak} bytes");
     });

@@ -30,6 +30,7 @@ jobs:
           - { name: Linux on Arm, os: ubuntu-24.04-arm, run: .ci/run }
           - { name: macOS, os: macos-latest, run: .ci/run }
           - { name: Windows, os: windows-latest, run: .ci/run }
+          - { name: Mutants, run: cd loom-tests && cargo run --release --bin mutate -- --quick }
           - { name: Other targets, run: .ci/cross }
           - { name: wasm32, run: .ci/wasm }
           - { name: qemu, run: .ci/qemu, apt: qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross }

@@ -84,10 +84,11 @@ fn growing_serves_a_ready_thread() {
     });
 }
 
-/// Of four idle workers, at least as many get up as the work repays, if the caller leaves room.
+/// Of four idle workers, as many get up as the work repays and another thread wakes, as far as the
+/// caller leaves room.
 #[test]
 fn demand_wakes_within_the_size() {
-    for (repays, least, most) in [(1, 1, 2), (9, 3, 3)] {
+    for (repays, woken) in [(1, 2), (9, 3)] {
         Model::bounded(3).check(move || {
             let (pool, demand) = (Blocked::<4>::new(4), Demand::default());
             for (thread, holder) in pool.holders.iter().enumerate() {
@@ -96,10 +97,10 @@ fn demand_wakes_within_the_size() {
             }
             pool.permits.add_caller();
             demand.raise(&pool.permits, repays * WORK_PER_WAKE);
-            race(&[&|| demand.meet(&pool.permits), &|| demand.meet(&pool.permits)]);
+            race(&[&|| demand.meet(&pool.permits), &|| _ = pool.permits.wake_several(1)]);
             demand.meet(&pool.permits);
             let counts = pool.permits.counts();
-            assert!((least..=most).contains(&counts.held()) && counts.searching() == counts.held());
+            assert_eq!((counts.held(), counts.searching()), (woken, woken));
             assert!(!demand.is_raised());
         });
     }
