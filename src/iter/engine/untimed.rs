@@ -21,15 +21,19 @@ const LONGEST_IN_BLOCKS: u64 = 32_768;
 /// their timing.
 const DEEP: u32 = 8;
 
+/// Positions in a nested loop that has too few to learn from.
+const TINY_LOOP: u64 = 8;
+
 /// Blocks for each thread of the pool, so that they would still balance if the items were heavy.
 const BLOCKS_PER_THREAD: u64 = 4;
 
 /// The positions in a block of this loop, if it is to be untimed.
 #[inline]
 pub(super) fn block_for(local: &Local, len: u64, has_state: bool) -> Option<u32> {
-    // A thread does not publish if its forks have lately come too fast, and nobody is asking.
     let depth = stop::depth();
-    if depth < DEEP && local.signal.peek().publishes() {
+    let may_time = depth == 0 || (depth < DEEP && len > TINY_LOOP);
+    // A thread does not publish if its forks have lately come too fast, and nobody is asking.
+    if may_time && local.signal.peek().publishes() {
         return None;
     }
     let threads = local.registry().size() as u64;
