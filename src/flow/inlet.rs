@@ -6,7 +6,10 @@ use super::port::Sender;
 use super::pulls::Pulls;
 use super::supply::Supply;
 use crate::Scope;
-use crate::sys::clock;
+use crate::sys::clock::{self, Nanos};
+
+/// The time for each item from which a `top_up` is worth its two readings of the clock for each.
+const LEAST_TOP_UP_GAP: Nanos = 2_000;
 
 pub(super) struct Inlet<'a, 's, 'p, T> {
     pub(super) pipe: &'s Pipe<'p>,
@@ -37,7 +40,7 @@ pub(super) struct Pump<'a, 's, 'p, I: Iterator, R> {
     source: I,
     inlet: Inlet<'a, 's, 'p, I::Item>,
     outlet: Outlet<'a, 's, 'p, R>,
-    /// Whether the source has filled the window, and has not been seen to be slow since.
+    /// Whether the source has filled the window of a slow stream, and has not been slow since.
     is_source_ahead: bool,
 }
 
@@ -112,7 +115,7 @@ impl<'p, I: Iterator, R: 'p> Iterator for Pump<'_, '_, 'p, I, R> {
             if is_dry && self.outlet.delivered() == pulled {
                 return None;
             } else if is_dry || !self.has_room() {
-                self.is_source_ahead = true;
+                self.is_source_ahead = self.inlet.pulls.gap() >= LEAST_TOP_UP_GAP;
                 let began = clock::now();
                 self.outlet.wait(|| false);
                 self.inlet.pulls.leave_out(clock::now() - began);

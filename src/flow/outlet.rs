@@ -10,10 +10,6 @@ use crate::Scope;
 use crate::sched::idle::notify::Notify;
 use crate::sched::{Condition, Producer};
 
-/// Items for each thread up to which a window is small: the wait for the first result of a refill
-/// takes about one part in so many of a window's time.
-const SMALL_WINDOW: u64 = 16;
-
 /// What the caller knows of the pipe's `Brake`.
 #[derive(Clone, Copy, PartialEq)]
 enum Braking {
@@ -184,13 +180,10 @@ impl<'a, 's, 'p, R: 'p> Outlet<'a, 's, 'p, R> {
         true
     }
 
-    /// Whether half of the window is empty, and it is so small that it matters if the pool runs dry.
+    /// Whether half of the window is empty, while other threads could use more.
     #[inline(always)]
     pub(super) fn is_running_dry(&self, pulled: u64) -> bool {
-        let threads = self.pipe.helpers.threads as u64;
-        self.pace.window <= SMALL_WINDOW * threads
-            && pulled - self.delivered <= self.pace.window / 2
-            && threads > 1
+        pulled - self.delivered <= self.pace.window / 2 && self.pipe.helpers.threads > 1
     }
 
     /// Runs the items that no thread has heard of, unless the pool has no room for the caller.
