@@ -194,15 +194,20 @@ impl<'a, 's, 'p, R: 'p> Outlet<'a, 's, 'p, R> {
         self.missed_at = None;
     }
 
-    /// Runs some items, or else helps until the next result is ready, the stream has stopped, or
-    /// `has_ended`.
+    /// Runs some items, or else waits until there are some, the next result is ready, the stream
+    /// has stopped, or `has_ended`.
     pub(super) fn wait(&mut self, has_ended: impl Fn() -> bool + Sync) {
         self.flush();
         self.allow_braking();
         let (pipe, producer) = (self.pipe, self.producer);
         if !pipe.help(self.scope, producer) {
+            let next = NextResult { pipe, results: &*self.results.progress(), has_ended };
+            let has_work = || next.is_done() || pipe.claims() > 0 && pipe.may_help(producer);
             pipe.invite(self.scope);
-            producer.assist(&NextResult { pipe, results: &*self.results.progress(), has_ended });
+            // `assist` would use up the invitation, and the serial stage would have to issue another.
+            if !(pipe.has_serial_stage() && producer.spin_until(has_work, pipe.patience())) {
+                producer.assist(&next);
+            }
         }
         self.missed_at = None;
         self.observe();

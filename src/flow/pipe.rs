@@ -13,7 +13,7 @@ use super::run::{RUN_SPAN, Run};
 use super::stage::{Plan, Stage};
 use super::stages::Stages;
 use super::step::Identity;
-use super::supply::{Supply, is_producer};
+use super::supply::{LINGER, Supply, is_producer};
 use crate::sched::idle::notify::Notify;
 use crate::sys::atomic::{AtomicBool, Ordering};
 use crate::sys::clock::Nanos;
@@ -23,6 +23,10 @@ use crate::{Scope, current_num_threads};
 
 /// A claim of under one part in so many of a run is not worth moving to another core.
 const CRUMBS_PER_RUN: u64 = 16;
+
+/// How long a thread waits for a serial stage's next result. If it left, that stage would stop for
+/// about a microsecond to invite it back.
+const SERIAL_LINGER: Nanos = 32_000;
 
 #[derive(Debug, Default)]
 pub(super) struct Settings {
@@ -105,6 +109,10 @@ impl<'p> Pipe<'p> {
         !self.stages.is_empty()
     }
 
+    pub(super) fn has_serial_stage(&self) -> bool {
+        self.serial_stages > 0
+    }
+
     /// About how long an item takes in all stages. Each counts for at most `RUN_SPAN`.
     pub(super) fn item_time(&self) -> Nanos {
         self.stages.iter().map(|stage| RUN_SPAN / stage.grain().get()).sum()
@@ -115,7 +123,7 @@ impl<'p> Pipe<'p> {
         let limit = (!self.is_stopped()).then(|| self.brake.limit())?;
         // A serial stage would stand still each time that the caller goes back to its own work.
         let avoids_serial =
-            self.serial_stages > 0 && is_producer(&self.helpers) && self.helpers.present() > 0;
+            self.has_serial_stage() && is_producer(&self.helpers) && self.helpers.present() > 0;
         let first = if avoids_serial { self.serial_stages } else { 0 };
         let mut order = (first..self.stages.len()).chain(0..first);
         order.find_map(|index| Some((index, take(&*self.stages[index], limit)?)))
@@ -165,7 +173,11 @@ impl Supply for Pipe<'_> {
         self.stages.iter().all(|it| it.backlog(u64::MAX) < it.grain().get() / CRUMBS_PER_RUN)
     }
 
+    fn patience(&self) -> Nanos {
+        if self.has_serial_stage() { SERIAL_LINGER } else { LINGER }
+    }
+
     fn is_closed(&self) -> bool {
-        (self.is_dry.get() != 0 && self.serial_stages == 0) || self.is_stopped()
+        (self.is_dry.get() != 0 && !self.has_serial_stage()) || self.is_stopped()
     }
 }

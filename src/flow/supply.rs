@@ -11,7 +11,7 @@ use crate::sys::clock::{self, Nanos};
 
 /// How long a helper waits at an empty queue before it leaves: a few times what it costs to
 /// invite it back.
-const LINGER: Nanos = 8_000;
+pub(super) const LINGER: Nanos = 8_000;
 
 /// The time between two looks at an empty queue, by all its helpers together. Any sooner, and they
 /// would fight the producer and each other for each item.
@@ -49,6 +49,11 @@ pub(super) trait Supply: Sync + Sized {
     /// Whether the next claim would be too quick to be worth moving to another core.
     fn is_crumb(&self) -> bool;
 
+    /// How long a helper waits at an empty queue.
+    fn patience(&self) -> Nanos {
+        LINGER
+    }
+
     /// See `Helpers::issue`.
     fn issue(&self, spare: usize) -> bool {
         let claims = |is_exact| match self.claims() {
@@ -82,10 +87,14 @@ pub(super) trait Supply: Sync + Sized {
         }
     }
 
+    fn may_help(&self, producer: &Producer<'_>) -> bool {
+        self.helpers().needs_help() && !producer.is_shallow()
+    }
+
     /// Runs one claim on the producer's thread, if there is one and the pool has room for that.
     fn help<'s>(&'s self, scope: &Scope<'s>, producer: &Producer<'_>) -> bool {
-        let may_help = self.helpers().needs_help() && !producer.is_shallow();
-        let Some(claim) = may_help.then(|| await_claim(self, false)).flatten() else {
+        let Some(claim) = self.may_help(producer).then(|| await_claim(self, false)).flatten()
+        else {
             return false;
         };
         producer.as_task(|| _ = scope.nest(|scope| self.run(claim, scope)));
@@ -157,7 +166,7 @@ fn linger<S: Supply>(supply: &S) -> Option<S::Claim> {
     look().or_else(|| {
         let (gap, mut next_look) = (LOOK_GAP * supply.helpers().present() as Nanos, None);
         supply.helpers().standing_by(|| {
-            registry.spin(LINGER.max(2 * gap), |now| {
+            registry.spin(supply.patience().max(2 * gap), |now| {
                 let next_look = next_look.get_or_insert(now + gap);
                 (now >= *next_look).then(|| (*next_look = now + gap, look()).1)?
             })

@@ -152,9 +152,9 @@ impl<'a> Producer<'a> {
         }
     }
 
-    /// Spins for at most `budget`.
-    pub(crate) fn spin_until(&self, is_done: impl Fn() -> bool, budget: Nanos) {
-        self.local.registry().spin(budget, |_| is_done().then_some(()));
+    /// False if `budget` was spent first.
+    pub(crate) fn spin_until(&self, is_done: impl Fn() -> bool, budget: Nanos) -> bool {
+        self.local.registry().spin(budget, |_| is_done().then_some(())).is_some()
     }
 }
 
