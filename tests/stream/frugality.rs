@@ -1,6 +1,6 @@
 //! What a stream spends on a trickle, and holds when its items turn large.
 
-use std::sync::{Barrier, mpsc};
+use std::sync::mpsc;
 
 use super::common::until;
 use super::*;
@@ -119,19 +119,23 @@ fn the_caller_runs_a_trickle_of_quick_items_and_wakes_no_worker() {
 }
 
 #[test]
-fn slow_items_after_a_trickle_run_side_by_side() {
+fn the_caller_runs_only_the_first_slow_item_after_a_trickle_alone() {
     watchdog(|| {
-        // Each place in a lap of pulls.
-        for first in 16..24 {
-            let meeting = Barrier::new(2);
-            let source = (0..first + 3).inspect(|&n| _ = (n < first).then(fill));
-            let items = stream(source).window(8).map(|n| match n - first {
-                ..0 => {}
-                0 => fill(),
-                _ => _ = meeting.wait(),
+        let (pool, caller) = (pool(3), thread::current().id());
+        let holds_up_the_source = |&first: &usize| {
+            let pulled = AtomicUsize::new(0);
+            let source = (0..first + 3).inspect(|&n| {
+                (n < first).then(fill);
+                pulled.store(n, SeqCst);
             });
-            pool(3).install(|| items.for_each(drop));
-        }
+            let items = stream(source).window(8).map(|n| {
+                (n >= first).then(fill);
+                n == first + 1 && thread::current().id() == caller && pulled.load(SeqCst) == n
+            });
+            pool.install(|| items.collect::<Vec<_>>()).contains(&true)
+        };
+        // Each place in a lap of pulls. A worker may not yet have timed the first slow item.
+        assert!((16..24).filter(holds_up_the_source).count() < 4);
     });
 }
 
