@@ -34,8 +34,9 @@ impl Helpers {
         }
     }
 
-    /// Counts a new invitation, if the claims in the queue need one. `spare` more may be pending than
-    /// the other threads can use. `claims` hears whether it must be exact about there being none.
+    /// Counts a new invitation, if the claims in the queue need one. `spare` more may be pending
+    /// than the other threads can use. `claims` hears whether it must be exact about there being
+    /// none.
     pub(crate) fn issue(&self, claims: impl FnOnce(bool) -> usize, spare: usize) -> bool {
         // SeqCst: pairs with the fence in `withdraw`.
         fence(SeqCst);

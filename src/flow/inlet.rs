@@ -42,6 +42,10 @@ pub(super) struct Pump<'a, 's, 'p, I: Iterator, R> {
     outlet: Outlet<'a, 's, 'p, R>,
     /// Whether the source has filled the window of a slow stream, and has not been slow since.
     is_source_ahead: bool,
+    /// The time and the number of deliveries at the end of the last wait.
+    last_wait: (Nanos, u64),
+    /// The caller's own time for each delivery between two waits, which is mostly the sink's.
+    gap: Nanos,
 }
 
 impl<'a, 's, 'p, I: Iterator, R: 'p> Pump<'a, 's, 'p, I, R> {
@@ -50,7 +54,7 @@ impl<'a, 's, 'p, I: Iterator, R: 'p> Pump<'a, 's, 'p, I, R> {
         inlet: Inlet<'a, 's, 'p, I::Item>,
         outlet: Outlet<'a, 's, 'p, R>,
     ) -> Self {
-        Pump { source, inlet, outlet, is_source_ahead: false }
+        Pump { source, inlet, outlet, is_source_ahead: false, last_wait: (0, 0), gap: 0 }
     }
 
     fn has_room(&self) -> bool {
@@ -69,8 +73,19 @@ impl<'a, 's, 'p, I: Iterator, R: 'p> Pump<'a, 's, 'p, I, R> {
         {
             let began = clock::now();
             self.pull();
-            self.is_source_ahead = clock::now() - began < self.inlet.pulls.gap() / 2;
+            self.is_source_ahead = clock::now() - began < self.gap / 2;
         }
+    }
+
+    /// For a window that is full, or a source that has ended.
+    fn wait(&mut self) {
+        let (began, delivered) = (clock::now(), self.outlet.delivered());
+        let (time, items) = (began - self.last_wait.0, delivered - self.last_wait.1);
+        self.gap = time.checked_div(items).unwrap_or(self.gap);
+        self.is_source_ahead = self.gap >= LEAST_TOP_UP_GAP;
+        self.outlet.wait(|| false);
+        self.last_wait = (clock::now(), delivered);
+        self.inlet.pulls.leave_out(self.last_wait.0 - began);
     }
 
     #[inline(always)]
@@ -115,10 +130,7 @@ impl<'p, I: Iterator, R: 'p> Iterator for Pump<'_, '_, 'p, I, R> {
             if is_dry && self.outlet.delivered() == pulled {
                 return None;
             } else if is_dry || !self.has_room() {
-                self.is_source_ahead = self.inlet.pulls.gap() >= LEAST_TOP_UP_GAP;
-                let began = clock::now();
-                self.outlet.wait(|| false);
-                self.inlet.pulls.leave_out(clock::now() - began);
+                self.wait();
             } else if self.outlet.prepare_to_pull() {
                 // This pull is not timed.
                 self.is_source_ahead = false;

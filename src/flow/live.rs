@@ -155,8 +155,8 @@ impl<T: Send> Intake<T> {
         self.total.load(Ordering::Relaxed) == items
     }
 
-    /// A sleeper that the next item or the source's end wakes, if items are sparse and all that were
-    /// pulled are `delivered`. No other thread will then hear of that item.
+    /// A sleeper that the next item or the source's end wakes, if items are sparse and all that
+    /// were pulled are `delivered`. No other thread will then hear of that item.
     fn listen(&self, delivered: u64) -> Option<Arc<Sleeper>> {
         let mut state = (self.are_sparse.get() != 0).then(|| self.state.lock())?;
         (state.pulled == delivered && !self.ends_at(delivered))

@@ -1,5 +1,5 @@
-//! The results of an unordered stream. Each thread adds to a box of its own, and one word says which
-//! boxes have any. So the thread that takes them looks at no empty one.
+//! The results of an unordered stream. Each thread adds to a box of its own, and one word says
+//! which boxes have any. So the thread that takes them looks at no empty one.
 
 use std::collections::VecDeque;
 

@@ -204,7 +204,8 @@ impl<'a, 's, 'p, R: 'p> Outlet<'a, 's, 'p, R> {
             let next = NextResult { pipe, results: &*self.results.progress(), has_ended };
             let has_work = || next.is_done() || pipe.claims() > 0 && pipe.may_help(producer);
             pipe.invite(self.scope);
-            // `assist` would use up the invitation, and the serial stage would have to issue another.
+            // `assist` would use up the invitation, and the serial stage would have to issue
+            // another.
             if !(pipe.has_serial_stage() && producer.spin_until(has_work, pipe.patience())) {
                 producer.assist(&next);
             }

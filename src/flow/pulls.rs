@@ -30,10 +30,6 @@ impl Pulls {
         self.total
     }
 
-    pub(super) fn gap(&self) -> Nanos {
-        self.gap
-    }
-
     /// Whether the caller should run each item itself. One slow item ends that.
     #[inline]
     pub(super) fn are_sparse(&self, pipe: &Pipe<'_>) -> bool {

@@ -1,8 +1,8 @@
 //! A group's limit, and the tasks that wait to start.
 //!
-//! While `spawn` waits for slots, its task lies at the end of the queue, and the count of free slots
-//! is below zero. Whoever brings that back to zero admits the task, so it can start even if the
-//! body's thread is busy with another. A thread takes an admission, and then the oldest task.
+//! While `spawn` waits for slots, its task lies at the end of the queue, and the count of free
+//! slots is below zero. Whoever brings that back to zero admits the task, so it can start even if
+//! the body's thread is busy with another. A thread takes an admission, and then the oldest task.
 
 use crate::sched::fork::deque::settle;
 use crate::sys::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
@@ -71,7 +71,8 @@ impl<T> Slots<T> {
 
     fn admit_if(&self, has_slots: bool) {
         if has_slots {
-            // Release: pairs with the Acquire in `pop`, and shows the task and what freed its slots.
+            // Release: pairs with the Acquire in `pop`, and shows the task and what freed its
+            // slots.
             self.ready.fetch_add(1, Release);
         }
     }

@@ -230,8 +230,8 @@ impl<I: Iterator<Item: Send>, S: Stages<I::Item>> Stream<I, S> {
         })
     }
 
-    /// Gathers the results, as [`Iterator::collect`] does. Collecting into a `Result` or an `Option`
-    /// stops the stream at the first failure.
+    /// Gathers the results, as [`Iterator::collect`] does. Collecting into a `Result` or an
+    /// `Option` stops the stream at the first failure.
     ///
     /// ```
     /// let numbers: Result<Vec<u32>, _> = leafcutter::stream(["1", "2"]).map(str::parse).collect();

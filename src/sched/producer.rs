@@ -109,8 +109,8 @@ impl<'a> Producer<'a> {
         !(signal.is_raised() && signal.confirm().is_wanted()) && self.frame.newest().is_some()
     }
 
-    /// Runs the scope's tasks and their forks, or sleeps, until the condition is done. A worker does
-    /// that for a shallow thread.
+    /// Runs the scope's tasks and their forks, or sleeps, until the condition is done. A worker
+    /// does that for a shallow thread.
     #[inline(never)]
     pub(crate) fn assist(&self, condition: &impl Condition) {
         let Producer { local, latch, .. } = *self;

@@ -256,17 +256,25 @@ fn the_results_of_a_burst_are_delivered_before_the_pull_after_the_next() {
 #[test]
 fn a_slow_sink_does_not_empty_the_window_of_a_quick_source() {
     watchdog(|| {
-        let (pulled, done, mut starved) = (Cell::new(0), AtomicUsize::new(0), 0);
-        let source = (0..).take_while(|&n| n < 100).inspect(|_| pulled.set(pulled.get() + 1));
-        let items = stream(source).window(4).map(|n| (done.fetch_add(1, SeqCst), n).1);
-        pool(2).install(|| {
-            items.for_each(|n| {
-                until(|| done.load(SeqCst) == pulled.get());
-                thread::sleep(Duration::from_millis(1));
-                starved += usize::from(pulled.get() == n + 1);
+        for window in [4, 24] {
+            let (pulled, done, mut starved) = (Cell::new(0), AtomicUsize::new(0), 0);
+            let source = (0..).take_while(|&n| n < 12 * window);
+            let items = stream(source.inspect(|_| pulled.set(pulled.get() + 1))).window(window);
+            // Too slow for the caller to run them as a trickle.
+            let items = items.map(|n| {
+                thread::sleep(Duration::from_micros(300));
+                done.fetch_add(1, SeqCst);
+                n
             });
-        });
-        // A caller that delivered all before it pulled would be alone with every fourth.
-        assert!(starved < 20, "{starved} items were alone in the window");
+            pool(2).install(|| {
+                items.for_each(|n| {
+                    until(|| done.load(SeqCst) == pulled.get());
+                    thread::sleep(Duration::from_millis(1));
+                    starved += usize::from(pulled.get() == n + 1);
+                });
+            });
+            // A caller that delivered all before it pulled would be alone with one of each window.
+            assert!(starved < 9, "{starved} items were alone in a window of {window}");
+        }
     });
 }
