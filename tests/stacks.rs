@@ -159,9 +159,15 @@ fn nests_are_no_deeper_than_on_rayon() {
     fn joins(depth: u32) -> usize {
         if depth == 0 { here() } else { join(|| joins(depth - 1), || ()).0 }
     }
+    fn loops(depth: u32) -> usize {
+        if depth == 0 {
+            return here();
+        }
+        (0..2_u32).into_par_iter().map(|at| if at == 0 { loops(depth - 1) } else { 0 }).sum()
+    }
     watchdog(|| {
         let pool = pool(1);
-        for (nest, limit) in [(scopes as fn(u32) -> usize, 288), (joins, 208)] {
+        for (nest, limit) in [(scopes as fn(u32) -> usize, 288), (joins, 208), (loops, 656)] {
             let bytes = pool.run(|| (nest(100) - nest(1100)) / 1000);
             assert!(bytes <= limit, "{bytes} bytes for each level, and not {limit}");
         }
