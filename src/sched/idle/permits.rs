@@ -171,8 +171,12 @@ impl Permits {
     /// Takes the permit from `holder`, and passes it on if a thread is ready.
     fn release(&self, state: &mut State, holder: &Holder, to: Status, sub: u64) {
         if let Some(permit) = holder.permit() {
+            // The vacancy stays while it is free, as a caller's team would move with it.
+            let vacancy = self.vacancy.get() as usize;
+            if state.taken.contains(vacancy) || vacancy >= self.size() {
+                self.vacancy.set(permit as u64);
+            }
             state.taken.remove(permit);
-            self.vacancy.set(permit as u64);
         }
         holder.set_permit(None);
         self.change(if to == Status::Reserved { RESERVED } else { 0 }, HELD + sub);
@@ -415,12 +419,12 @@ impl Permits {
         self.locked_if(is_needed, wake).unwrap_or(Woke::Someone)
     }
 
-    /// Makes up to `most` idle workers searchers, as far as there is room for forks. False if there
-    /// is none for more.
+    /// Makes up to `most` idle workers searchers, in the order of a caller's team, as far as there
+    /// is room for forks. False if there is none for more.
     pub(crate) fn wake_several(&self, most: u64) -> bool {
         let wake_one = |state: &mut State| {
             let has_room = self.counts().has_room(Work::Fork);
-            let at = state.roster.best_idle(0, &state.taken).filter(|_| has_room)?;
+            let at = state.roster.next_idle(self.vacancy.get() as usize).filter(|_| has_room)?;
             let holder = self.rouse(state, at);
             state.woken.push(holder);
             self.wakes.bump(1);

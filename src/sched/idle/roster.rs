@@ -66,6 +66,12 @@ impl Roster {
             .or_else(|| find(&|_| true))
     }
 
+    /// The idle worker whose number comes next after this one, going round.
+    pub(super) fn next_idle(&self, after: usize) -> Option<usize> {
+        let distance = |at: usize| Some((self.idle[at].role.number()?.wrapping_sub(after + 1), at));
+        (0..self.idle.len()).filter_map(distance).min().map(|(_, at)| at)
+    }
+
     fn hire<E>(&mut self, role: Role, number: usize, start: Start<'_, E>) -> Result<(), E> {
         let started = start(role, number);
         self.is_exhausted = started.is_err();
