@@ -78,7 +78,9 @@ fn as_working_caller<R: Send>(f: impl FnOnce(&Local) -> R + Send) -> R {
 /// }
 /// assert_eq!(sum(&[1, 2, 3, 4]), 10);
 /// ```
-#[inline]
+// Out of line, so that a recursive caller is inlined into this instead, and its base case, which is
+// most of its calls, costs none.
+#[inline(never)]
 pub fn join<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
 where
     A: FnOnce() -> RA + Send,
@@ -119,7 +121,8 @@ pub(crate) fn detached(task: impl FnOnce() + Send + 'static) -> Job {
 /// });
 /// assert_eq!(squares[7], 49);
 /// ```
-#[inline]
+// Out of line, as `join` is.
+#[inline(never)]
 pub fn scope<'scope, F, R>(body: F) -> R
 where
     F: FnOnce(&Scope<'scope>) -> R,
