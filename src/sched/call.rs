@@ -19,15 +19,20 @@ pub(crate) fn run<R: Send>(registry: &Registry, f: impl FnOnce() -> R + Send) ->
 /// Has a worker run `f` for a caller with too little stack. Like a caller, that worker goes beyond
 /// the pool's size if it must. A pool that has no threads leaves `f` to the caller after all.
 #[cold]
-#[inline(never)]
 pub(crate) fn stand_in<R: Send>(registry: &Registry, f: impl FnOnce(&Local) -> R + Send) -> R {
-    let on_any_local = || match current::local() {
-        Some(local) => f(local),
-        None => enter::visit(registry, f),
-    };
-    #[cfg(feature = "tracing")]
-    let on_any_local = crate::trace::span::carry(on_any_local);
-    hand_over(registry, true, on_any_local)
+    /// Compiled once, and not for each join and loop of a program.
+    fn untyped(registry: &Registry, f: &mut (dyn FnMut(&Local) + Send)) {
+        let on_any_local = || match current::local() {
+            Some(local) => f(local),
+            None => enter::visit(registry, f),
+        };
+        #[cfg(feature = "tracing")]
+        let on_any_local = crate::trace::span::carry(on_any_local);
+        hand_over(registry, true, on_any_local);
+    }
+    let (mut f, mut result) = (Some(f), None);
+    untyped(registry, &mut |local| result = f.take().map(|f| f(local)));
+    result.expect("the call has run")
 }
 
 /// The call `is_suspect` if the pool's threads may all be blocked until it returns.
