@@ -10,7 +10,7 @@ pub(super) const PUBLISH_BURST: u64 = 8;
 /// How long thieves leave a call's first fork alone, in all. Handing work to another core and back
 /// takes a few microseconds, so a call that ends within this ends sooner undisturbed. Each thread
 /// of a pool waits its share, and at least the second time.
-pub(super) const RIPENING: Nanos = 6_000;
+pub(super) const RIPENING: Nanos = 5_000;
 pub(super) const LEAST_RIPENING: Nanos = 500;
 
 /// The least time between two answers from a thread that is spawning, and the spawns between two
