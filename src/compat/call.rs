@@ -71,6 +71,7 @@ impl Pool {
     }
 
     fn inject_and_watch(&self, call: Job, latch: &Latch, watch: &Watch) {
+        let holds = self.holds();
         self.injector.push(call);
         let has_started = |_| watch.has_started.load(Ordering::Relaxed).then_some(());
         // A thread that is up has most likely just ended this caller's last call.
@@ -86,6 +87,11 @@ impl Pool {
         if !saw_end {
             watch.is_on.store(false, Ordering::Relaxed);
             self.notify_pending();
+        }
+        // On rayon, detached tasks that the call leaves behind get ahead of the caller while that
+        // wakes. Programs rely on it without knowing, as by a send to a receiver that it soon drops.
+        if latch.is_open() && self.holds() > holds {
+            spin(WATCH, HAND_OVER, |_| (self.holds() <= holds).then_some(()));
         }
     }
 

@@ -214,6 +214,12 @@ impl Pool {
         }
     }
 
+    /// Grows by one for each detached task that has not ended.
+    pub(super) fn holds(&self) -> usize {
+        // Relaxed: a hint.
+        self.holds.load(Ordering::Relaxed)
+    }
+
     #[inline]
     pub(super) fn has_ended(&self) -> bool {
         // Acquire: pairs with the Release in `release`.
