@@ -57,12 +57,14 @@ fn pools_call_each_other_in_a_cycle() {
 #[test]
 fn a_run_comes_back_to_its_own_pool() {
     at_each_size(|a, threads| {
-        let b = pool(threads);
+        let b = Pool::builder().threads(threads).thread_name(|_| "b".into()).build().unwrap();
         let _stuck = (Stuck::workers(a, threads - 1), Stuck::workers(&b, threads - 1));
+        // The waiting worker or a spare in its place, whichever comes first.
+        let name = || thread::current().name().map(String::from);
+        let inner = a.run(|| b.run(|| a.run(|| b.run(|| a.run(name)))));
+        assert!(inner.as_ref().is_some_and(|name| name.starts_with("leafcutter-")), "{inner:?}");
         let id = || thread::current().id();
-        let (outer, inner) = a.run(|| (id(), b.run(|| a.run(|| b.run(|| a.run(id))))));
-        assert_eq!(outer, inner);
-        assert_eq!(a.run(|| a.run(id)), outer);
+        a.run(|| assert_eq!(a.run(id), id()));
     });
 }
 

@@ -18,9 +18,13 @@ fn with_counted_stops(test: fn(Pool, usize, &Count)) {
         watchdog(move || {
             let stopped = Count::default();
             let counter = stopped.clone();
-            let builder =
-                Pool::builder().threads(threads).on_thread_stop(move |_| _ = counter.bump());
-            test(builder.build().unwrap(), threads, &stopped);
+            // A spare would run the hook too.
+            let builder = Pool::builder().threads(threads).max_blocking_threads(0);
+            test(
+                builder.on_thread_stop(move |_| _ = counter.bump()).build().unwrap(),
+                threads,
+                &stopped,
+            );
         });
     }
 }

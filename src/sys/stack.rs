@@ -177,7 +177,7 @@ fn a_thread_is_inside_its_bounds_which_have_its_size() {
     const SIZE: usize = 3 << 20;
     let check = || {
         let bounds = bounds().unwrap();
-        assert!(bounds.contains(&(&raw const bounds).addr()));
+        assert!(bounds.contains(&position()));
         // glibc may reuse a larger stack.
         assert!((SIZE - (64 << 10)..=4 * SIZE).contains(&bounds.len()), "{bounds:x?}");
     };
