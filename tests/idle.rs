@@ -10,7 +10,7 @@ use common::child::in_child_at_each_size;
 use common::linux::{status, thread_file, workers};
 use common::work::{Count, check_everything, meet};
 use common::{Gate, Stuck, pool, until};
-use leafcutter::Pool;
+use leafcutter::{Pool, WorkerState, WorkerStats};
 use rustix::process::Pid;
 
 /// Many times the monitor's longest sleep.
@@ -75,9 +75,13 @@ fn a_pool_is_quiet_while_its_workers_block_and_after_its_spares_have_left() {
         }
         blocked.wait_for(threads);
         pool.run(|| meet(threads));
-        until(|| workers().len() == threads);
+        // A spare may have taken one of the tasks before the last worker came for it.
+        let is_blocked_spare = |it: &&WorkerStats| it.is_spare && it.state == WorkerState::Blocked;
+        let blocked_spares = pool.stats().workers.iter().filter(is_blocked_spare).count();
+        until(|| workers().len() == threads + blocked_spares);
         assert_quiet(&workers());
         release.open();
+        until(|| workers().len() == threads);
         assert_quiet(&workers());
     });
 }
